@@ -8,6 +8,7 @@ const MAY_IMPORT = {
   core: [],
   os: [],
   config: ['core'],
+  import: ['core', 'config'],
   store: ['core', 'os'],
   logs: ['core', 'os'],
   control: ['core', 'os'],
@@ -43,8 +44,10 @@ test('each folder imports only those below it', () => {
 test('each package is imported in one folder', () => {
   const homes = {};
   for (const { file, target } of imports.filter(({ target }) => !/^(\.|node:)/.test(target))) {
-    homes[target] ??= folderOf(file);
-    assert.equal(folderOf(file), homes[target], `${file} imports ${target}`);
+    // The importers write the YAML that `config` reads, so they share its packages.
+    const folder = folderOf(file) === 'import' ? 'config' : folderOf(file);
+    homes[target] ??= folder;
+    assert.equal(folder, homes[target], `${file} imports ${target}`);
   }
   assert.ok(Object.keys(homes).length > 8);
 });

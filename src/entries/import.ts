@@ -1,11 +1,11 @@
 import { send } from '../cli/logs/output.ts';
 import { write } from '../cli/print.ts';
-import { convert } from '../config/import/convert.ts';
-import type { Format } from '../config/import/detect.ts';
-import { readArgument } from '../config/import/input.ts';
 import type { Environment } from '../core/spec.ts';
+import { convert } from '../import/convert.ts';
+import type { Format } from '../import/detect.ts';
+import { readArgument } from '../import/input.ts';
 
-export { probe } from '../config/import/pm2/probe.ts';
+export { probe } from '../import/pm2/probe.ts';
 
 export async function printImport(file: string, flags: { env?: string; from?: Format }): Promise<void> {
   const input = await readArgument(file);

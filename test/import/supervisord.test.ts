@@ -3,7 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { splitCommand, splitEnvironment } from '../../src/config/import/supervisord/words.ts';
+import { splitCommand, splitEnvironment } from '../../src/import/supervisord/words.ts';
 import { argvOf, assertNamed, assertRefused, imported } from './support.ts';
 
 const program = (t, keys, options) => imported(t, { 'a.conf': `[program:a]\ncommand=sleep 9\n${keys}\n` }, options);

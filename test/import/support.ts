@@ -2,10 +2,10 @@ import assert from 'node:assert/strict';
 import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
-import { convert } from '../../src/config/import/convert.ts';
-import { readInput } from '../../src/config/import/input.ts';
 import { loadConfig } from '../../src/config/load.ts';
 import { forInstance } from '../../src/core/spec.ts';
+import { convert } from '../../src/import/convert.ts';
+import { readInput } from '../../src/import/input.ts';
 
 export const ROOT = resolve(import.meta.dirname, '../..');
 

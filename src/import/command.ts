@@ -1,0 +1,45 @@
+import { isDeepStrictEqual } from 'node:util';
+import { parseCommandLine } from '../config/command-line.ts';
+import { shellQuote } from '../core/text.ts';
+import { failureAt, type Place } from './input.ts';
+import { isLiteral, partsOf, type Template } from './template.ts';
+
+/** The most readable `command` that runs exactly these words: a line where that reads back the same, else a list. */
+export function commandOf(words: readonly Template[]): string | readonly Template[] {
+  const line = words.map(quote).join(' ');
+  return words.every(isLiteral) && isDeepStrictEqual(parseCommandLine(line), words) ? line : words;
+}
+
+/** The same for `args` and `interpreter`, which no shell reads. */
+export function wordsOf(words: readonly Template[]): Template | readonly Template[] {
+  return words.length > 0 && words.every((word) => quote(word) === word) ? words.join(' ') : words;
+}
+
+/** A `command` for originals that split a variable's value into words, which a list does not do. */
+export function splittingCommand(words: readonly Template[], splits: (name: string) => boolean): string {
+  const toShell = (word: Template): string =>
+    partsOf(word)
+      .map((part) => {
+        if (typeof part === 'string') return part && shellQuote(part);
+        if (!splits(part.name)) return `"\${${part.name}${part.fallback ? `:-${escapeQuoted(part.fallback)}` : ''}}"`;
+        return `\${${part.name}${part.fallback ? `:-${part.fallback.split(/\s+/).map(quote).join(' ')}` : ''}}`;
+      })
+      .join('');
+  return `set -f; exec ${words.map((word) => (isLiteral(word) ? quote(word) : toShell(word))).join(' ')}`;
+}
+
+/** A line that the original gave to `sh -c`. */
+export function shellCommand(line: string, place: Place): string {
+  const argv = parseCommandLine(line);
+  if (argv === null) throw failureAt(place, 'a quote in the command is never closed');
+  if (!argv[0]) throw failureAt(place, 'the command is missing');
+  return line.trim();
+}
+
+function quote(word: string): string {
+  return /^[\w@+:,./=%-]+$/.test(word) ? word : shellQuote(word);
+}
+
+function escapeQuoted(text: string): string {
+  return text.replace(/["$`\\]/g, '\\$&');
+}

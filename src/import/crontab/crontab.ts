@@ -1,0 +1,98 @@
+import { existsSync } from 'node:fs';
+import { findAccount } from '../../config/accounts.ts';
+import { checkTimezone } from '../../config/job.ts';
+import { commandOf, shellCommand } from '../command.ts';
+import type { Draft, DraftSettings, Entry, Note } from '../draft.ts';
+import { failureAt, type Input } from '../input.ts';
+import { isCutShort, nameOf, splitFlock, splitFolder, splitPercent, withInput } from './command.ts';
+import { type CronLine, readLines } from './lines.ts';
+import { importSchedule } from './schedule.ts';
+
+const DEFAULT_SHELL = '/bin/sh';
+const FOR_CRON_ITSELF = /^(?:MAILTO|MAILFROM|CONTENT_TYPE|CONTENT_TRANSFER_ENCODING|RANDOM_DELAY)$/;
+const OUR_WATCHDOG = /tsup-ervisor.*\swatchdog\b/;
+const LARAVEL_SCHEDULER = /\bartisan\b.*\sschedule:run\b/;
+
+export function importCrontab(input: Input, isSystem: boolean | undefined): Draft {
+  const notes: string[] = [];
+  const all = readLines(input, isSystem, (note) => notes.push(note));
+  const lines = all.filter(({ command }) => !OUR_WATCHDOG.test(command));
+  if (lines.length < all.length) notes.push('The watchdog line is left out: it belongs in the crontab.');
+  if (lines.length === 0) return { entries: [], notes };
+
+  const ignored = new Set(
+    lines.flatMap(({ variables }) => Object.keys(variables).filter((name) => FOR_CRON_ITSELF.test(name))),
+  );
+  if (ignored.size > 0) notes.push(`${[...ignored].join(', ')}: left out; "on_event" can report job_failed`);
+  notes.push(
+    'Output goes to "logs", not to mail. Jobs inherit the variables of the supervisor, not only the few that cron sets.',
+    'Remove the imported lines from the crontab as you start, or each job runs twice.',
+  );
+
+  const counts = new Map<string, number>();
+  const entries = lines.map((line) => {
+    const entry = importLine(line, (lock) => all.filter(({ command }) => command.includes(lock)).length > 1);
+    const count = (counts.get(entry.name) ?? 0) + 1;
+    counts.set(entry.name, count);
+    return count > 1 ? { ...entry, name: `${entry.name}-${count}` } : entry;
+  });
+  return { entries, notes };
+}
+
+function importLine(cron: CronLine, isShared: (lock: string) => boolean): Entry {
+  const { place, user, variables } = cron;
+  const notes: string[] = [];
+  const note: Note = (message) => notes.push(message);
+  const { line: whole, input } = splitPercent(cron.command);
+  if (input.length > 0) {
+    if (isCutShort(whole)) throw failureAt(place, 'cron ends the command at the first %; write a plain one as \\%');
+    note('%: as in cron, it ends the command, and the rest is its input');
+  }
+  if (cron.command.includes('\\\\')) note("\\\\: became one backslash, as in Debian's cron; other crons keep both");
+  const { folder, line: locked } = splitFolder(whole);
+
+  const shell = variables.SHELL || DEFAULT_SHELL;
+  const isReboot = cron.schedule === '@reboot';
+  const flock = isReboot ? undefined : splitFlock(locked, shell);
+  const inner = flock && !isShared(flock.lock) ? flock.inner : undefined;
+  if (flock && inner !== undefined) note(`flock: became "overlap: skip", so ${flock.lock} is no longer locked`);
+  const line = inner ?? locked;
+  const checked = shellCommand(line, place);
+
+  const settings: DraftSettings = {
+    command:
+      input.length > 0
+        ? withInput(line, input, shell)
+        : shell === DEFAULT_SHELL
+          ? checked
+          : commandOf([shell, '-c', line]),
+    ...(isReboot ? { restart: 'never' } : { ...timing(cron, note), overlap: flock ? 'skip' : 'allow' }),
+    cwd: folder ?? (variables.HOME || homeOf(user)),
+    user,
+    env: Object.fromEntries(
+      Object.entries(variables).filter(([name]) => !FOR_CRON_ITSELF.test(name) && name !== 'CRON_TZ'),
+    ),
+    // Cron lets a job leave work in the background, as Laravel's scheduler does.
+    leave_children: 'true',
+  };
+  if (LARAVEL_SCHEDULER.test(line))
+    note(
+      'schedule:run: a stop ends it at once and waits for no task; to wait for them, see Laravel in docs/recipes.md',
+    );
+  if (isReboot) note('@reboot: runs each time the supervisor starts; "restart: always" would keep it running');
+  return { name: nameOf(line), section: isReboot ? 'workers' : 'jobs', place, settings, notes };
+}
+
+function timing({ schedule, place, variables }: CronLine, note: Note): DraftSettings {
+  const timezone = checkTimezone(variables.CRON_TZ || undefined, (_, message) => {
+    throw failureAt(place, `CRON_TZ: ${message}`);
+  });
+  if (timezone !== null) note('CRON_TZ: became "timezone"; if your cron ignored it, as Debian\'s does, remove that');
+  return { schedule: importSchedule(schedule, place, note), timezone: timezone ?? undefined };
+}
+
+function homeOf(user: string | undefined): string {
+  if (user === undefined) return '~';
+  const home = findAccount(user)?.home;
+  return home !== undefined && existsSync(home) ? home : '/';
+}

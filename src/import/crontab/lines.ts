@@ -1,0 +1,61 @@
+import { basename, delimiter, resolve } from 'node:path';
+import { findAccount } from '../../config/accounts.ts';
+import type { Environment } from '../../core/spec.ts';
+import type { Note } from '../draft.ts';
+import { failureAt, type Input, type Place, statementsOf } from '../input.ts';
+import { findProgram } from '../programs.ts';
+
+export interface CronLine {
+  readonly place: Place;
+  readonly schedule: string;
+  readonly user: string | undefined;
+  readonly command: string;
+  /** Those set above this line. */
+  readonly variables: Environment;
+}
+
+const VARIABLE = /^(["']?)([^\s="'*@]+)\1\s*=\s*(.*)$/s;
+const SCHEDULED = /^-?(@\w+|[\d*]\S*(?:\s+\S+){4})\s+(\S.*)$/s;
+const WITH_USER = /^(\w[\w.-]*)\s+([^\s-].*)$/s;
+
+/** `isSystem` says whether a user follows each schedule; undefined leaves that to the file's place and content. */
+export function readLines(input: Input, isSystem: boolean | undefined, note: Note): CronLine[] {
+  const lines: CronLine[] = [];
+  let variables: Environment = {};
+  for (const { text, place } of statementsOf(input)) {
+    const [, , name, value = ''] = VARIABLE.exec(text) ?? [];
+    if (name !== undefined) {
+      const quoted = /^(?:"([^"]*)"|'([^']*)')$/.exec(value);
+      if (!quoted && /^["']/.test(value)) throw failureAt(place, `${name}: the quotes do not enclose the whole value`);
+      variables = { ...variables, [name]: quoted ? value.slice(1, -1) : value };
+      continue;
+    }
+    const [, schedule, command = ''] = SCHEDULED.exec(text) ?? [];
+    if (schedule === undefined) throw failureAt(place, 'expected five time fields and a command, or NAME=value');
+    if (/^[*?]\S*\s/.test(command)) throw failureAt(place, 'a crontab has five time fields, and this line has more');
+    lines.push({ place, schedule, user: ownerOf(input), command, variables });
+  }
+  return (isSystem ?? looksLikeSystem(input, lines, note)) ? lines.map(withUser) : lines;
+}
+
+function ownerOf({ file, folder }: Input): string | undefined {
+  return /\/spool\/cron(?:\/crontabs|\/tabs)?$/.test(folder) ? basename(file) : undefined;
+}
+
+function looksLikeSystem({ file, folder }: Input, lines: readonly CronLine[], note: Note): boolean {
+  if (resolve(file) === '/etc/crontab' || basename(folder) === 'cron.d') return true;
+  const words = [...new Set(lines.map(({ command }) => WITH_USER.exec(command)?.[1]))];
+  // Some accounts, such as mail, backup and sync, are named like programs.
+  const searchPath = [process.env.PATH, lines.at(-1)?.variables.PATH].join(delimiter);
+  const isUser = (word: string): boolean => findAccount(word) !== undefined && !findProgram(word, searchPath);
+  if (!words.every((word) => word !== undefined) || !words.some(isUser)) return false;
+  note('Read as a system crontab, with a user after each schedule. If it is not one, give --from crontab.');
+  return true;
+}
+
+function withUser(line: CronLine): CronLine {
+  const [, user, command = ''] = WITH_USER.exec(line.command) ?? [];
+  if (user === undefined)
+    throw failureAt(line.place, 'expected a user and a command; if the file has no users, give --from crontab');
+  return { ...line, user, command };
+}

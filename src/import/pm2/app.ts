@@ -1,0 +1,85 @@
+import { availableParallelism } from 'node:os';
+import { parse } from 'node:path';
+import { MOST_PROCESSES } from '../../core/spec.ts';
+import type { DraftSettings, Entry } from '../draft.ts';
+import { type Input, portablePath } from '../input.ts';
+import { acrossInstances, INSTANCE, type Template } from '../template.ts';
+import { AppKeys } from './app-keys.ts';
+import type { Ecosystem } from './ecosystem-file.ts';
+import { type Profile, readEnvironment } from './environment.ts';
+import { readInstances } from './instances.ts';
+import { pathFrom, readLaunch } from './launch.ts';
+import { noteLeftOut } from './left-out.ts';
+import { endsByItself, readRestarting, readSchedule, readStopping } from './life.ts';
+import { readLog } from './logs.ts';
+
+export function importApp(app: Record<string, unknown>, input: Input, ecosystem: Ecosystem, profile: Profile): Entry[] {
+  const notes: string[] = [];
+  const keys = new AppKeys(app, input, ecosystem.variables, (note) => notes.push(note));
+  const script = keys.text('script') ?? keys.fail('name', 'this app has no "script"');
+  const suffix = keys.flag('append_env_to_name') && profile.name ? `-${profile.name}` : '';
+  const name = `${keys.parsed('name', 'text', String) ?? parse(keys.now(script)).name}${suffix}`;
+  if (script === 'serve') notes.push("script: PM2's own file server is not here; this runs the program serve");
+
+  const cwd = pathFrom(input.folder, keys.text('cwd') ?? '.', keys);
+  const launch = readLaunch(keys, script, cwd);
+  const env = readEnvironment(keys, profile, ecosystem.withheld);
+  if (launch.interpreter.includes('python')) env.PYTHONUNBUFFERED = '1';
+  const schedule = readSchedule(keys);
+  const isJob = schedule !== undefined && endsByItself(keys);
+  const instances = readInstances(keys, launch, env);
+  if (Number(instances) > MOST_PROCESSES) keys.fail('instances', `${instances} is over the limit of ${MOST_PROCESSES}`);
+  const envFiles = ecosystem.envFiles.toReversed().map((file) => portablePath(file, input));
+
+  const settings: DraftSettings = {
+    ...launch.settings,
+    schedule: isJob ? schedule : undefined,
+    cwd: [portablePath(cwd, input)].find((folder) => folder !== '.'),
+    user: keys.text('uid'),
+    instances: isJob || instances === '1' ? undefined : instances,
+    env_file: envFiles.length === 1 ? envFiles[0] : envFiles,
+    env,
+    ...(isJob ? {} : readRestarting(keys, schedule)),
+    ...readStopping(keys),
+    log: readLog(keys, cwd),
+  };
+  if (isJob) {
+    // PM2's schedule starts an app whatever `autostart` says: the key only spares the run at start-up.
+    const runsAtStart = keys.flag('autostart') !== false;
+    notes.push(
+      `${keys.spelling('cron_restart')}: became a job, which ${runsAtStart ? 'does not also run at start-up, and ' : ''}skips a slot rather than stop a run`,
+    );
+    if (instances !== '1') notes.push('instances: left out; a job has one process');
+  }
+  const counter = keys.text('increment_var');
+  noteLeftOut(keys);
+
+  const entry: Entry = { name, section: isJob ? 'jobs' : 'workers', place: keys.place('script'), settings, notes };
+  if (counter === undefined) return [entry];
+  const count = isJob ? 1 : Number(instances) || availableParallelism();
+  if (instances === 'cpus') notes.push('instances: counted from the CPUs of this host, for increment_var');
+  return withCounter(entry, env, { name: counter, first: Number(keys.now(env[counter] ?? '0')) || 0, count });
+}
+
+/** `increment_var`: a variable that is one higher in each instance. */
+function withCounter(
+  entry: Entry,
+  env: Readonly<Record<string, Template>>,
+  { name, first, count }: { name: string; first: number; count: number },
+): Entry[] {
+  const values = Array.from({ length: count }, (_, instance) => String(first + instance));
+  const template = acrossInstances(values);
+  if (template !== undefined) {
+    const instances = count > 1 ? String(count) : undefined;
+    return [{ ...entry, settings: { ...entry.settings, instances, env: { ...env, [name]: template } } }];
+  }
+  return values.map((value, instance) => {
+    const own = Object.entries(env).map(([key, text]) => [key, text.replaceAll(INSTANCE, String(instance))]);
+    return {
+      ...entry,
+      name: `${entry.name}-${value}`,
+      settings: { ...entry.settings, instances: undefined, env: { ...Object.fromEntries(own), [name]: value } },
+      notes: [...entry.notes, `increment_var: a worker for each value of ${name}`],
+    };
+  });
+}

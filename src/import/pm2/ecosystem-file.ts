@@ -1,0 +1,63 @@
+import JSON5 from 'json5';
+import { parse } from 'yaml';
+import { parseYaml } from '../../config/document.ts';
+import { messageOf } from '../../core/failure.ts';
+import type { Environment } from '../../core/spec.ts';
+import { failureAt, type Input, type Place, statementsOf } from '../input.ts';
+
+export interface Ecosystem {
+  /** Its strings are templates. */
+  readonly config: unknown;
+  /** The dotenv files that a JavaScript config loaded. */
+  readonly envFiles: readonly string[];
+  /** Variables whose computed values are kept out of the YAML. */
+  readonly withheld: ReadonlySet<string>;
+  readonly variables: Environment;
+}
+
+/** PM2 reads its JSON as JavaScript, so comments, bare keys and trailing commas are common. */
+export function parseData(input: Input): unknown {
+  const text = input.lines.join('\n');
+  const isJson =
+    /\.json5?$/i.test(input.file) ||
+    (!/\.ya?ml$/i.test(input.file) && /^[{[/]/.test(statementsOf(input)[0]?.text ?? ''));
+  // parseYaml explains mistakes, but keeps every value as text, where PM2 has numbers and booleans.
+  if (!isJson) parseYaml(text, input.file);
+  try {
+    return rejectNul(isJson ? parseJson5(text) : parse(text, { merge: true, logLevel: 'error' }), input);
+  } catch (error) {
+    if (!(error instanceof SyntaxError)) throw error;
+    const line = Number(Reflect.get(error, 'lineNumber')) || 1;
+    throw failureAt({ file: input.file, line }, messageOf(error).replace(/^JSON5: | at \d+:\d+$/g, ''));
+  }
+}
+
+/** JSON5 reads U+2028 and U+2029 in a string correctly, but warns of each on the console, and has no switch for that. */
+function parseJson5(text: string): unknown {
+  const { warn } = console;
+  console.warn = (): void => {};
+  try {
+    return JSON5.parse(text);
+  } finally {
+    console.warn = warn;
+  }
+}
+
+export function rejectNul(config: unknown, input: Input): unknown {
+  if (/(?<!\\)(?:\\\\)*\\u0000/.test(JSON.stringify(config) ?? ''))
+    throw failureAt(placeOf(input, /\\(?:u00|x0)?0?0/), 'a value cannot hold a NUL character');
+  return config;
+}
+
+export function escapePattern(text: string): string {
+  return text.replace(/[^\w\s]/g, '\\$&');
+}
+
+/** The parsers keep no positions, and a script has none: this is the first line that fits the most patterns. */
+export function placeOf({ file, lines }: Input, ...patterns: readonly RegExp[]): Place {
+  for (let count = patterns.length; count > 0; count--) {
+    const index = lines.findIndex((line) => patterns.slice(0, count).every((pattern) => pattern.test(line)));
+    if (index >= 0) return { file, line: index + 1 };
+  }
+  return { file, line: 1 };
+}

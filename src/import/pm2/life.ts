@@ -1,0 +1,96 @@
+import { compileSchedule } from '../../config/schedule.ts';
+import { parseDuration } from '../../core/units.ts';
+import { exactDuration, exactSize, parseBytes } from '../amounts.ts';
+import type { DraftSettings } from '../draft.ts';
+import type { AppKeys } from './app-keys.ts';
+
+const LONGEST_BACKOFF_MS = 15_000;
+/** Enough to see every gap of an ordinary schedule. */
+const SLOTS_SAMPLED = 400;
+
+/** What workers and jobs have alike: how they are stopped, and when. */
+export function readStopping(keys: AppKeys): DraftSettings {
+  const limitBytes = keys.parsed('max_memory_restart', 'a size such as 500M', parseBytes);
+  if (limitBytes) keys.note('max_memory_restart: "memory_limit" counts the children too, not only the main process');
+  const timeoutMs = keys.milliseconds('kill_timeout');
+  return {
+    memory_limit: limitBytes ? exactSize(limitBytes) : undefined,
+    stop_signal: 'SIGINT',
+    stop_timeout: timeoutMs ? exactDuration(timeoutMs) : undefined,
+    leave_children: keys.flag('treekill') === false ? 'true' : undefined,
+  };
+}
+
+export function readSchedule(keys: AppKeys): string | undefined {
+  const schedule = keys.parsed('cron_restart', 'a cron schedule', (text) => {
+    try {
+      return /^(?:0|false)$/.test(text) ? '' : compileSchedule(text, null)(Date.now()) === null ? undefined : text;
+    } catch {
+      return undefined;
+    }
+  });
+  return schedule || undefined;
+}
+
+export function readRestarting(keys: AppKeys, schedule: string | undefined): DraftSettings {
+  const readyMs = keys.parsed('min_uptime', 'a duration such as 10s', (text) =>
+    parseDuration(/^\d+$/.test(text) ? `${text}ms` : text),
+  );
+  if (readyMs) keys.note('min_uptime: became "ready", which "start -d" and "restart" wait for');
+  const maxUptime = schedule && exactDuration(longestGapMs(schedule));
+  if (maxUptime)
+    keys.note(
+      `${keys.spelling('cron_restart')}: "${schedule}" became "max_uptime", which counts from the start, not by the clock`,
+    );
+  return {
+    autostart: keys.flag('autostart') === false ? 'false' : undefined,
+    restart: readRestart(keys),
+    backoff: readBackoff(keys),
+    max_uptime: maxUptime,
+    ready: { after: readyMs ? exactDuration(readyMs) : undefined },
+  };
+}
+
+/** Whether PM2 leaves it stopped after a good run. With a schedule, that makes it a job. */
+export function endsByItself(keys: AppKeys): boolean {
+  if (keys.flag('autorestart') === false) return true;
+  const endsOnZero = stopCodes(keys).includes(0);
+  if (endsOnZero) keys.note('stop_exit_codes: a run that fails is not repeated until the next slot');
+  return endsOnZero;
+}
+
+function stopCodes(keys: AppKeys): number[] {
+  return [keys.get('stop_exit_codes') ?? []].flat().map(Number);
+}
+
+function readRestart(keys: AppKeys): string | undefined {
+  const codes = stopCodes(keys);
+  if (keys.flag('autorestart') === false) return 'never';
+  if (codes.some((code) => code !== 0))
+    keys.note('stop_exit_codes: only 0 can end it for good; other codes restart it');
+  return codes.includes(0) ? 'on-failure' : undefined;
+}
+
+function readBackoff(keys: AppKeys): Record<string, string> | undefined {
+  const [fixedMs, growingMs] = ['restart_delay', 'exp_backoff_restart_delay'].map((key) => keys.milliseconds(key));
+  if (growingMs) {
+    keys.note('exp_backoff_restart_delay: the first restart is at once, and the delay then doubles');
+    if (fixedMs) keys.note('restart_delay: left out, as PM2 ignores it with exp_backoff_restart_delay');
+    return { min: exactDuration(growingMs), max: exactDuration(Math.max(growingMs, LONGEST_BACKOFF_MS)) };
+  }
+  if (!fixedMs) return undefined;
+  keys.note('restart_delay: holds from the second failure in a row, and not after exit 0; for polling, use a job');
+  return { min: exactDuration(fixedMs), max: exactDuration(fixedMs) };
+}
+
+/** The longest that PM2 let it run. In UTC, so that daylight saving adds no hour. */
+function longestGapMs(schedule: string): number {
+  const next = compileSchedule(schedule, 'UTC');
+  let slot = next(Date.UTC(2024, 0, 1)) ?? 0;
+  let longest = 1000;
+  for (let count = 0; count < SLOTS_SAMPLED; count++) {
+    const following = next(slot) ?? slot;
+    [longest, slot] = [Math.max(longest, following - slot), following];
+  }
+  return longest;
+}

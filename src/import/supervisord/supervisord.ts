@@ -1,0 +1,102 @@
+import type { Environment } from '../../core/spec.ts';
+import type { Draft, Entry, Note } from '../draft.ts';
+import type { Input } from '../input.ts';
+import { leftOutNotes, type Reasons } from '../reasons.ts';
+import { readUmask } from './command.ts';
+import { withVariables } from './expansions.ts';
+import type { Section } from './ini.ts';
+import { Keys } from './keys.ts';
+import { DEFAULT_PRIORITY, inPriorityOrder, type Ranked } from './priority.ts';
+import { importProgram, programName, type Shared } from './program.ts';
+import { readSections } from './sections.ts';
+
+const LEFT_OUT: Reasons = [
+  [/^\[(?:(?:unix|inet)_http_server\]|supervisorctl\]|rpcinterface:|ctlplugin:)/, 'the commands need no set-up'],
+  [/^\[eventlistener:/, 'see "on_event", and "memory_limit" in place of memmon'],
+  [/^\[fcgi-program:/, 'no socket is opened for a worker'],
+  [/^\[(?!supervisord\]|program:|group:)/, 'supervisord ignores such a section too'],
+];
+
+export function importSupervisord(input: Input, env: Environment): Draft {
+  const notes: string[] = [];
+  const note: Note = (message) => notes.push(message);
+  const sections = readSections(input, env, note);
+  const main = sections.find(({ name }) => name === 'supervisord');
+  const shared = readShared(main ?? { file: input.file, line: 1, name: 'supervisord', options: new Map() }, env, note);
+  const keysOf = (section: Section): Keys =>
+    new Keys(section, withVariables({ values: new Map() }, shared.variables), env, note);
+  const priorityOf = (section: Section): number => keysOf(section).integer('priority', -Infinity) ?? DEFAULT_PRIORITY;
+
+  const grouped = new Set<Section>();
+  const inGroups = sections
+    .filter(({ name }) => name.startsWith('group:'))
+    .flatMap((group) =>
+      membersOf(keysOf(group), sections).map((section): Ranked => {
+        grouped.add(section);
+        const entries = importProgram(section, programName(group), shared);
+        return { entries, rank: [priorityOf(group), priorityOf(section)] };
+      }),
+    );
+  const alone = sections
+    .filter((section) => section.name.startsWith('program:') && !grouped.has(section))
+    .map(
+      (section): Ranked => ({
+        entries: importProgram(section, undefined, shared),
+        rank: [priorityOf(section), DEFAULT_PRIORITY],
+      }),
+    );
+  const entries = inPriorityOrder([...alone, ...inGroups]);
+
+  const headings = sections.map(({ name }) => `[${name}]`);
+  notes.push(...leftOutNotes(headings, LEFT_OUT));
+  if (entries.some(({ after }) => after?.length))
+    note(
+      'priority: became "depends_on", so a worker also waits until the earlier ones are ready, and for as long as they fail',
+    );
+  else if (sections.some(({ options }) => options.has('priority')))
+    note('priority: gives only the order in this file; no worker waits for another');
+  return { entries, notes: entries.length > 0 ? [...notes, ...differingDefaults(entries)] : notes };
+}
+
+function readShared(section: Section, env: Environment, note: Note): Shared {
+  const keys = new Keys(section, { values: new Map() }, env, note);
+  const shared = {
+    env,
+    variables: keys.environment(),
+    // supervisord applies these two only as it becomes a daemon.
+    ...(keys.flag('nodaemon')
+      ? { directory: undefined, umask: undefined }
+      : { directory: keys.text('directory'), umask: [readUmask(keys)].find((umask) => Number(umask) !== 22) }),
+    user: keys.text('user'),
+  };
+  if (keys.has('nodaemon')) note('nodaemon: "start" stays in the foreground, and "start -d" does not');
+  const unread = keys.unread();
+  if (unread.length > 0) note(`[supervisord] ${unread.join(', ')}: left out; see "pid_file" and "log_dir"`);
+  return shared;
+}
+
+function membersOf(keys: Keys, sections: readonly Section[]): Section[] {
+  const names =
+    keys.parsed('programs', 'names of programs', (text) => text.match(/[^\s,]+/g) ?? undefined) ??
+    keys.fail('programs', `[${keys.section.name}] needs this key`);
+  keys.note(`[${keys.section.name}]: there are no groups; name its workers, as in "restart ${names.join(' ')}"`);
+  const unread = keys.unread().filter((key) => key !== 'priority');
+  if (unread.length > 0) keys.note(`[${keys.section.name}] ${unread.join(', ')}: left out, as supervisord ignores it`);
+  return names.flatMap((member) => {
+    const section = sections.find(({ name }) => name === `program:${member}` || name === `fcgi-program:${member}`);
+    if (!section) return keys.fail('programs', `there is no [program:${member}]`);
+    return section.name.startsWith('program:') ? [section] : [];
+  });
+}
+
+function differingDefaults(entries: readonly Entry[]): string[] {
+  const notes = [
+    'Unless a key says otherwise, a stop may take 5m (not 10s), a failing start is retried for ever (not 3 times), and 5 old logs are kept (not 10).',
+    'The SUPERVISOR_* variables are not set; WORKER_NAME and WORKER_INSTANCE are.',
+  ];
+  if (entries.some(({ settings }) => settings.cwd === undefined))
+    notes.push('With no "directory", a worker runs in the folder of this file, not where supervisord was started.');
+  if (entries.some(({ settings }) => settings.user !== undefined))
+    notes.push('user: HOME, USER and LOGNAME are those of the user, unless "env" sets them; supervisord left its own');
+  return notes;
+}
