@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { build, type Plugin } from 'esbuild';
+import { LUA_SOURCES } from '../src/queue/lua/sources.ts';
 import { jsonSchema } from './json-schema.ts';
 import { thirdPartyLicences } from './licences.ts';
 
@@ -17,6 +18,16 @@ const lazyEntries: Plugin = {
         ? { path: `./${basename(path, '.ts')}.cjs`, external: true }
         : undefined,
     );
+  },
+};
+
+// A bundle needs no file beside it: the daemon may outlive its installation.
+const inlineLua: Plugin = {
+  name: 'inline-lua',
+  setup(builder) {
+    builder.onLoad({ filter: /queue\/lua\/sources\.ts$/ }, () => ({
+      contents: `export const LUA_SOURCES = ${JSON.stringify(LUA_SOURCES)};`,
+    }));
   },
 };
 
@@ -37,7 +48,7 @@ const { metafile } = await build({
   minifySyntax: true,
   supported: { 'dynamic-import': false },
   external: ['koffi'],
-  plugins: [lazyEntries],
+  plugins: [inlineLua, lazyEntries],
   logLevel: 'warning',
 });
 

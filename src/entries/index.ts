@@ -3,4 +3,4 @@ export type { MessageState, QueueOptions, SendOptions, SubscribeOptions } from '
 export { type LoopOptions, runLoop } from '../library/run-loop.ts';
 export { LockHeld, LockLost, type LockOptions, withLock } from '../library/with-lock.ts';
 export type { Handler, Message } from '../queue/handler.ts';
-export { Discard, NotYet } from '../queue/verdicts.ts';
+export { Discard, NotYet } from '../queue/handler.ts';

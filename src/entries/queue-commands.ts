@@ -1,5 +1,5 @@
 export { failed, retry } from '../queue/commands/failed.ts';
+export { Namespaces } from '../queue/commands/namespaces.ts';
 export { purge } from '../queue/commands/purge.ts';
-export { Scope } from '../queue/commands/scope.ts';
 export { result, send } from '../queue/commands/send.ts';
 export { stats } from '../queue/commands/stats.ts';

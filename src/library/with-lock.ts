@@ -38,10 +38,12 @@ export async function withLock<T>(
   const waitMs = durationMs('wait', options.wait ?? 0);
   const term = { name: nonEmptyText('The lock name', name), token: randomUUID(), ttlMs };
 
-  const { Connection, acquireLock, releaseLock, renewLock, startKeeper } = await import('../entries/queue-client.ts');
+  const { Connection, acquireLock, releaseLock, renewLock, startRenewalThread } = await import(
+    '../entries/queue-client.ts'
+  );
   const redis = new Connection(options.redis);
   try {
-    const keep = await startKeeper();
+    const keep = await startRenewalThread();
     let requestedAtMs = uptimeMs();
     const deadlineMs = requestedAtMs + waitMs;
     while ((await acquireLock(redis, term)) !== 'acquired') {

@@ -22,3 +22,20 @@ export function pause(delayMs: number, signal: AbortSignal): Promise<void> {
     signal.addEventListener('abort', end);
   });
 }
+
+/** Lets one loop sleep until something has changed. */
+export class Wakeup {
+  #resolve: (() => void) | null = null;
+
+  wait(): Promise<void> {
+    return new Promise((resolve) => {
+      this.#resolve = resolve;
+    });
+  }
+
+  /** Wakes it once this turn of the event loop is over, so that all the turn's changes are seen together. */
+  wake(): void {
+    if (this.#resolve) setImmediate(this.#resolve);
+    this.#resolve = null;
+  }
+}

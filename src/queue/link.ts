@@ -10,7 +10,7 @@ import {
 } from './lock.ts';
 import { Connection } from './redis/connection.ts';
 import { Backlog } from './store/backlog.ts';
-import type { Counts } from './store/census.ts';
+import type { Counts } from './store/counts.ts';
 import { keyBase, queuesOf } from './store/keys.ts';
 import { Store } from './store/store.ts';
 

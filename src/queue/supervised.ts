@@ -1,11 +1,12 @@
+import { pathToFileURL } from 'node:url';
 import { EXIT, Failure } from '../core/failure.ts';
 import type { ConsumerSettings, QueueSpec } from '../core/queue-spec.ts';
 import { Consumer } from './consumer/consumer.ts';
 import type { Runner } from './consumer/runner.ts';
-import { type Escalation, FunctionRunner, HEED_MS } from './handlers/function-runner.ts';
+import type { Handler } from './handler.ts';
+import { ABORT_GRACE_MS, type Escalation, FunctionRunner } from './handlers/function-runner.ts';
 import { startGuard } from './handlers/guard.ts';
 import { LinesRunner } from './handlers/lines-runner.ts';
-import { loadHandler } from './handlers/load-module.ts';
 import { ProcessRunner } from './handlers/process-runner.ts';
 
 /** The life of a worker with `queue:`. The caller must exit afterwards: a handler's sockets may still be open. */
@@ -33,7 +34,8 @@ export async function runSupervised(settings: ConsumerSettings, argv: readonly s
     },
   });
   if (stopped) return;
-  const killWhenBlockedMs = spec.handler === 'module' && spec.timeoutMs !== null ? spec.timeoutMs + HEED_MS : null;
+  const killWhenBlockedMs =
+    spec.handler === 'module' && spec.timeoutMs !== null ? spec.timeoutMs + ABORT_GRACE_MS : null;
   consumer = new Consumer({ url: settings.redisUrl, spec, newRunner, log, killWhenBlockedMs, supervised: true });
   await consumer.finished;
   if (runaway) throw new Failure('Exiting to stop a handler that ran on after its timeout.');
@@ -54,4 +56,19 @@ async function runnersFor(spec: QueueSpec, argv: readonly string[], escalation: 
 
 function log(line: string): void {
   process.stderr.write(`${line}\n`);
+}
+
+// The bundler would turn a plain `import()` into `require`, which cannot load an ES module.
+const importModule = new Function('url', 'return import(url)') as (url: string) => Promise<{ default?: unknown }>;
+
+/** The default export of an ES module, or `module.exports`. */
+async function loadHandler(path: string): Promise<Handler> {
+  const exported = (await importModule(pathToFileURL(path).href)).default;
+  // CommonJS that was compiled from an ES module has it one level down.
+  const handler: unknown = typeof exported === 'function' ? exported : Object(exported).default;
+  if (typeof handler === 'function') return handler as Handler;
+  throw new Failure(
+    `${path} exports no handler. Write "export default async (data) => { … }", or set the queue's handler to process or lines.`,
+    EXIT.usage,
+  );
 }

@@ -28,14 +28,14 @@ export function addQueueCommands(program: Command, queueConfig: QueueConfig): vo
 
   async function run(
     { redis, prefix, keys }: WhereFlags,
-    action: (work: Work, scope: InstanceType<Work['Scope']>) => Promise<void>,
+    action: (work: Work, namespaces: InstanceType<Work['Namespaces']>) => Promise<void>,
   ): Promise<void> {
     const { redisUrl, queues } = redis === undefined ? await queueConfig() : { redisUrl: redis, queues: [] };
     if (redisUrl === null)
       throw new Failure('The config file has no "redis" key. Add it, or give --redis URL.', EXIT.usage);
     const work = await import('../../entries/queue-commands.ts');
-    const scope = new work.Scope({ redisUrl, queues, prefix, keys });
-    await action(work, scope).finally(() => scope.close());
+    const namespaces = new work.Namespaces({ redisUrl, queues, prefix, keys });
+    await action(work, namespaces).finally(() => namespaces.close());
   }
 
   declare('send <name> <json>', 'send a message and print its id; "-" reads one JSON value a line from stdin', [
@@ -49,27 +49,27 @@ export function addQueueCommands(program: Command, queueConfig: QueueConfig): vo
     .option('--timeout <duration>', 'stop waiting after this long')
     .option('--no-track', 'keep no result')
     .action((name, json, flags) =>
-      run(flags, (work, scope) => {
-        if (flags.redis === undefined) warnIfUnconsumed(name, scope.configuredNames, Boolean(flags.wait));
-        return work.send(scope, name, json, flags);
+      run(flags, (work, namespaces) => {
+        if (flags.redis === undefined) warnIfUnconsumed(name, namespaces.configuredNames, Boolean(flags.wait));
+        return work.send(namespaces, name, json, flags);
       }),
     );
 
   declare('result <id>', 'print the state, result and error of a message as JSON', [
     'result 0b8f6c1e-5d0a-4c59-9a52-3f1f0c7d2e44',
-  ]).action((id, flags) => run(flags, (work, scope) => work.result(scope, id)));
+  ]).action((id, flags) => run(flags, (work, namespaces) => work.result(namespaces, id)));
 
   declare('stats', 'count the waiting, running, delayed and failed messages of each queue', [
     'stats',
     'stats --json --redis redis://127.0.0.1:6379',
   ])
     .option('--json', 'print JSON')
-    .action((flags) => run(flags, (work, scope) => work.stats(scope, flags)));
+    .action((flags) => run(flags, (work, namespaces) => work.stats(namespaces, flags)));
 
   declare('failed [name]', 'show failed messages and their errors, newest first', ['failed', 'failed orders --json'])
     .option('-n, --limit <count>', 'how many, or "all" (default: 20; all with --json)')
     .option('--json', 'print the whole messages as a JSON array')
-    .action((name, flags) => run(flags, (work, scope) => work.failed(scope, name, flags)));
+    .action((name, flags) => run(flags, (work, namespaces) => work.failed(namespaces, name, flags)));
 
   declare('retry [ids...]', 'queue failed messages again, with no attempts counted', [
     'retry 1804289383 846930886',
@@ -77,11 +77,11 @@ export function addQueueCommands(program: Command, queueConfig: QueueConfig): vo
   ])
     .option('--all', 'every failed message')
     .option('--queue <name>', 'only those of this queue')
-    .action((ids, flags) => run(flags, (work, scope) => work.retry(scope, ids, flags)));
+    .action((ids, flags) => run(flags, (work, namespaces) => work.retry(namespaces, ids, flags)));
 
   declare('purge [name]', "delete a queue's waiting and delayed messages", ['purge orders', 'purge orders --failed'])
     .option('--failed', 'delete its failed messages instead; with no name, all failed messages')
-    .action((name, flags) => run(flags, (work, scope) => work.purge(scope, name, flags)));
+    .action((name, flags) => run(flags, (work, namespaces) => work.purge(namespaces, name, flags)));
 }
 
 // Its consumer may be PHP's or another host's, so this is said only for a likely typo, or before a wait.

@@ -5,8 +5,8 @@ import { oneLine } from '../json.ts';
 import { wholeNumber } from '../options.ts';
 import { printable } from '../printable.ts';
 import { type FailedEntry, failedEntries, retryFailed } from '../store/failed.ts';
+import { isCalled, type Namespaces } from './namespaces.ts';
 import { print, printableJson } from './output.ts';
-import { isCalled, type Scope } from './scope.ts';
 
 const DEFAULT_LIMIT = 20;
 const MALFORMED = 'malformed: not JSON, or not a message';
@@ -16,11 +16,11 @@ export interface FailedFlags {
   readonly limit?: string;
 }
 
-export async function failed(scope: Scope, name: string | undefined, flags: FailedFlags): Promise<void> {
+export async function failed(namespaces: Namespaces, name: string | undefined, flags: FailedFlags): Promise<void> {
   const given = flags.limit ?? (flags.json ? 'all' : DEFAULT_LIMIT);
   const limit = given === 'all' ? Number.POSITIVE_INFINITY : wholeNumber('--limit', Number(given) || given, 1);
   let shown = 0;
-  for await (const entry of entriesOf(scope, name)) {
+  for await (const entry of entriesOf(namespaces, name)) {
     if (shown === limit) {
       if (!flags.json) await print(`These are the newest ${limit}. For the rest: --limit all`);
       break;
@@ -37,7 +37,7 @@ export interface RetryFlags {
   readonly queue?: string;
 }
 
-export async function retry(scope: Scope, ids: readonly string[], flags: RetryFlags): Promise<void> {
+export async function retry(namespaces: Namespaces, ids: readonly string[], flags: RetryFlags): Promise<void> {
   if (Boolean(flags.all) === ids.length > 0) {
     throw new Failure('Give either the ids to retry, or --all. "tsup-ervisor queue failed" shows the ids.', EXIT.usage);
   }
@@ -49,7 +49,7 @@ export async function retry(scope: Scope, ids: readonly string[], flags: RetryFl
     return chosen;
   };
   let count = 0;
-  for (const store of scope.stores) count += await retryFailed(store, choose);
+  for (const store of namespaces.stores) count += await retryFailed(store, choose);
   await print(`Queued ${plural(count, 'failed message')} again.`);
   if (missing.size > 0) {
     throw new Failure(
@@ -58,8 +58,8 @@ export async function retry(scope: Scope, ids: readonly string[], flags: RetryFl
   }
 }
 
-async function* entriesOf(scope: Scope, name: string | undefined): AsyncGenerator<FailedEntry> {
-  for (const store of scope.stores) {
+async function* entriesOf(namespaces: Namespaces, name: string | undefined): AsyncGenerator<FailedEntry> {
+  for (const store of namespaces.stores) {
     for await (const entry of failedEntries(store)) if (isCalled(entry.queue, name)) yield entry;
   }
 }

@@ -8,8 +8,8 @@ import { printable } from '../printable.ts';
 import { RedisFailure } from '../redis/connection.ts';
 import { readState, sendMessage } from '../store/send.ts';
 import type { Store } from '../store/store.ts';
+import type { Namespaces } from './namespaces.ts';
 import { print, printableJson } from './output.ts';
-import type { Scope } from './scope.ts';
 
 export interface SendFlags {
   readonly delay?: string;
@@ -22,11 +22,11 @@ export interface SendFlags {
 const MOST_IN_FLIGHT = 256;
 const OUTAGE_PATIENCE_MS = 30_000;
 
-export async function send(scope: Scope, name: string, json: string, flags: SendFlags): Promise<void> {
+export async function send(namespaces: Namespaces, name: string, json: string, flags: SendFlags): Promise<void> {
   if (json === '-' && flags.unique !== undefined) throw usage('--unique is for one message; it cannot go with "-".');
   if (flags.wait && !flags.track) throw usage('--wait needs a tracked message. Leave out --no-track.');
   if (flags.timeout !== undefined && !flags.wait) throw usage('--timeout limits --wait. Add --wait.');
-  const { store, queue } = scope.locate(name);
+  const { store, queue } = namespaces.locate(name);
   const sending = { delayMs: durationMs('--delay', flags.delay ?? 0), track: flags.track, unique: flags.unique };
   const timeoutMs = flags.timeout === undefined ? Number.POSITIVE_INFINITY : durationMs('--timeout', flags.timeout);
 
@@ -51,8 +51,8 @@ export async function send(scope: Scope, name: string, json: string, flags: Send
   }
 }
 
-export async function result(scope: Scope, id: string): Promise<void> {
-  for (const store of scope.stores) {
+export async function result(namespaces: Namespaces, id: string): Promise<void> {
+  for (const store of namespaces.stores) {
     const state = await readState(store, id);
     if (state !== null) return print(printableJson(state));
   }

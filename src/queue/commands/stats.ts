@@ -1,23 +1,23 @@
 import { plural } from '../../core/text.ts';
 import { printable } from '../printable.ts';
 import { type QueueStats, readStats } from '../store/stats.ts';
+import type { Namespaces } from './namespaces.ts';
 import { print, printableJson } from './output.ts';
-import type { Scope } from './scope.ts';
 
 const COLUMNS = ['waiting', 'running', 'delayed', 'failed', 'consumers'] as const;
 
-export async function stats(scope: Scope, flags: { readonly json?: boolean }): Promise<void> {
+export async function stats(namespaces: Namespaces, flags: { readonly json?: boolean }): Promise<void> {
   const queues: (QueueStats & { prefix: string })[] = [];
   let malformed = 0;
-  for (const store of scope.stores) {
-    const found = await readStats(store, scope.configuredIn(store));
+  for (const store of namespaces.stores) {
+    const found = await readStats(store, namespaces.configuredIn(store));
     queues.push(...found.queues.map((queue) => ({ ...queue, prefix: store.namespace.prefix })));
     malformed += found.malformed;
   }
   if (flags.json) return print(printableJson(JSON.stringify({ queues, malformed })));
 
   const rows = queues.map((queue) => [
-    printable(queue.prefix && scope.stores.length > 1 ? `${queue.name} (${queue.prefix})` : queue.name),
+    printable(queue.prefix && namespaces.stores.length > 1 ? `${queue.name} (${queue.prefix})` : queue.name),
     ...COLUMNS.map((column) => String(queue[column])),
   ]);
   await print(

@@ -1,6 +1,5 @@
 import { uptimeMs } from '../clock.ts';
-import { startKeeper } from '../keeper/keeper.ts';
-import { type LeaseDuty, RENEWED_AT, RESPONSIVE_AT } from '../keeper/protocol.ts';
+import { type LeaseRenewal, RENEWED_AT, RESPONSIVE_AT, startRenewalThread } from '../renewal/thread.ts';
 import { LEASE_MS } from '../store/lease.ts';
 
 /** Time to stop a serial handler before another consumer can take over. */
@@ -10,14 +9,14 @@ const MARGIN_MS = 500;
 export class Lease {
   readonly #times = new BigInt64Array(new SharedArrayBuffer(16));
   #renewedAtMs = Number.NEGATIVE_INFINITY;
-  #endDuty: (() => void) | undefined;
+  #stopRenewal: (() => void) | undefined;
 
-  async startRenewing(duty: Omit<LeaseDuty, 'kind' | 'times'>, log: (line: string) => void): Promise<void> {
-    this.#endDuty = (await startKeeper())({ ...duty, kind: 'lease', times: this.#times }, log);
+  async startRenewing(renewal: Omit<LeaseRenewal, 'kind' | 'times'>, log: (line: string) => void): Promise<void> {
+    this.#stopRenewal = (await startRenewalThread())({ ...renewal, kind: 'lease', times: this.#times }, log);
   }
 
   stopRenewing(): void {
-    this.#endDuty?.();
+    this.#stopRenewal?.();
   }
 
   /** By a request of the consumer's own. */

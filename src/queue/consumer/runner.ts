@@ -2,30 +2,30 @@ import { formatDuration } from '../../core/units.ts';
 import type { Envelope } from '../envelope.ts';
 import type { Claim } from '../store/exchange.ts';
 
-export interface Job extends Claim {
+export interface Delivery extends Claim {
   readonly envelope: Envelope;
 }
 
-export type Outcome =
+export type Answer =
   /** The result is turned into JSON only if the message is tracked. */
   | { readonly kind: 'done'; readonly resultJson: () => string }
   | { readonly kind: 'error'; readonly error: string; readonly where?: string | undefined }
   | { readonly kind: 'discard'; readonly error: string }
   | { readonly kind: 'not_yet'; readonly delayMs?: number | undefined };
 
-export type Settle = (job: Job, outcome: Outcome) => void;
+export type Settle = (delivery: Delivery, answer: Answer) => void;
 
 /** Runs one handler. A consumer has one runner for each unit of concurrency. */
 export interface Runner {
-  /** Whether `run` takes several jobs at once, to work through in order. */
+  /** Whether `run` takes several deliveries at once, to work through in order. */
   readonly pipelined: boolean;
-  /** Resolves when the runner is free again. Rejects if no handler can be run at all. Jobs not settled go back. */
-  run(jobs: readonly [Job, ...Job[]], settle: Settle): Promise<void>;
+  /** Resolves when the runner is free again. Rejects if no handler can be run at all. Deliveries not settled go back. */
+  run(deliveries: readonly [Delivery, ...Delivery[]], settle: Settle): Promise<void>;
   /** Stops the handler as hard as it can be stopped. */
   interrupt(reason: string): void;
   close(): Promise<void>;
 }
 
-export function timedOut(timeoutMs: number): Outcome & { kind: 'error' } {
+export function timedOut(timeoutMs: number): Answer & { kind: 'error' } {
   return { kind: 'error', error: `timed out after ${formatDuration(timeoutMs)}` };
 }

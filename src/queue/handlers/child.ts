@@ -17,7 +17,7 @@ export interface Program {
   readonly waitFor: (child: ChildProcess, pid: number) => Promise<WaitStatus>;
 }
 
-export interface Ending {
+export interface HandlerExit {
   readonly code: number | null;
   /** Such as `exited with code 3`. */
   readonly description: string;
@@ -31,7 +31,7 @@ export class Child {
   /** Never settles if it could not be started. */
   readonly exited: Promise<WaitStatus>;
   /** Resolves once it has exited and its output has been read. Rejects if it could not be started. */
-  readonly ended: Promise<Ending>;
+  readonly ended: Promise<HandlerExit>;
   #lastErrors: Buffer = Buffer.alloc(0);
   #over = false;
 
@@ -79,14 +79,14 @@ export class Child {
     }
   }
 
-  #end(file: string, outputs: readonly Socket[]): Promise<Ending> {
+  #end(file: string, outputs: readonly Socket[]): Promise<HandlerExit> {
     const read = Promise.all(outputs.map((output) => new Promise((resolve) => output.on('close', resolve))));
     return new Promise((resolve, reject) => {
       this.process.on('error', (error) => reject(new Failure(`Cannot start the handler ${file}: ${codeOf(error)}.`)));
       void this.exited.then((status) => {
         const end = (): void => {
           clearTimeout(timer);
-          resolve(endingOf(status));
+          resolve(exitOf(status));
         };
         // The immediate lets output that is waiting be read first, however late the timer.
         const timer = setTimeout(() => setImmediate(end), LAST_OUTPUT_MS);
@@ -96,7 +96,7 @@ export class Child {
   }
 }
 
-function endingOf(status: WaitStatus): Ending {
+function exitOf(status: WaitStatus): HandlerExit {
   if (status.kind === 'signal') return { code: null, description: `was killed by ${status.signal}` };
   return { code: status.code, description: `exited with code ${status.code}` };
 }
@@ -105,6 +105,6 @@ export function tailOf(output: Buffer): Buffer {
   return output.subarray(-TAIL_BYTES);
 }
 
-export function crashCause({ description }: Ending, lastOutput: string): string {
+export function crashCause({ description }: HandlerExit, lastOutput: string): string {
   return `the handler ${description}${lastOutput ? `: ${lastOutput}` : ''}`;
 }

@@ -1,14 +1,14 @@
 import { inspect } from 'node:util';
 import type { QueueSpec } from '../../core/queue-spec.ts';
 import { after } from '../clock.ts';
-import { type Job, type Outcome, type Runner, type Settle, timedOut } from '../consumer/runner.ts';
+import { type Answer, type Delivery, type Runner, type Settle, timedOut } from '../consumer/runner.ts';
 import { attemptsOf, scalarText } from '../envelope.ts';
 import type { Handler, Message } from '../handler.ts';
+import { errorName, type NotYet } from '../handler.ts';
 import { stringifyExact } from '../json.ts';
-import { type NotYet, verdictName } from '../verdicts.ts';
 
 /** How long a handler has to heed its signal after the timeout. */
-export const HEED_MS = 1000;
+export const ABORT_GRACE_MS = 1000;
 
 /** A function cannot be stopped, but its process can: these let the owner of one do that. */
 export interface Escalation {
@@ -22,7 +22,7 @@ export class FunctionRunner implements Runner {
   readonly #handler: Handler;
   readonly #spec: QueueSpec;
   readonly #escalation: Escalation | undefined;
-  #current: Delivery | undefined;
+  #current: HandlerMessage | undefined;
 
   constructor(handler: Handler, spec: QueueSpec, escalation?: Escalation) {
     this.#handler = handler;
@@ -30,41 +30,41 @@ export class FunctionRunner implements Runner {
     this.#escalation = escalation;
   }
 
-  async run([job]: readonly [Job, ...Job[]], settle: Settle): Promise<void> {
+  async run([delivery]: readonly [Delivery, ...Delivery[]], settle: Settle): Promise<void> {
     const { timeoutMs, serial } = this.#spec;
-    const message = new Delivery(job);
+    const message = new HandlerMessage(delivery);
     this.#current = message;
     const call = this.#call(message);
-    if (timeoutMs === null) return settle(job, await call);
+    if (timeoutMs === null) return settle(delivery, await call);
 
-    const outcome = await within(timeoutMs, call);
-    if (outcome) return settle(job, outcome);
+    const answer = await within(timeoutMs, call);
+    if (answer) return settle(delivery, answer);
     const failure = timedOut(timeoutMs);
-    Delivery.abort(message, failure.error);
-    settle(job, failure);
-    void within(HEED_MS, call).then((late) => late ?? this.#escalation?.onRunaway());
+    HandlerMessage.abort(message, failure.error);
+    settle(delivery, failure);
+    void within(ABORT_GRACE_MS, call).then((late) => late ?? this.#escalation?.onRunaway());
     if (serial) await call;
   }
 
   interrupt(reason: string): void {
-    if (this.#current) Delivery.abort(this.#current, reason);
+    if (this.#current) HandlerMessage.abort(this.#current, reason);
     this.#escalation?.onInterrupt(reason);
   }
 
   async close(): Promise<void> {}
 
-  async #call(message: Delivery): Promise<Outcome> {
+  async #call(message: HandlerMessage): Promise<Answer> {
     const handler = this.#handler;
     try {
       const result = await handler(message.data, message);
       return { kind: 'done', resultJson: () => stringifyExact(result) };
     } catch (error) {
-      return outcomeOf(error);
+      return answerOf(error);
     }
   }
 }
 
-class Delivery implements Message {
+class HandlerMessage implements Message {
   readonly id: Message['id'];
   readonly queue: string;
   readonly time: number;
@@ -74,7 +74,7 @@ class Delivery implements Message {
   // Made on demand: one for every message would cost more than all the rest.
   #controller: AbortController | undefined;
 
-  constructor({ lane, envelope }: Job) {
+  constructor({ lane, envelope }: Delivery) {
     const { id, time, delay, data } = envelope.fields;
     this.id = typeof id === 'number' || typeof id === 'bigint' ? id : scalarText(id);
     this.queue = lane.queue;
@@ -89,25 +89,25 @@ class Delivery implements Message {
     return this.#controller.signal;
   }
 
-  static abort(delivery: Delivery, reason: string): void {
-    delivery.#controller ??= new AbortController();
-    delivery.#controller.abort(new Error(reason));
+  static abort(message: HandlerMessage, reason: string): void {
+    message.#controller ??= new AbortController();
+    message.#controller.abort(new Error(reason));
   }
 }
 
-function within(limitMs: number, call: Promise<Outcome>): Promise<Outcome | null> {
+function within(limitMs: number, call: Promise<Answer>): Promise<Answer | null> {
   return new Promise((resolve) => {
     const timer = after(limitMs, () => resolve(null));
-    void call.then((outcome) => {
+    void call.then((answer) => {
       clearTimeout(timer);
-      resolve(outcome);
+      resolve(answer);
     });
   });
 }
 
-function outcomeOf(thrown: unknown): Outcome {
+function answerOf(thrown: unknown): Answer {
   const { message, stack, delayMs, cause } = Object(thrown) as Partial<NotYet>;
-  const name = verdictName(thrown);
+  const name = errorName(thrown);
   if (name === 'NotYet') return { kind: 'not_yet', delayMs: Number.isSafeInteger(delayMs) ? delayMs : undefined };
   const text = typeof thrown === 'string' ? thrown : scalarText(message) || inspect(thrown).split('\n    at ')[0] || '';
   if (name === 'Discard') return { kind: 'discard', error: text };

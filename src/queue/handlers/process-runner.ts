@@ -1,15 +1,15 @@
 import { after } from '../clock.ts';
-import { type Job, type Outcome, type Runner, type Settle, timedOut } from '../consumer/runner.ts';
+import { type Answer, type Delivery, type Runner, type Settle, timedOut } from '../consumer/runner.ts';
 import { attemptsOf, dataJsonOf, MOST_MESSAGE_BYTES, scalarText } from '../envelope.ts';
 import { isJson, oneLine } from '../json.ts';
 import { printable } from '../printable.ts';
-import { Child, crashCause, type Ending, type Program, tailOf } from './child.ts';
+import { Child, crashCause, type HandlerExit, type Program, tailOf } from './child.ts';
 
 // From sysexits.h.
 const EX_DATAERR = 65;
 const EX_TEMPFAIL = 75;
 
-/** One process for each message: its data on stdin, its result on stdout, its verdict in the exit code. */
+/** One process for each message: its data on stdin, its result on stdout, its answer in the exit code. */
 export class ProcessRunner implements Runner {
   readonly pipelined = false;
   readonly #program: Program;
@@ -21,12 +21,12 @@ export class ProcessRunner implements Runner {
     this.#timeoutMs = timeoutMs;
   }
 
-  async run([job]: readonly [Job, ...Job[]], settle: Settle): Promise<void> {
+  async run([delivery]: readonly [Delivery, ...Delivery[]], settle: Settle): Promise<void> {
     const child = new Child(this.#program, 1, {
       ...process.env,
-      QUEUE_NAME: job.lane.queue,
-      QUEUE_MESSAGE_ID: printable(scalarText(job.envelope.fields.id), 200),
-      QUEUE_ATTEMPTS: String(attemptsOf(job.envelope)),
+      QUEUE_NAME: delivery.lane.queue,
+      QUEUE_MESSAGE_ID: printable(scalarText(delivery.envelope.fields.id), 200),
+      QUEUE_ATTEMPTS: String(attemptsOf(delivery.envelope)),
     });
     this.#child = child;
     const chunks: Buffer[] = [];
@@ -36,17 +36,17 @@ export class ProcessRunner implements Runner {
       if (bytes <= MOST_MESSAGE_BYTES) chunks.push(chunk);
       bytes += chunk.length;
     });
-    child.input.end(`${oneLine(dataJsonOf(job.envelope))}\n`);
+    child.input.end(`${oneLine(dataJsonOf(delivery.envelope))}\n`);
 
     const timeoutMs = this.#timeoutMs;
-    let timeout: Outcome | undefined;
+    let timeout: Answer | undefined;
     const expire = (limitMs: number): void => {
       timeout = timedOut(limitMs);
       child.kill();
     };
     const timer = timeoutMs === null ? undefined : after(timeoutMs, () => expire(timeoutMs));
-    const ending = await child.ended.finally(() => clearTimeout(timer));
-    settle(job, (ending.code === null && timeout) || outcomeOf(ending, Buffer.concat(chunks), child.lastErrors));
+    const exit = await child.ended.finally(() => clearTimeout(timer));
+    settle(delivery, (exit.code === null && timeout) || answerOf(exit, Buffer.concat(chunks), child.lastErrors));
   }
 
   interrupt(): void {
@@ -56,13 +56,13 @@ export class ProcessRunner implements Runner {
   async close(): Promise<void> {}
 }
 
-function outcomeOf(ending: Ending, stdout: Buffer, lastErrors: string): Outcome {
-  if (ending.code === 0) return { kind: 'done', resultJson: () => resultJsonOf(stdout) };
-  if (ending.code === EX_TEMPFAIL) return { kind: 'not_yet' };
+function answerOf(exit: HandlerExit, stdout: Buffer, lastErrors: string): Answer {
+  if (exit.code === 0) return { kind: 'done', resultJson: () => resultJsonOf(stdout) };
+  if (exit.code === EX_TEMPFAIL) return { kind: 'not_yet' };
   // PHP prints its errors to stdout.
   const lastOutput = lastErrors || tailOf(stdout).toString().trim();
-  if (ending.code === EX_DATAERR) return { kind: 'discard', error: lastOutput || crashCause(ending, '') };
-  return { kind: 'error', error: crashCause(ending, lastOutput) };
+  if (exit.code === EX_DATAERR) return { kind: 'discard', error: lastOutput || crashCause(exit, '') };
+  return { kind: 'error', error: crashCause(exit, lastOutput) };
 }
 
 function resultJsonOf(stdout: Buffer): string {

@@ -1,6 +1,6 @@
-import { createHash } from 'node:crypto';
 import { codeOf, Failure, messageOf } from '../../core/failure.ts';
 import { type Address, formatAddress, parseRedisUrl, type RedisTarget } from '../../core/redis-url.ts';
+import { LUA_SOURCES } from '../lua/sources.ts';
 import { type Request, Session, Unanswered } from './session.ts';
 
 const MOVED = /^MOVED \d+ (.*):(\d+)$/;
@@ -14,15 +14,6 @@ const ADVICE: readonly (readonly [RegExp, string])[] = [
 ];
 
 export type Argument = string | number | Buffer;
-
-export interface Script {
-  readonly name: string;
-  readonly lua: string;
-}
-
-export function script(lua: string): Script {
-  return { name: `lua${createHash('sha1').update(lua).digest('hex')}`, lua };
-}
 
 export class RedisFailure extends Failure {
   /** Whether Redis may have carried out the request all the same. */
@@ -73,10 +64,11 @@ export class Connection {
     }
   }
 
-  /** Strings in the reply are Buffers: a message need not be UTF-8. */
-  run<T>({ name, lua }: Script, keys: readonly string[], args: readonly Argument[]): Promise<T> {
+  /** Runs a file of `../lua`. Strings in the reply are Buffers: a message need not be UTF-8. */
+  run<T>(script: string, keys: readonly string[], args: readonly Argument[]): Promise<T> {
     return this.call((client) => {
-      if (!(name in client)) client.defineCommand(name, { lua });
+      const name = `lua:${script}`;
+      if (!(name in client)) client.defineCommand(name, { lua: withIncludes(`${script}.lua`) });
       return Reflect.get(client, `${name}Buffer`).call(client, keys.length, keys, args);
     });
   }
@@ -110,4 +102,13 @@ export class Connection {
     const what = `Redis at ${formatAddress(address)} ${refused ? 'refused a request' : 'is unreachable'}: ${cause}.`;
     return new RedisFailure(advice ? `${what} ${advice}` : what, error instanceof Unanswered);
   }
+}
+
+/** Puts the file in place of each `-- @include NAME`, once. */
+function withIncludes(path: string, included: Set<string> = new Set()): string {
+  if (included.has(path)) return '';
+  included.add(path);
+  const source = LUA_SOURCES[path];
+  if (source === undefined) throw new Error(`there is no script ${path}`);
+  return source.replace(/^-- @include (\S+)$/gm, (_line, name) => withIncludes(`includes/${name}.lua`, included));
 }

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Counts, countsOf, type SharedPart, type Tally, takeCensus, tallyPart } from './census.ts';
+import { type Counts, countsOf, readOverview, type SharedPart, type Tally, tallyPart } from './counts.ts';
 import type { Store } from './store.ts';
 
 /** Up to this many messages, a shared key is read anew for every answer. */
@@ -23,10 +23,10 @@ export class Backlog {
   }
 
   async counts(queues: readonly string[]): Promise<Counts> {
-    const census = await takeCensus(this.#store, queues);
-    const read = (part: SharedPart): Promise<Tally> => this.#parts[part].read(census.totals[part]);
+    const overview = await readOverview(this.#store, queues);
+    const read = (part: SharedPart): Promise<Tally> => this.#parts[part].read(overview.shared[part]);
     const [due, later, failed] = await Promise.all([read('due'), read('later'), read('failed')]);
-    return countsOf(queues, census, { due, later, failed });
+    return countsOf(queues, overview, { due, later, failed });
   }
 }
 
@@ -62,7 +62,7 @@ class RecentTally {
       this.#latest = await tallyPart(this.#store, this.#part, tally);
       this.#restUntilMs = performance.now() + (performance.now() - startMs) * REST_PER_READING_MS;
     } catch {
-      // The next census reports the outage.
+      // The next overview reports the outage.
     }
     this.#reading = null;
   }

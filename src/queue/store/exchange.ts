@@ -1,13 +1,14 @@
 import type { QueueSpec } from '../../core/queue-spec.ts';
-import { EXCHANGE } from './exchange-script.ts';
 import type { Lane } from './keys.ts';
+import { CRASHES_BEFORE_ISOLATION, LEASE_MS } from './lease.ts';
 import type { Store } from './store.ts';
 
 /** How often to ask again when waiting for a message would not help: a serial turn, a pause, an outage. */
 export const POLL_MS = 200;
+const LIMITS = { pollMs: POLL_MS, leaseMs: LEASE_MS, crashesBeforeIsolation: CRASHES_BEFORE_ISOLATION };
 
 /** A consumer as Redis knows it. */
-export interface Member extends Pick<QueueSpec, 'serial' | 'resultTtlMs'> {
+export interface Registration extends Pick<QueueSpec, 'serial' | 'resultTtlMs'> {
   readonly id: string;
   readonly lanes: readonly Lane[];
 }
@@ -55,8 +56,12 @@ export interface ExchangeReply {
   readonly claims: readonly Claim[];
 }
 
-export async function exchange(store: Store, member: Member, request: ExchangeRequest): Promise<ExchangeReply> {
-  const { id, lanes, serial, resultTtlMs } = member;
+export async function exchange(
+  store: Store,
+  registration: Registration,
+  request: ExchangeRequest,
+): Promise<ExchangeReply> {
+  const { id, lanes, serial, resultTtlMs } = registration;
   const { want, firstTicket } = request;
   const done = lanes.map((): string[] => []);
   const moves: unknown[] = [];
@@ -71,11 +76,11 @@ export async function exchange(store: Store, member: Member, request: ExchangeRe
     }
   }
   const keep = request.keep?.map((claim) => claim.ticket);
-  const header = JSON.stringify({ done, moves, keep, want, firstTicket, serial, resultTtlMs, pollMs: POLL_MS });
+  const header = JSON.stringify({ done, moves, keep, want, firstTicket, serial, resultTtlMs, ...LIMITS });
 
   type Reply = [number, number, number, number, Buffer[][]];
   const args = [id, JSON.stringify({ lanes }), header, ...texts];
-  const [joined, holding, waitMs, crashes, claimed] = await store.run<Reply>(EXCHANGE, args, lanes);
+  const [joined, holding, waitMs, crashes, claimed] = await store.run<Reply>('exchange', args, lanes);
   let ticket = firstTicket;
   const claims = lanes.flatMap(
     (lane, index) => claimed[index]?.map((raw) => ({ lane, ticket: `${ticket++}`, raw })) ?? [],

@@ -1,7 +1,6 @@
 import { createHash, randomUUID } from 'node:crypto';
 import { dataJsonOf, type Envelope, editEnvelope, readEnvelope, scalarText } from '../envelope.ts';
 import { entryLane, waitingLane } from './keys.ts';
-import { storeScript } from './prelude.ts';
 import type { Store } from './store.ts';
 
 export interface FailedEntry {
@@ -15,24 +14,6 @@ export interface FailedEntry {
 export type Choice = (entry: FailedEntry) => boolean;
 
 const PAGE = 500;
-
-// Entries are addressed from the right, which new failures do not move. The digest guards against another remover.
-const TAKE = storeScript(`
-allow_when_full()
-local tombstone, taken = ARGV[1], 0
-for at = 2, #ARGV, 5 do
-  local index, digest, key, push, replacement = unpack(ARGV, at, at + 4)
-  local raw = call('LINDEX', failed, index)
-  if raw and redis.sha1hex(raw) == digest then
-    if key ~= '' then call(push, key, replacement) end
-    call('LSET', failed, index, tombstone)
-    if key ~= '' then mark(raw, WAITING) end
-    taken = taken + 1
-  end
-end
-if taken > 0 then call('LREM', failed, -taken, tombstone) end
-return taken
-`);
 
 /** Newest first. */
 export async function* failedEntries(store: Store): AsyncGenerator<FailedEntry> {
@@ -70,7 +51,7 @@ async function take(store: Store, destinationOf: (entry: FailedEntry) => Destina
       const destination = destinationOf(entry);
       return destination ? [-(kept + offset + 1), digestOf(entry.raw), ...destination] : [];
     });
-    if (moves.length > 0) taken += await store.run<number>(TAKE, [randomUUID(), ...moves]);
+    if (moves.length > 0) taken += await store.run<number>('take-failed', [randomUUID(), ...moves]);
   }
   return taken;
 }

@@ -4,7 +4,6 @@ import { formatSize } from '../../core/units.ts';
 import { MOST_MESSAGE_BYTES, newEnvelope } from '../envelope.ts';
 import { RedisFailure } from '../redis/connection.ts';
 import { waitingLane } from './keys.ts';
-import { storeScript } from './prelude.ts';
 import type { Store } from './store.ts';
 
 export interface Sending {
@@ -12,15 +11,6 @@ export interface Sending {
   readonly track: boolean;
   readonly unique: string | undefined;
 }
-
-const SEND = storeScript(`
-local id, queue, raw, delay_ms, unique = ARGV[1], ARGV[2], ARGV[3], tonumber(ARGV[4]), ARGV[5]
-local first = unique ~= '' and call('GET', unique_key(queue, unique))
-if first then return first end
-if delay_ms > 0 then call('ZADD', delayed, now_seconds() + delay_ms / 1000, raw) else call('LPUSH', KEYS[3], raw) end
-mark(raw, WAITING, UNFINISHED_TTL_MS + delay_ms)
-return id
-`);
 
 /** Resolves with the message's id once Redis has it, or with that of the first message with its unique key. */
 export async function sendMessage(store: Store, queue: string, dataJson: string, sending: Sending): Promise<string> {
@@ -36,7 +26,7 @@ export async function sendMessage(store: Store, queue: string, dataJson: string,
   }
   try {
     const lane = waitingLane(store.namespace, queue);
-    return String(await store.run<Buffer>(SEND, [id, queue, text, delayMs, unique ?? ''], [lane]));
+    return String(await store.run<Buffer>('send', [id, queue, text, delayMs, unique ?? ''], [lane]));
   } catch (error) {
     if (!(error instanceof RedisFailure)) throw error;
     const fate = error.uncertain ? 'The message may or may not have been queued.' : 'The message was not queued.';

@@ -1,4 +1,4 @@
-import { type Counts, countsOf, takeCensus, tallyPart } from './census.ts';
+import { type Counts, countsOf, readOverview, tallyPart } from './counts.ts';
 import type { Store } from './store.ts';
 
 export interface QueueStats extends Counts {
@@ -12,7 +12,7 @@ export async function readStats(
   known: readonly string[],
 ): Promise<{ queues: QueueStats[]; malformed: number }> {
   // First, since it leads the connection to the Cluster node that the scan must ask.
-  const { holders } = await takeCensus(store, []);
+  const { consumerLanes } = await readOverview(store, []);
   const listed = await scanWaitingLists(store);
   const tallies = {
     due: await tallyPart(store, 'due'),
@@ -20,14 +20,14 @@ export async function readStats(
     failed: await tallyPart(store, 'failed'),
   };
   const tallied = Object.values(tallies).flatMap((tally) => [...tally.keys()]);
-  const names = new Set([...known, ...listed, ...tallied, ...holders.map((holder) => holder.queue)]);
+  const names = new Set([...known, ...listed, ...tallied, ...consumerLanes.map((lane) => lane.queue)]);
   names.delete('');
   const queues = await Promise.all(
     [...names].sort().map(async (name) => {
-      const census = await takeCensus(store, [name]);
-      const living = census.holders.filter((holder) => holder.alive && holder.queue === name);
-      const consumers = new Set(living.map((holder) => holder.consumer)).size;
-      return { name, ...countsOf([name], census, tallies), consumers };
+      const overview = await readOverview(store, [name]);
+      const living = overview.consumerLanes.filter((lane) => lane.alive && lane.queue === name);
+      const consumers = new Set(living.map((lane) => lane.consumer)).size;
+      return { name, ...countsOf([name], overview, tallies), consumers };
     }),
   );
   return { queues, malformed: tallies.failed.get('') ?? 0 };

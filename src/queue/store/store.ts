@@ -1,4 +1,4 @@
-import type { Argument, Connection, Script } from '../redis/connection.ts';
+import type { Argument, Connection } from '../redis/connection.ts';
 import { keyBase, type Lane, type Namespace } from './keys.ts';
 
 /** One namespace on one Redis. */
@@ -18,7 +18,7 @@ export class Store {
   }
 
   /** Naming the lanes lets a Cluster refuse one in another slot before the script has changed anything. */
-  run<T>(script: Script, args: readonly Argument[], lanes: readonly Lane[] = []): Promise<T> {
+  run<T>(script: string, args: readonly Argument[], lanes: readonly Lane[] = []): Promise<T> {
     return this.connection.run(script, [this.delayedKey, this.failedKey, ...lanes.map((lane) => lane.key)], args);
   }
 }

@@ -6,11 +6,11 @@ import { attemptsOf, editEnvelope, MOST_MESSAGE_BYTES, scalarText } from '../env
 import { oneLine } from '../json.ts';
 import { printable, shortened } from '../printable.ts';
 import type { Move } from '../store/exchange.ts';
-import type { Job, Outcome } from './runner.ts';
+import type { Answer, Delivery } from './runner.ts';
 
 export type RetryPolicy = Pick<QueueSpec, 'maxAttempts' | 'retryDelayMs' | 'serial'>;
 
-export interface Verdict {
+export interface Decision {
   readonly move: Move;
   /** For the log. */
   readonly note?: string;
@@ -19,37 +19,43 @@ export interface Verdict {
 const MOST_ERROR_CHARACTERS = 2000;
 /** "Not yet" has no limit, so with no retry delay it would spin. */
 const SHORTEST_NOT_YET_MS = 10;
-const FORGET: Verdict = { move: { to: 'nowhere' } };
+const FORGET: Decision = { move: { to: 'nowhere' } };
 
 /** Where a message goes after its handler has answered. The arithmetic is workerman/redis-queue's. */
-export function judge(job: Job, outcome: Outcome, policy: RetryPolicy): Verdict {
-  if (outcome.kind === 'done') return job.envelope.fields.track === true ? keepResult(job, outcome.resultJson) : FORGET;
-  if (outcome.kind === 'not_yet') {
-    return { move: again(job, policy, Math.max(SHORTEST_NOT_YET_MS, outcome.delayMs ?? policy.retryDelayMs), {}) };
+export function decide(delivery: Delivery, answer: Answer, policy: RetryPolicy): Decision {
+  if (answer.kind === 'done')
+    return delivery.envelope.fields.track === true ? keepResult(delivery, answer.resultJson) : FORGET;
+  if (answer.kind === 'not_yet') {
+    return { move: again(delivery, policy, Math.max(SHORTEST_NOT_YET_MS, answer.delayMs ?? policy.retryDelayMs), {}) };
   }
 
-  const error = shortened(outcome.error, MOST_ERROR_CHARACTERS);
-  const attempts = attemptsOf(job.envelope) + (outcome.kind === 'error' ? 1 : 0);
+  const error = shortened(answer.error, MOST_ERROR_CHARACTERS);
+  const attempts = attemptsOf(delivery.envelope) + (answer.kind === 'error' ? 1 : 0);
   const changes = { attempts, max_attempts: policy.maxAttempts, error };
-  const cause = outcome.kind === 'error' && outcome.where ? `${error} (${outcome.where})` : error;
-  if (outcome.kind === 'error' && attempts <= policy.maxAttempts) {
+  const cause = answer.kind === 'error' && answer.where ? `${error} (${answer.where})` : error;
+  if (answer.kind === 'error' && attempts <= policy.maxAttempts) {
     const delayMs = policy.retryDelayMs * attempts;
     const what = `failed on run ${attempts} of ${policy.maxAttempts + 1}, again in ${formatDuration(delayMs)}`;
-    return { move: again(job, policy, delayMs, changes), note: describe(job, `${what}: ${cause}`) };
+    return { move: again(delivery, policy, delayMs, changes), note: describe(delivery, `${what}: ${cause}`) };
   }
-  const text = editEnvelope(job.envelope.text, { ...changes, queue: job.lane.queue, nonce: undefined });
+  const text = editEnvelope(delivery.envelope.text, { ...changes, queue: delivery.lane.queue, nonce: undefined });
   const state = JSON.stringify({ state: 'failed', result: null, error });
-  return { move: { to: 'failed', text, state }, note: describe(job, `is moved to the failed list: ${cause}`) };
+  return { move: { to: 'failed', text, state }, note: describe(delivery, `is moved to the failed list: ${cause}`) };
 }
 
-function again(job: Job, policy: RetryPolicy, delayMs: number, changes: Record<string, string | number>): Move {
+function again(
+  delivery: Delivery,
+  policy: RetryPolicy,
+  delayMs: number,
+  changes: Record<string, string | number>,
+): Move {
   // The delayed messages are a set: without the nonce, two with equal bytes would become one.
-  const text = editEnvelope(job.envelope.text, { ...changes, queue: job.lane.queue, nonce: randomUUID() });
+  const text = editEnvelope(delivery.envelope.text, { ...changes, queue: delivery.lane.queue, nonce: randomUUID() });
   return { to: policy.serial ? 'front' : 'delayed', delayMs, text };
 }
 
 // The work is done, so a result that cannot be kept is no reason to run it again.
-function keepResult(job: Job, resultJson: () => string): Verdict {
+function keepResult(delivery: Delivery, resultJson: () => string): Decision {
   try {
     const json = oneLine(resultJson());
     if (Buffer.byteLength(json) > MOST_MESSAGE_BYTES) throw new Error('it is over 16MB');
@@ -57,10 +63,10 @@ function keepResult(job: Job, resultJson: () => string): Verdict {
   } catch (cause) {
     const error = `its result could not be kept: ${messageOf(cause)}`;
     const state = JSON.stringify({ state: 'done', result: null, error });
-    return { move: { to: 'nowhere', state }, note: describe(job, `is done, but ${error}`) };
+    return { move: { to: 'nowhere', state }, note: describe(delivery, `is done, but ${error}`) };
   }
 }
 
-function describe({ lane, envelope }: Job, what: string): string {
+function describe({ lane, envelope }: Delivery, what: string): string {
   return printable(`Message ${shortened(scalarText(envelope.fields.id), 80)} of ${lane.queue} ${what}`);
 }

@@ -11,18 +11,18 @@ export interface Setting extends Partial<Namespace> {
 }
 
 /** The namespaces that a command works on: the one that its options name, else those of the configured workers. */
-export class Scope {
+export class Namespaces {
   readonly stores: readonly [Store, ...Store[]];
   readonly #specs: readonly QueueSpec[];
 
   constructor({ redisUrl, queues, prefix, keys }: Setting) {
     const connection = new Connection(redisUrl);
-    const namespaces = new Map<string, Namespace>();
+    const byBase = new Map<string, Namespace>();
     for (const spec of queues.length > 0 ? queues : [QUEUE_DEFAULTS]) {
       const namespace = { prefix: prefix ?? spec.prefix, keys: keys ?? spec.keys };
-      namespaces.set(keyBase(namespace), namespace);
+      byBase.set(keyBase(namespace), namespace);
     }
-    const [first = QUEUE_DEFAULTS, ...others] = namespaces.values();
+    const [first = QUEUE_DEFAULTS, ...others] = byBase.values();
     this.stores = [new Store(connection, first), ...others.map((namespace) => new Store(connection, namespace))];
     this.#specs = queues;
   }

@@ -1,19 +1,17 @@
-import { CRASHES_BEFORE_ISOLATION, LEASE_MS } from './lease.ts';
-import { storeScript } from './prelude.ts';
+-- A consumer's one request: record answers, give back what it does not keep, claim more.
+-- An answer counts only while its message is still held, so a repeated request records nothing twice.
+--
+-- KEYS  delayed, failed, then each lane
+-- ARGV  consumer, its lanes as JSON, the request as JSON (see exchange.ts), then a text and a state for each move
+-- @include held
 
-const POPPED_AT_ONCE = 16;
-const MOST_CLAIMED_BYTES = 4 * 1024 * 1024;
-
-// In one step: record outcomes, give back what is not kept, claim. `exchange.ts` describes the request and the reply.
-// An outcome counts only while its message is still held, so a repeated request records nothing twice.
-export const EXCHANGE = storeScript(`
 allow_when_full()
 local consumer, request = ARGV[1], cjson.decode(ARGV[3])
 -- A request that was given up on may still arrive. The next one has "keep", and shuts out all before it.
 if request.firstTicket < tonumber(call('HGET', fences, consumer) or 0) then return end
 if request.keep then call('HSET', fences, consumer, request.firstTicket) end
 local lanes = cjson.decode(ARGV[2]).lanes
-local joined = call('ZADD', leases, now_ms() + ${LEASE_MS}, consumer)
+local joined = call('ZADD', leases, now_ms() + request.leaseMs, consumer)
 if joined == 1 then call('HSET', consumers, consumer, ARGV[2]) end
 
 local held, suspects = {}, {}
@@ -22,13 +20,13 @@ for number, lane in ipairs(lanes) do
   suspects[number] = call('EXISTS', crashes_key(lane.queue)) == 1
 end
 
-local function acquit(number, raw)
+local function forget_crashes(number, raw)
   if raw and suspects[number] then call('HDEL', crashes_key(lanes[number].queue), redis.sha1hex(raw)) end
 end
 
 for number, tickets in ipairs(request.done) do
   if suspects[number] then
-    for _, ticket in ipairs(tickets) do acquit(number, call('HGET', held[number], ticket)) end
+    for _, ticket in ipairs(tickets) do forget_crashes(number, call('HGET', held[number], ticket)) end
   end
   for from = 1, #tickets, 1000 do call('HDEL', held[number], unpack(tickets, from, math.min(from + 999, #tickets))) end
 end
@@ -46,7 +44,7 @@ for index, move in ipairs(request.moves) do
       call('HSET', held[lane.bare and number - 1 or number], ticket, text)
       if delay_ms > 0 then call('SET', base .. 'pause:' .. lane.queue, 1, 'PX', string.format('%.0f', delay_ms)) end
     end
-    acquit(number, raw)
+    forget_crashes(number, raw)
     if not lane.bare then
       if state ~= '' then mark(raw, state, request.resultTtlMs) else mark(raw, WAITING, UNFINISHED_TTL_MS + delay_ms) end
     end
@@ -94,12 +92,12 @@ local claimed, count, bytes, crashes, full = {}, 0, 0, 0, false
 for number, lane in ipairs(lanes) do
   local messages = {}
   claimed[number] = messages
-  while not closed[number] and not full and count < request.want and bytes < ${MOST_CLAIMED_BYTES} do
-    local at_once = suspects[number] and 1 or math.min(${POPPED_AT_ONCE}, request.want - count)
+  while not closed[number] and not full and count < request.want and bytes < 4 * 1024 * 1024 do
+    local at_once = suspects[number] and 1 or math.min(16, request.want - count)
     local page = call(lane.bare and 'LPOP' or 'RPOP', lane.key, at_once)
     if not page then break end
     local suspicion = suspects[number] and tonumber(call('HGET', crashes_key(lane.queue), redis.sha1hex(page[1])) or 0)
-    if suspicion and suspicion >= ${CRASHES_BEFORE_ISOLATION} then
+    if suspicion and suspicion >= request.crashesBeforeIsolation then
       full = true
       if holding + count > 0 then
         put_first(lane, page[1])
@@ -121,4 +119,3 @@ for number, lane in ipairs(lanes) do
   end
 end
 return { joined, holding, wait_ms, crashes, claimed }
-`);

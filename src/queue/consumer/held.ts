@@ -1,30 +1,30 @@
 import type { ExchangeRequest, Move, Settlement } from '../store/exchange.ts';
-import type { Job } from './runner.ts';
+import type { Delivery } from './runner.ts';
 
 /** The messages that a consumer holds: ready to start, running, or settled but not yet recorded in Redis. */
-export class Holdings {
-  ready: Job[] = [];
-  readonly running = new Set<Job>();
+export class HeldMessages {
+  ready: Delivery[] = [];
+  readonly running = new Set<Delivery>();
   settled: Settlement[] = [];
   /** Redis holds, or may hold, messages for us that we will not run. */
   mustGiveBack = false;
   #nextTicket = 1;
 
-  start(most: number): Job[] {
-    const jobs = this.ready.splice(0, most);
-    for (const job of jobs) this.running.add(job);
-    return jobs;
+  start(most: number): Delivery[] {
+    const deliveries = this.ready.splice(0, most);
+    for (const delivery of deliveries) this.running.add(delivery);
+    return deliveries;
   }
 
-  settle(job: Job, move: Move): void {
-    this.running.delete(job);
-    this.settled.push({ claim: job, move });
+  settle(delivery: Delivery, move: Move): void {
+    this.running.delete(delivery);
+    this.settled.push({ claim: delivery, move });
     if (move.to === 'front') this.giveBackReady();
   }
 
-  /** For jobs that were started and have no outcome. */
-  abandon(jobs: readonly Job[]): void {
-    for (const job of jobs) if (this.running.delete(job)) this.giveBackReady();
+  /** For deliveries that were started and have no answer. */
+  abandon(deliveries: readonly Delivery[]): void {
+    for (const delivery of deliveries) if (this.running.delete(delivery)) this.giveBackReady();
   }
 
   giveBackReady(): void {
@@ -32,7 +32,7 @@ export class Holdings {
     this.mustGiveBack = true;
   }
 
-  get hasNews(): boolean {
+  get hasUnrecorded(): boolean {
     return this.settled.length > 0 || this.mustGiveBack;
   }
 
