@@ -113,7 +113,10 @@ export class Locks {
       this.watcher = watch(this.location.configFile, () => {
         clearTimeout(this.timer);
         this.timer = setTimeout(() => this.refresh(), REPLACED_PAUSE_MS);
-      }).on('error', () => {});
+      })
+        .on('error', () => {})
+        // A start that fails must be able to exit.
+        .unref();
     } catch {
       // The user has no inotify watches left. Each command refreshes the locks as well.
     }

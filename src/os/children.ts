@@ -1,3 +1,4 @@
+import { ChildProcess } from 'node:child_process';
 import { constants } from 'node:os';
 import { libc } from './libc.ts';
 
@@ -16,13 +17,32 @@ let nodeChildren = 0;
  * about every child on each SIGCHLD, and leave the orphans that come to PID 1.
  */
 export function startReaping(): void {
+  // A child that was never spawned has the same handle, so this costs no process.
+  if (!closeHandle(new ChildProcess()))
+    throw new Error(
+      `Node ${process.version} has changed how it holds child processes, so their exit codes would be lost. Use an earlier Node, or upgrade tsup-ervisor.`,
+    );
   process.on('SIGCHLD', reap);
 }
 
-/** Takes the child from libuv, so that we get its true wait status. */
-export function takeChild(child: object, pid: number, listener: (status: WaitStatus) => void): void {
-  (child as { _handle: { close(): void } })._handle.close();
+/** Takes the child from libuv, so that we get its true wait status. It never throws, as the child is running by now. */
+export function takeChild(child: ChildProcess, pid: number, listener: (status: WaitStatus) => void): void {
   listeners.set(pid, listener);
+  if (closeHandle(child)) return;
+  // libuv still waits for it too, and may be first.
+  child.once('exit', (code, signal) =>
+    report(pid, signal ? { kind: 'signal', signal } : { kind: 'exit', code: code ?? 0 }),
+  );
+}
+
+/** `_handle` is private to Node. Closing it is the only way to make libuv forget a child. */
+function closeHandle(child: ChildProcess): boolean {
+  try {
+    (child as unknown as { _handle: { close(): void } })._handle.close();
+    return true;
+  } catch {
+    return false;
+  }
 }
 
 /** For work in which a library spawns through Node, whose children we must not take. */
@@ -43,11 +63,14 @@ export function reap(): void {
 
 function reapOne(which: number): boolean {
   const pid = waitpid(which, status, WNOHANG);
-  if (pid <= 0) return false;
+  if (pid > 0) report(pid, decode(status[0] ?? 0));
+  return pid > 0;
+}
+
+function report(pid: number, ended: WaitStatus): void {
   const listener = listeners.get(pid);
   listeners.delete(pid);
-  listener?.(decode(status[0] ?? 0));
-  return true;
+  listener?.(ended);
 }
 
 function decode(raw: number): WaitStatus {

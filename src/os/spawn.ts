@@ -44,8 +44,9 @@ export function spawnMarked(
       void child.then(({ code }) => listener.failed(code ?? 'EINVAL'));
       return null;
     }
-    takeChild(child, child.pid, listener.exited);
-    return child as unknown as ChildProcess;
+    const running = child as unknown as ChildProcess;
+    takeChild(running, child.pid, listener.exited);
+    return running;
   } catch {
     process.nextTick(listener.failed, 'EINVAL');
     return null;
