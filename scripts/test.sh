@@ -1,19 +1,27 @@
 #!/usr/bin/env bash
-# Installs what the tests need and the machine lacks, builds, and runs the given test files (default: all).
+# Gets what the tests need and the machine lacks, builds, and runs the given test files (default: all).
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/prepare.sh
 
-need php-cli command -v php
-need php-redis php -r 'exit(extension_loaded("redis") ? 0 : 1);'
-need redis-server command -v redis-server
-need cron test -x /usr/sbin/cron
-need supervisor command -v supervisord
-need prometheus command -v promtool
-for program in python3 tmux openssl zsh git; do need "$program" command -v "$program"; done
+for program in tmux openssl zsh git; do need "$program" command -v "$program"; done
+need python3 test -x /usr/bin/python3
+need tzdata test -e /usr/share/zoneinfo/UTC
+for package in php-cli php-redis; do borrow "$package" php -r 'exit(extension_loaded("redis") ? 0 : 1);'; done
+for package in redis-server redis-tools; do borrow "$package" command -v redis-server; done
+borrow cron env "PATH=$PATH:/usr/sbin" sh -c 'command -v cron'
+borrow supervisor command -v supervisord
+borrow prometheus command -v promtool
 prepare
 
 if [ $# -eq 0 ]; then mapfile -t files < <(find test -name '*.test.ts' | sort); else files=("$@"); fi
-# Root, because tests create users, mounts and pid namespaces.
-as_root env "PATH=$PATH" "CHAOS_KILLS=${CHAOS_KILLS:-40}" "CHAOS_SEED=${CHAOS_SEED:-1}" \
-  node --import tsx --test --test-concurrency=4 --test-reporter=spec "${files[@]}"
+run=(node --import tsx --test --test-concurrency=4 --test-reporter=spec "${files[@]}")
+export CHAOS_KILLS=${CHAOS_KILLS:-40} CHAOS_SEED=${CHAOS_SEED:-1}
+
+# CI must run the tests that need root. Elsewhere they are skipped, unless we are root and may mount.
+if [ -n "${CI:-}" ] || { [ "$(id -u)" -eq 0 ] && unshare --mount true 2>/dev/null; }; then
+  as_root env "PATH=$PATH" "CI=${CI:-}" "CHAOS_KILLS=$CHAOS_KILLS" "CHAOS_SEED=$CHAOS_SEED" \
+    unshare --mount bash scripts/private-accounts.sh "${run[@]}"
+else
+  "${run[@]}"
+fi

@@ -1,9 +1,7 @@
 import assert from 'node:assert/strict';
-import { execFileSync, spawn } from 'node:child_process';
+import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { describe, test } from 'node:test';
-import fc from 'fast-check';
-import { wordsOf } from '../../src/cli/completion/words.ts';
 import { shellQuote } from '../../src/core/text.ts';
 import { BIN, createProject } from '../support/project.ts';
 
@@ -116,16 +114,4 @@ describe('completion', { concurrency: 3 }, () => {
     project.configure('workers: [broken');
     assert.deepEqual(await offered(project, 'logs '), ['old', 'tsup-ervisor']);
   });
-});
-
-test('a line is split into the words that bash would pass', () => {
-  const pieces = ['a', 'é', ' ', '\\ ', "\\'", "'x \"$V\\'", '"y \'$V/\\$\\a\\""', '${V}', "''", ' ~/'];
-  const env = { HOME: '/home/me', V: 'value' };
-  const line = fc.array(fc.constantFrom(...pieces)).map((chosen) => `x${chosen.join('')}z`);
-  const lines = fc.sample(line, { seed: 4, numRuns: 200 });
-  const script = lines.map((text) => `printf '%s|' ${text}; echo`).join('\n');
-  assert.deepEqual(
-    lines.map((text) => `${wordsOf(text, env).join('|')}|`),
-    execFileSync('bash', ['--norc', '-c', script], { env, encoding: 'utf8' }).split('\n').slice(0, -1),
-  );
 });

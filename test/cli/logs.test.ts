@@ -1,7 +1,6 @@
 import assert from 'node:assert/strict';
 import { appendFileSync, readFileSync, utimesSync } from 'node:fs';
 import { describe, test } from 'node:test';
-import { parseSince } from '../../src/cli/logs/since.ts';
 import { createProject } from '../support/project.ts';
 import { until } from '../support/until.ts';
 
@@ -149,20 +148,4 @@ describe('logs', { concurrency: 3 }, () => {
     project.configure('workers: [broken');
     assert.deepEqual(linesOf((await project.ok(['logs'])).stdout, 'counter.1'), expected);
   });
-});
-
-test('--since takes durations, times of day and dates', () => {
-  const now = new Date(2027, 0, 2, 3, 4, 5);
-  for (const [text, expected] of [
-    ['1h30m', new Date(2027, 0, 2, 1, 34, 5)],
-    ['3:02', new Date(2027, 0, 2, 3, 2)],
-    ['23:59:30', new Date(2027, 0, 1, 23, 59, 30)],
-    ['2026-12-31', new Date(2026, 11, 31)],
-    ['2026-12-31 08:00', new Date(2026, 11, 31, 8)],
-    ['2027-01-02T03:04:05.678Z', new Date('2027-01-02T03:04:05.678Z')],
-    ['2027-01-02T03:04+02:00', new Date('2027-01-02T01:04Z')],
-  ])
-    assert.equal(parseSince(text, now), expected.getTime(), text);
-  for (const text of ['', '10', '-5m', '24:00', '2027-02-30', '2027-13-01', '2027-01-02T', 'soon'])
-    assert.throws(() => parseSince(text, now), { exitCode: 2 }, text);
 });

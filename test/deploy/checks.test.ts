@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { rmSync } from 'node:fs';
 import { describe, test } from 'node:test';
-import { createUser } from '../support/accounts.ts';
+import { createUser, NEEDS_ROOT } from '../support/accounts.ts';
 import { freePort } from '../support/ports.ts';
 import { environmentOf, isAlive, kill, readProc } from '../support/processes.ts';
 import { createProject } from '../support/project.ts';
@@ -125,23 +125,30 @@ describe('ready, health, depends_on and user', { concurrency: 3 }, () => {
     await until(async () => (await project.worker('web')).state === 'running');
   });
 
-  test('user brings its real groups, HOME and USER, and one that we cannot become is an error', async (t) => {
-    const project = createProject(t, null);
-    const user = createUser(t, project);
-    const command = 'echo "$(id -un) $(id -Gn)" > /dev/stdout; exec sleep 1000';
-    project.configure({
-      defaults: { ready: { log: '.' } },
-      workers: { a: { command, user: user.name }, b: { command, user: 'nobody' } },
-    });
-    await project.start();
-    assert.match(await project.log('a'), new RegExp(` ${user.name} ${user.name} users\n$`));
-    assert.match(await project.log('b'), / nobody nogroup\n$/);
-    const { pid } = await project.worker('a');
-    assert.deepEqual([environmentOf(pid).HOME, environmentOf(pid).USER], [user.home, user.name]);
-    assert.match(readProc(pid, 'status'), new RegExp(`Uid:(\t${user.uid}){4}\n[^]*CapPrm:\t0+\n`));
-    await project.ok(['stop']);
-    assert.match((await project.expect(2, ['start', '-d'], user.as)).stderr, /only root can run a process as "nobody"/);
-  });
+  test(
+    'user brings its real groups, HOME and USER, and one that we cannot become is an error',
+    NEEDS_ROOT,
+    async (t) => {
+      const project = createProject(t, null);
+      const user = createUser(t, project);
+      const command = 'echo "$(id -un) $(id -Gn)" > /dev/stdout; exec sleep 1000';
+      project.configure({
+        defaults: { ready: { log: '.' } },
+        workers: { a: { command, user: user.name }, b: { command, user: 'nobody' } },
+      });
+      await project.start();
+      assert.match(await project.log('a'), new RegExp(` ${user.name} ${user.name} users\n$`));
+      assert.match(await project.log('b'), / nobody nogroup\n$/);
+      const { pid } = await project.worker('a');
+      assert.deepEqual([environmentOf(pid).HOME, environmentOf(pid).USER], [user.home, user.name]);
+      assert.match(readProc(pid, 'status'), new RegExp(`Uid:(\t${user.uid}){4}\n[^]*CapPrm:\t0+\n`));
+      await project.ok(['stop']);
+      assert.match(
+        (await project.expect(2, ['start', '-d'], user.as)).stderr,
+        /only root can run a process as "nobody"/,
+      );
+    },
+  );
 
   test("a check command's output shows in the cause, without its secrets", async (t) => {
     const health = { command: 'echo "$API_TOKEN refused by mysql://app:hunter22@db"; exit 1', ...QUICK };

@@ -3,7 +3,7 @@ import { spawnSync } from 'node:child_process';
 import { renameSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
-import { createUser } from '../support/accounts.ts';
+import { createUser, NEEDS_ROOT } from '../support/accounts.ts';
 import { createProject } from '../support/project.ts';
 import { until } from '../support/until.ts';
 import { sleeper } from '../support/workers.ts';
@@ -90,7 +90,7 @@ describe('one supervisor', { concurrency: 2 }, () => {
     assert.equal(project.lines('starts').length, 1);
   });
 
-  test('another user gets no second one, and can neither command it nor read its state', async (t) => {
+  test('another user gets no second one, and can neither command it nor read its state', NEEDS_ROOT, async (t) => {
     const project = createProject(t, COUNTED);
     const user = createUser(t, project);
     const state = join(project.base, 'state');

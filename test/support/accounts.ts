@@ -1,22 +1,27 @@
-import { execFileSync } from 'node:child_process';
-import { chownSync, cpSync } from 'node:fs';
+import { randomInt } from 'node:crypto';
+import { appendFileSync, chownSync, cpSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { ROOT } from './project.ts';
 
+/** Set by `npm test` where it is root: the folder with the tests' own /etc/passwd and /etc/group. */
+const { TEST_ACCOUNTS, CI } = process.env;
+
+/** The options of a test that changes users, mounts or namespaces. In CI it fails rather than be skipped. */
+export const NEEDS_ROOT = { skip: !TEST_ACCOUNTS && !CI && 'needs root: sudo npm test' };
+
 /**
- * A user that exists for one test, in a group beside its own, with a copy of the package that it can
- * read wherever the checkout is. `as` holds the options to run the CLI as that user.
+ * A user that only the tests see, in a second group named `users`, with a copy of the package that it
+ * can read wherever the checkout is. `as` holds the options to run the CLI as that user.
  */
-export function createUser(t, project) {
-  if (process.getuid() !== 0) throw new Error('this test creates a user, so it must run as root');
-  const name = `tsup${process.pid}x${Math.floor(Math.random() * 1e6)}`;
+export function createUser(_t, project) {
+  if (!TEST_ACCOUNTS) throw new Error('this test needs a user: give it NEEDS_ROOT, and run it with npm test');
+  const uid = 1_000_000 + randomInt(1e9);
+  const [gid, name] = [uid, `tsup${uid}`];
   const home = join(project.base, name);
-  // Other test files edit the user database too, and useradd gives up on a busy one.
-  const edit = (...command) => execFileSync('flock', ['/etc', ...command], { stdio: 'pipe' });
-  edit('/usr/sbin/useradd', '--create-home', '--home-dir', home, '--groups', 'users', '--shell', '/bin/sh', name);
-  t.after(() => edit('/usr/sbin/userdel', '--force', name));
-  const [uid, gid] = ['-u', '-g'].map((flag) => Number(execFileSync('id', [flag, name])));
-  chownSync(project.dir, uid, gid);
+  appendFileSync(join(TEST_ACCOUNTS, 'group'), `${name}:*:${gid}:\nusers:*:100:${name}\n`);
+  appendFileSync(join(TEST_ACCOUNTS, 'passwd'), `${name}:*:${uid}:${gid}::${home}:/bin/sh\n`);
+  mkdirSync(home);
+  for (const folder of [home, project.dir]) chownSync(folder, uid, gid);
   return {
     name,
     uid,

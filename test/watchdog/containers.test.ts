@@ -3,6 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { mkdirSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
+import { NEEDS_ROOT } from '../support/accounts.ts';
 import { kill, readProc } from '../support/processes.ts';
 import { createProject } from '../support/project.ts';
 import { until } from '../support/until.ts';
@@ -12,7 +13,7 @@ const childrenOf = (parent) =>
   readdirSync('/proc').filter((pid) => readProc(pid, 'status').includes(`\nPPid:\t${parent}\n`));
 
 describe('containers and disks', { concurrency: 3 }, () => {
-  test('as PID 1 with a read-only project it reaps orphans, and stops gracefully on TERM', async (t) => {
+  test('as PID 1 with a read-only project it reaps orphans, and stops gracefully on TERM', NEEDS_ROOT, async (t) => {
     const orphans = 'for i in 1 2 3 4 5; do (sleep 0.05 &); done; sleep 0.5; echo orphaned; exec sleep 1000';
     const project = createProject(t, {
       workers: { a: sleeper({ command: orphans }), crash: { command: 'exit 7', restart: 'never' } },
@@ -43,7 +44,7 @@ describe('containers and disks', { concurrency: 3 }, () => {
     assert.deepEqual(eventsOf(project, 'other.0'), ['began', 'SIGTERM', 'finished']);
   });
 
-  test('a full disk ends nothing: output is dropped and counted, and logging resumes', async (t) => {
+  test('a full disk ends nothing: output is dropped and counted, and logging resumes', NEEDS_ROOT, async (t) => {
     const project = createProject(t, {
       workers: { a: sleeper({ command: 'while :; do seq 300; sleep 0.05; done' }), b: sleeper() },
     });

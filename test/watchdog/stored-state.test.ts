@@ -3,11 +3,12 @@ import { execFileSync } from 'node:child_process';
 import { cpSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { NEEDS_ROOT } from '../support/accounts.ts';
 import { createProject, fixture } from '../support/project.ts';
 import { until } from '../support/until.ts';
 
 // The fixture was left by a real supervisor of /srv/app, and must never be edited: users have state like it.
-test('state of format 1 opens whole: the config, variables, counters, wishes and history', async (t) => {
+test('state of format 1 opens whole: the config, variables, counters, wishes and history', NEEDS_ROOT, async (t) => {
   const project = createProject(t, 'broken: [');
   cpSync(fixture('state-format-1'), join(project.base, 'state/private'), { recursive: true });
   // The saved environment lacks the variable by which a test finds its processes, so they get a pid namespace that ends with it.

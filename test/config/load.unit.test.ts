@@ -7,7 +7,7 @@ import { after, test } from 'node:test';
 import fc from 'fast-check';
 import { parseCommandLine, splitWords } from '../../src/config/command-line.ts';
 import { loadConfig } from '../../src/config/load.ts';
-import { createProject, ROOT } from '../support/project.ts';
+import { ROOT } from '../support/project.ts';
 
 const dir = mkdtempSync(join(tmpdir(), 'tsup-config-'));
 after(() => rmSync(dir, { recursive: true }));
@@ -86,36 +86,6 @@ const MISTAKES = [
 ];
 for (const [yaml, expected] of MISTAKES)
   test(`a mistake: ${expected}`, () => assert.match(complaintOf(yaml), expected));
-
-test('all mistakes are reported at once, with exit 2, before anything starts', async (t) => {
-  const project = createProject(
-    t,
-    'pidfile: x\nworkers:\n  fine: {command: touch started}\n  a:\n    comand: x\n    restart: no\n',
-  );
-  const { stderr } = await project.expect(2, ['start', '-d']);
-  assert.deepEqual(stderr.match(/(?<=supervisor\.yaml:)\d+/g), ['1', '5', '6']);
-  assert.ok(!project.exists('started'));
-});
-
-test('check --json fills in every default', async (t) => {
-  const project = createProject(t, {
-    workers: { a: { command: 'sleep "1 0"', memory_limit: '1.5 GiB', env: { camelCase: '1' } } },
-  });
-  const { a } = (await project.json(['check'])).workers;
-  const expected = {
-    argv: ['sleep', '1 0'],
-    cwd: project.dir,
-    env: { camelCase: '1' },
-    instances: 1,
-    restart: 'always',
-    memory_limit_bytes: 1.5 * 2 ** 30,
-    stop_signal: 'SIGTERM',
-    stop_timeout_ms: 300_000,
-    backoff: { min_ms: 100, max_ms: 30_000 },
-  };
-  assert.deepEqual(Object.fromEntries(Object.keys(expected).map((key) => [key, a[key]])), expected);
-  assert.deepEqual([a.log.max_size_bytes, a.log.keep, a.log.timestamps], [50 * 2 ** 20, 5, true]);
-});
 
 test('a file means the same however it was saved', () => {
   const clean = worker('env: {NAME: é}', '# a comment', 'args:');

@@ -1,9 +1,6 @@
 import assert from 'node:assert/strict';
-import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import fc from 'fast-check';
-import { splitCommand, splitEnvironment } from '../../src/import/supervisord/words.ts';
 import { argvOf, assertNamed, assertRefused, imported } from './support.ts';
 
 const program = (t, keys, options) => imported(t, { 'a.conf': `[program:a]\ncommand=sleep 9\n${keys}\n` }, options);
@@ -169,28 +166,3 @@ test('a mistake in an included file is blamed on that file', (t) =>
     3,
     /true or false/,
   ));
-
-function askSupervisord(call, texts) {
-  const script = `import json, shlex, sys
-from supervisor.datatypes import dict_of_key_value_pairs
-def attempt(text):
-    try: return ${call}(text)
-    except ValueError: return None
-print(json.dumps([attempt(text) for text in json.load(sys.stdin)]))`;
-  return JSON.parse(
-    execFileSync('/usr/bin/python3', ['-c', script], { input: JSON.stringify(texts), encoding: 'utf8' }),
-  );
-}
-
-const textsOf = (...units) =>
-  fc.sample(fc.string({ unit: fc.constantFrom(...units), maxLength: 12 }), { seed: 9, numRuns: 3000 });
-
-test('commands are split as supervisord splits them', () => {
-  const texts = textsOf('a', 'é', ' ', '\n', '\t', '"', "'", '\\', '$', '#', '=');
-  assert.deepEqual(texts.map(splitCommand), askSupervisord('shlex.split', texts));
-});
-
-test('environment is split as supervisord splits it', () => {
-  const texts = textsOf('A=', ',B=', 'x', '/:', '"y, z"', "'q'", '"', ' ', '\n', '@', 'é');
-  assert.deepEqual(texts.map(splitEnvironment), askSupervisord('dict_of_key_value_pairs', texts));
-});

@@ -1,0 +1,10 @@
+#!/usr/bin/env bash
+# Runs the tests that need no build, no root and no program beyond Node and the shell.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+source scripts/prepare.sh
+npm_packages .
+
+pure='^test/(core/|simulation/|layout\.|jobs/clock\.|queue/(json|scaling)\.)|\.unit\.test\.ts$'
+mapfile -t files < <(find test -name '*.test.ts' | grep -E "$pure" | sort)
+exec node --import tsx --test --test-concurrency="$(nproc)" --test-reporter=spec "${files[@]}"

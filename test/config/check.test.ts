@@ -1,0 +1,33 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { createProject } from '../support/project.ts';
+
+test('all mistakes are reported at once, with exit 2, before anything starts', async (t) => {
+  const project = createProject(
+    t,
+    'pidfile: x\nworkers:\n  fine: {command: touch started}\n  a:\n    comand: x\n    restart: no\n',
+  );
+  const { stderr } = await project.expect(2, ['start', '-d']);
+  assert.deepEqual(stderr.match(/(?<=supervisor\.yaml:)\d+/g), ['1', '5', '6']);
+  assert.ok(!project.exists('started'));
+});
+
+test('check --json fills in every default', async (t) => {
+  const project = createProject(t, {
+    workers: { a: { command: 'sleep "1 0"', memory_limit: '1.5 GiB', env: { camelCase: '1' } } },
+  });
+  const { a } = (await project.json(['check'])).workers;
+  const expected = {
+    argv: ['sleep', '1 0'],
+    cwd: project.dir,
+    env: { camelCase: '1' },
+    instances: 1,
+    restart: 'always',
+    memory_limit_bytes: 1.5 * 2 ** 30,
+    stop_signal: 'SIGTERM',
+    stop_timeout_ms: 300_000,
+    backoff: { min_ms: 100, max_ms: 30_000 },
+  };
+  assert.deepEqual(Object.fromEntries(Object.keys(expected).map((key) => [key, a[key]])), expected);
+  assert.deepEqual([a.log.max_size_bytes, a.log.keep, a.log.timestamps], [50 * 2 ** 20, 5, true]);
+});
