@@ -19,9 +19,8 @@ const MAY_IMPORT = {
 };
 
 const SOURCE = join(ROOT, 'src');
-const files = readdirSync(SOURCE, { recursive: true }).filter(
-  (file) => file.endsWith('.ts') && !file.startsWith('entries/'),
-);
+const allFiles = readdirSync(SOURCE, { recursive: true }).filter((file) => file.endsWith('.ts'));
+const files = allFiles.filter((file) => !file.startsWith('entries/'));
 const textOf = (file) => readFileSync(join(SOURCE, file), 'utf8');
 const folderOf = (file) => file.split('/')[0];
 /** Imports that load code at once: not types, and not `import()`. */
@@ -55,5 +54,55 @@ test('each package is imported in one folder', () => {
 test('the core is pure', () => {
   for (const file of files.filter((name) => folderOf(name) === 'core')) {
     assert.doesNotMatch(textOf(file), /from '[^.]|Date\.now|new Date\(\)|Math\.random|\bprocess\.\w|setTimeout/, file);
+  }
+});
+
+/** Every file that a file names: in imports, type imports and `import()`, as a type or a call. */
+function dependenciesOf(file, text) {
+  const targets = [...text.matchAll(/\b(?:from |import |import\(\s*)'(\.[^']+\.ts)'/g)];
+  return targets.map(([, target]) => join(dirname(file), target));
+}
+
+/** One cycle for each import that closes one, as the files along it. */
+function findCycles(graph) {
+  const [cycles, done] = [[], new Set()];
+  function visit(file, path) {
+    if (path.includes(file)) cycles.push([...path.slice(path.indexOf(file)), file]);
+    else if (!done.has(file)) {
+      for (const target of new Set(graph.get(file))) visit(target, [...path, file]);
+      done.add(file);
+    }
+  }
+  for (const file of graph.keys()) visit(file, []);
+  return cycles;
+}
+
+const graphOf = (texts) => new Map(texts.map(([file, text]) => [file, dependenciesOf(file, text)]));
+
+// A lazy load of an entry counts too: a bundle may not lead back to the file that loads it.
+test('no file is in an import cycle, types and lazy loads included', () => {
+  const notYetFree = ['daemon'];
+  const checked = allFiles.filter((file) => !notYetFree.includes(folderOf(file)));
+  const cycles = findCycles(graphOf(checked.map((file) => [file, textOf(file)])));
+  assert.deepEqual(
+    cycles.map((cycle) => cycle.join(' → ')),
+    [],
+  );
+});
+
+test('a cycle is found through each kind of import', () => {
+  for (const back of [
+    "import { a } from '../x/a.ts';",
+    "import type {\n  A,\n} from '../x/a.ts';",
+    "import '../x/a.ts';",
+    "export type { A } from '../x/a.ts';",
+    "type A = typeof import('../x/a.ts');",
+    "await import(\n  '../x/a.ts'\n);",
+  ]) {
+    const graph = graphOf([
+      ['x/a.ts', "import { b } from '../y/b.ts';"],
+      ['y/b.ts', back],
+    ]);
+    assert.deepEqual(findCycles(graph), [['x/a.ts', 'y/b.ts', 'x/a.ts']], back);
   }
 });

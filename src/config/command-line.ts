@@ -21,7 +21,7 @@ export function splitWords(line: string): string[] | null {
   return (line.match(WORD) ?? []).map((word) => word.replace(/'([^']*)'|"([^"]*)"/g, '$1$2'));
 }
 
-/** A shell with a single command to run steps aside, so that signals and the exit code are the worker's own. */
+/** Puts `exec` before a single command, so that signals and the exit code are the worker's own. */
 function withExec(command: string, unquoted: string): string {
   if (/[;|()`\n#]|(?<![<>])&/.test(unquoted) || /^\w+=.*\$[({]/.test(command)) return command;
   const assignments = LEADING_ASSIGNMENTS.exec(command)?.[0] ?? '';
@@ -29,7 +29,7 @@ function withExec(command: string, unquoted: string): string {
   return SHELL_WORDS.test(rest) || /^\w+=/.test(rest) ? command : `${assignments}exec ${rest}`;
 }
 
-/** As text copied from a web page has. It looks like a space, but a shell does not split there. */
+/** Finds a no-break or similar space, common in text copied from a web page. A shell does not split there. */
 export function hasOddSpace(line: string): boolean {
   return /[^\S \t\n]/.test(line.replace(QUOTED, '_'));
 }

@@ -1,5 +1,7 @@
+import { delimiter, resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { parseCommandLine } from '../config/command-line.ts';
+import { isFile } from '../config/runnable.ts';
 import { shellQuote } from '../core/text.ts';
 import { failureAt, type Place } from './input.ts';
 import { isLiteral, partsOf, type Template } from './template.ts';
@@ -15,7 +17,7 @@ export function wordsOf(words: readonly Template[]): Template | readonly Templat
   return words.length > 0 && words.every((word) => quote(word) === word) ? words.join(' ') : words;
 }
 
-/** A `command` for originals that split a variable's value into words, which a list does not do. */
+/** A shell line in which a variable's value is split into words, as supervisord and PM2 split it. A list would keep it whole. */
 export function splittingCommand(words: readonly Template[], splits: (name: string) => boolean): string {
   const toShell = (word: Template): string =>
     partsOf(word)
@@ -42,4 +44,12 @@ function quote(word: string): string {
 
 function escapeQuoted(text: string): string {
   return text.replace(/["$`\\]/g, '\\$&');
+}
+
+export function findProgram(name: string, searchPath = ''): string | undefined {
+  return searchPath
+    .split(delimiter)
+    .filter(Boolean)
+    .map((folder) => resolve(folder, name))
+    .find(isFile);
 }

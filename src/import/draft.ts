@@ -17,13 +17,24 @@ export interface Entry {
   readonly place: Place;
   readonly settings: DraftSettings;
   readonly notes: Iterable<string>;
-  /** Entries that must be ready first. Not names, which are not final yet. */
+  /** Becomes `depends_on`. It holds entries because their names may still change. */
   readonly after?: readonly Entry[];
 }
 
 export interface Draft {
   readonly entries: readonly Entry[];
   readonly notes: readonly string[];
-  /** What references stand for now, where the original adds to our own environment. */
+  /** Variables that the imported file sets itself, as through dotenv. References may use them. */
   readonly variables?: Environment;
+}
+
+/** Why the things whose names fit a pattern are left out. The first pattern that fits decides. */
+export type Reasons = readonly (readonly [RegExp, string])[];
+
+/** One note for each reason that applies, naming all that it applies to. */
+export function leftOutNotes(names: readonly string[], reasons: Reasons): string[] {
+  return reasons.flatMap((reason) => {
+    const named = names.filter((name) => reasons.find(([pattern]) => pattern.test(name)) === reason);
+    return named.length > 0 ? [`${named.join(', ')}: left out; ${reason[1]}`] : [];
+  });
 }

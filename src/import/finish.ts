@@ -1,25 +1,24 @@
 import * as v from 'valibot';
 import { jobSchema, workerSchema } from '../config/schema.ts';
 import { isMapping } from '../config/values.ts';
-import type { Environment } from '../core/spec.ts';
+import { type Environment, SUPERVISOR_LABEL } from '../core/spec.ts';
 import { listSome } from '../core/text.ts';
 import type { Draft, DraftSettings, Entry } from './draft.ts';
 import { failureAt } from './input.ts';
-import { assignNames } from './names.ts';
 import { fill, isLiteral, referencesOf, spell } from './template.ts';
 
-export type Spelled = Record<string, unknown>;
+export type YamlMap = Record<string, unknown>;
 
-export interface Finished {
+export interface FinalEntry {
   readonly name: string;
   readonly section: Entry['section'];
   /** As they will be typed in the YAML. */
-  readonly settings: Spelled;
+  readonly settings: YamlMap;
   readonly notes: readonly string[];
 }
 
 /** Gives each entry its final name and spelling, and refuses one that the loader would refuse. */
-export function finish({ entries, variables }: Draft, env: Environment): Finished[] {
+export function finish({ entries, variables }: Draft, env: Environment): FinalEntry[] {
   const names = assignNames(entries);
   const known = { ...variables, ...env, WORKER_INSTANCE: '0' };
   return entries.map((entry) => {
@@ -45,13 +44,13 @@ export function finish({ entries, variables }: Draft, env: Environment): Finishe
   });
 }
 
-function validate({ name, section, place }: Entry, settings: Spelled): void {
+function validate({ name, section, place }: Entry, settings: YamlMap): void {
   const [issue] = v.safeParse(section === 'jobs' ? jobSchema : workerSchema, settings).issues ?? [];
   if (issue) throw failureAt(place, `${name}: cannot be written as "${v.getDotPath(issue)}": ${issue.message}`);
 }
 
 /** Also drops what is undefined, and the lists and maps that this leaves empty. */
-function mapTexts(settings: object, change: (text: string) => string | undefined): Spelled {
+function mapTexts(settings: object, change: (text: string) => string | undefined): YamlMap {
   const map = (value: unknown): unknown => {
     if (typeof value === 'string') return change(value);
     const mapped = Array.isArray(value)
@@ -64,4 +63,38 @@ function mapTexts(settings: object, change: (text: string) => string | undefined
       .map(([key, value]) => [key, map(value)])
       .filter(([, value]) => value !== undefined),
   );
+}
+
+/** A name over this many bytes is cut to this many characters. Both leave room for a suffix within the loader's limit. */
+const LONGEST = { bytes: 140, characters: 35 };
+
+/** A valid name for each entry, no two alike. Names that are fine as they are have first choice. */
+function assignNames(entries: readonly Entry[]): Map<Entry, string> {
+  const names = new Map<Entry, string>();
+  const taken = new Set([SUPERVISOR_LABEL]);
+  const assign = (entry: Entry, name: string): void => {
+    names.set(entry, name);
+    taken.add(name);
+  };
+  for (const entry of entries) {
+    if (validName(entry.name) === entry.name && !taken.has(entry.name)) assign(entry, entry.name);
+  }
+  for (const entry of entries.filter((other) => !names.has(other))) {
+    const base = validName(entry.name);
+    let name = base;
+    for (let suffix = 2; taken.has(name); suffix++) name = `${base}${base === 'x' ? '_' : '-'}${suffix}`;
+    assign(entry, name);
+  }
+  return names;
+}
+
+function validName(wanted: string): string {
+  const name = wanted.normalize().replace(/[^\p{L}\p{N}\p{M}_:@+.-]+/gu, '-');
+  const short = Buffer.byteLength(name) > LONGEST.bytes ? [...name].slice(0, LONGEST.characters).join('') : name;
+  const valid = short
+    .replace(/^[^\p{L}\p{N}_]+|-+$/gu, '')
+    .replace(/\.(\d+)$/, '-$1')
+    // The loader passes over keys that begin with x-.
+    .replace(/^x(?:-|$)/, (start) => (start === wanted ? start : 'x_'));
+  return valid || 'worker';
 }

@@ -1,13 +1,13 @@
 import { Document, Scalar, visit } from 'yaml';
 import { plainText } from '../core/text.ts';
-import type { Spelled } from './finish.ts';
-import type { Shortened } from './shorten.ts';
+import type { YamlMap } from './finish.ts';
+import type { WithDefaults } from './shared-defaults.ts';
 
 const COMMENT_WIDTH = 100;
 /** What a terminal would act on, or an editor take for a line break. YAML's own quoting lets some through. */
 const UNPRINTABLE = /[^\P{Cc}\n]|[\u2028-\u202e\u2066-\u2069\ufeff]/gu;
 
-export function renderYaml(title: string, { defaults, entries, notes }: Shortened): string {
+export function renderYaml(title: string, { defaults, entries, notes }: WithDefaults): string {
   const blocks = [comment(title, '') + notes.map((note) => comment(`- ${note}`, '')).join('')];
   if (Object.keys(defaults).length > 0) blocks.push(toYaml({ defaults }));
   for (const section of ['workers', 'jobs']) {
@@ -33,7 +33,7 @@ function comment(text: string, indent: string): string {
   return lines.map((line, index) => `${indent}# ${index > 0 ? '  ' : ''}${line}\n`).join('');
 }
 
-function toYaml(value: Spelled): string {
+function toYaml(value: YamlMap): string {
   // The loader's schema: there `007` and `true` are text, and need no quotes.
   const document = new Document(value, { schema: 'failsafe', aliasDuplicateObjects: false });
   visit(document, {

@@ -1,8 +1,8 @@
 import type { Environment } from '../core/spec.ts';
 
 /**
- * Literal text with references to variables in it. A reference is fenced by NULs, which no input
- * holds, and has no spaces or quotes, so it passes whole through the originals' word splitting.
+ * Literal text with references to variables in it. A reference lies between two NULs, which no input
+ * holds. It has no spaces or quotes, so splitting a command into words never breaks it.
  */
 export type Template = string;
 

@@ -45,7 +45,7 @@ function closeHandle(child: ChildProcess): boolean {
   }
 }
 
-/** For work in which a library spawns through Node, whose children we must not take. */
+/** While `work` runs, only children passed to `takeChild` are reaped, so a library can wait for its own. */
 export async function sparingNodeChildren<Result>(work: () => Promise<Result>): Promise<Result> {
   nodeChildren += 1;
   try {

@@ -18,7 +18,7 @@ function setLimit(soft: bigint): boolean {
   return prlimit(0, RLIMIT_LOCKS, new BigUint64Array([soft, UNLIMITED]), null) === 0;
 }
 
-/** Also sheds the mark of a worker that started this process. */
+/** This also clears our own mark, in case another supervisor's worker started us. */
 const canSetLimit = setLimit(UNLIMITED);
 
 /** Always even: the next number marks the run's health checks. */

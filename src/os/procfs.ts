@@ -40,7 +40,7 @@ export function unlessGone<Result>(read: () => Result): Result | null {
 export function readProcess(pid: number): ProcessInfo | null {
   const stat = readProc(`${pid}/stat`);
   if (!stat) return null;
-  // The name before them may itself hold spaces and parentheses.
+  // The program's name, which comes before these fields, may hold spaces and parentheses.
   const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ', 20);
   return {
     pid,

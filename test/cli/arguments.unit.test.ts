@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { wordsOf } from '../../src/cli/completion/words.ts';
+import { wordsOf } from '../../src/cli/completion/typed-line.ts';
 import { parseSince } from '../../src/cli/logs/since.ts';
 
 test('--since takes durations, times of day and dates', () => {

@@ -3,6 +3,7 @@ import { execFile } from 'node:child_process';
 import { appendFileSync } from 'node:fs';
 import { describe, test } from 'node:test';
 import { promisify } from 'node:util';
+import { widthOf } from '../../src/cli/render/table.ts';
 import { shellQuote } from '../../src/core/text.ts';
 import { isAlive, kill, readProc } from '../support/processes.ts';
 import { BIN, createProject } from '../support/project.ts';

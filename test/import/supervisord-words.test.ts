@@ -3,7 +3,8 @@ import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { splitCommand, splitEnvironment } from '../../src/import/supervisord/words.ts';
+import { splitCommand } from '../../src/import/supervisord/command.ts';
+import { splitEnvironment } from '../../src/import/supervisord/keys.ts';
 import { ROOT } from './support.ts';
 
 /** For where supervisord is only unpacked. */

@@ -1,8 +1,9 @@
 import { constants } from 'node:os';
 import type { Command, Option } from 'commander';
-import type { Spec } from '../../core/spec.ts';
-import { namesFor, queueNames } from './names.ts';
-import { optionsOf, type Position } from './position.ts';
+import { type Config, labelOf, type Spec, SUPERVISOR_LABEL } from '../../core/spec.ts';
+import { isInUse, type LocationOptions, locate } from '../../store/location.ts';
+import { lastConfig, loadFile } from '../context.ts';
+import { optionsOf, type Position } from './typed-line.ts';
 
 export interface Candidate {
   readonly value: string;
@@ -61,4 +62,34 @@ function flagsOf(command: Command, given: ReadonlyMap<string, string>): Candidat
 
 function placeholderOf({ flags }: Option): string {
   return /<(.*)>/.exec(flags)?.[1] ?? '';
+}
+
+/** Empty if there is no usable config, since completion must not print errors. */
+export async function specsAt(options: LocationOptions): Promise<Config['specs']> {
+  try {
+    const location = locate(options);
+    // A running supervisor knows only what it has loaded. The next one will read the file.
+    const file = isInUse(location.stateDir) ? null : await loadFile(location).catch(() => null);
+    return (file?.config ?? (await lastConfig(location))).specs;
+  } catch {
+    return [];
+  }
+}
+
+/** Instances come only after `NAME.`, so that a name completes in one go. */
+function namesFor(commandName: string, specs: readonly Spec[], typed: string): Candidate[] {
+  const fitting = specs.filter(({ job }) => commandName !== (job ? 'restart' : 'run'));
+  const names = fitting.map(({ name, job }) => ({ value: name, description: job ? 'job' : 'worker' }));
+  const instances = fitting
+    .filter(({ name, job }) => !job && typed.startsWith(`${name}.`))
+    .flatMap(({ name, instances, maxInstances }) =>
+      Array.from({ length: maxInstances ?? instances }, (_, instance) => ({ value: labelOf(name, instance) })),
+    );
+  const own = commandName === 'logs' ? [{ value: SUPERVISOR_LABEL, description: "the supervisor's own events" }] : [];
+  return [...names, ...instances, ...own];
+}
+
+function queueNames(specs: readonly Spec[]): Candidate[] {
+  const names = specs.flatMap(({ queue }) => (queue ? (queue.list ?? queue.names) : []));
+  return [...new Set(names)].map((value) => ({ value }));
 }

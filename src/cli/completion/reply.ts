@@ -1,11 +1,9 @@
 import type { Command } from 'commander';
 import { plainText } from '../../core/text.ts';
 import { print } from '../print.ts';
-import { type Candidate, completionAt } from './candidates.ts';
-import { specsAt } from './names.ts';
-import { positionAfter } from './position.ts';
+import { type Candidate, completionAt, specsAt } from './candidates.ts';
 import type { Shell } from './scripts.ts';
-import { wordsOf } from './words.ts';
+import { positionAfter, wordsOf } from './typed-line.ts';
 
 export interface Request {
   readonly before: string;

@@ -1,6 +1,12 @@
 import { codeOf, Failure, messageOf } from '../../core/failure.ts';
-import type { Line } from '../../logs/read/line.ts';
-import type { Format } from './format.ts';
+import type { Spec } from '../../core/spec.ts';
+import { plainText } from '../../core/text.ts';
+import { type Line, textOf } from '../../logs/read/line.ts';
+import { asBytes } from '../../logs/stamp.ts';
+import { paint } from '../print.ts';
+import { labelColumn } from '../render/label.ts';
+import { widthOf } from '../render/table.ts';
+import { formatMoment } from '../render/time.ts';
 
 const BATCH_LENGTH = 64 * 1024;
 
@@ -12,15 +18,15 @@ export async function printLines(lines: Iterable<Line>, { encoding, render }: Fo
     batch += `${render(line)}\n`;
     count += 1;
     if (batch.length < BATCH_LENGTH) continue;
-    await send(batch, encoding);
+    await printOrThrow(batch, encoding);
     batch = '';
   }
-  if (batch !== '') await send(batch, encoding);
+  if (batch !== '') await printOrThrow(batch, encoding);
   return count;
 }
 
 /** Unlike `print`, it says why a write failed. */
-export function send(text: string, encoding: BufferEncoding): Promise<void> {
+export function printOrThrow(text: string, encoding: BufferEncoding): Promise<void> {
   const { stdout } = process;
   // The callback gets the error too.
   if (stdout.listenerCount('error') === 0) stdout.on('error', () => {});
@@ -30,4 +36,38 @@ export function send(text: string, encoding: BufferEncoding): Promise<void> {
       else reject(codeOf(error) === 'EPIPE' ? error : new Failure(`cannot write the output: ${messageOf(error)}`));
     });
   });
+}
+
+export interface Format {
+  readonly encoding: 'latin1' | 'utf8';
+  render(line: Line): string;
+}
+
+/** For a pipe or file: the stored bytes. Among several workers, a line without a stamp gets its label. */
+export function storedFormat(isOneName: boolean): Format {
+  return {
+    encoding: 'latin1',
+    render: ({ bytes, textAt, label }) => (textAt > 0 || isOneName ? bytes : `${asBytes(label)} ${bytes}`),
+  };
+}
+
+/** As a supervisor in the foreground shows it. The column of labels widens when a longer one turns up. */
+export function terminalFormat(labelWidth: number): Format {
+  let width = labelWidth;
+  return {
+    encoding: 'utf8',
+    render(line) {
+      const label = plainText(line.label);
+      width = Math.max(width, widthOf(label));
+      return `${timeOf(line)}${labelColumn(label, width)}${plainText(textOf(line))}`;
+    },
+  };
+}
+
+export function timeOf({ textAt, timeMs }: Line): string {
+  return paint.dim(textAt > 0 ? formatMoment(new Date(timeMs).toISOString()) : '--:--:--');
+}
+
+export function isDiscarded({ log }: Spec): boolean {
+  return log.file === '/dev/null' && log.stderrFile === null;
 }

@@ -1,6 +1,7 @@
 import { EXIT } from '../../core/failure.ts';
-import { type Config, parseLabel, SUPERVISOR_LABEL } from '../../core/spec.ts';
-import { Changes } from '../../logs/read/changes.ts';
+import { type Config, parseLabel, type Spec, SUPERVISOR_LABEL } from '../../core/spec.ts';
+import { listSome } from '../../core/text.ts';
+import { FileWatcher } from '../../logs/read/file-watcher.ts';
 import { LogSet } from '../../logs/read/log-set.ts';
 import { sourcesFor } from '../../logs/read/source.ts';
 import { monotonicMs } from '../../os/clock.ts';
@@ -9,9 +10,7 @@ import { assertNoOtherSupervisor, lastConfig } from '../context.ts';
 import { warn } from '../print.ts';
 import { assertNames } from '../read-status.ts';
 import { widestLabel } from '../render/label.ts';
-import { caveatsFor } from './caveats.ts';
-import { type Format, storedFormat, terminalFormat } from './format.ts';
-import { printLines } from './output.ts';
+import { type Format, isDiscarded, printLines, storedFormat, terminalFormat } from './output.ts';
 import { parseSince } from './since.ts';
 import { configUpdates, writersOf } from './writers.ts';
 
@@ -65,7 +64,7 @@ export async function showLogs(location: Location, labels: readonly string[], fl
 }
 
 async function follow(logs: LogSet, format: Format, includeNewLogs: () => void): Promise<never> {
-  const changes = new Changes();
+  const changes = new FileWatcher();
   try {
     for (;;) {
       includeNewLogs();
@@ -88,4 +87,27 @@ function formatFor({ specs }: Config, labels: readonly string[]): Format {
   const isShown = (name: string): boolean => names.size === 0 || names.has(name);
   const ownWidth = isShown(SUPERVISOR_LABEL) ? SUPERVISOR_LABEL.length : 0;
   return terminalFormat(Math.max(ownWidth, widestLabel(specs.filter(({ name }) => isShown(name)))));
+}
+
+/** Notes on log settings that limit what can be shown. */
+function caveatsFor(specs: readonly Spec[], labels: readonly string[], hasSince: boolean): string[] {
+  const chosen = labels.map(parseLabel);
+  const named = specs.filter((spec) => chosen.some(({ name }) => name === spec.name));
+  const isBare = ({ log }: Spec): boolean => !log.timestamps;
+  const isNamedByInstance = (spec: Spec): boolean =>
+    (spec.maxInstances ?? spec.instances) > 1 &&
+    chosen.some(({ name, instance }) => name === spec.name && instance !== null);
+  const about = (those: readonly Spec[], text: string): string[] =>
+    those.length === 0 ? [] : [`${listSome(those.map(({ name }) => name))}: ${text}`];
+  return [
+    ...about(named.filter(isDiscarded), 'the log is /dev/null, so no output is kept'),
+    ...about(
+      named.filter(isBare).filter(isNamedByInstance),
+      'with "timestamps: false" lines have no label, so all instances are shown',
+    ),
+    ...about(
+      hasSince ? (labels.length > 0 ? named : specs).filter((spec) => isBare(spec) && !isDiscarded(spec)) : [],
+      'with "timestamps: false" lines have no time, so --since goes by when each file was last written',
+    ),
+  ];
 }

@@ -19,7 +19,7 @@ export function clip(line: string, width: number): string {
 }
 
 /** For paths, errors and other foreign text. */
-export function safe(text: string): string {
+export function plainLine(text: string): string {
   return oneLine(plainText(text));
 }
 

@@ -3,15 +3,15 @@ import type { Location } from '../../store/location.ts';
 import { paint } from '../print.ts';
 import { truncate, widthOf } from '../render/table.ts';
 import { ACTIONS, type Action, outcomeOf } from './actions.ts';
-import { safe } from './clip.ts';
+import { plainLine } from './clip.ts';
 import type { Row, Selection } from './rows.ts';
 
 const GOOD_NEWS_MS = 4000;
 
-/** What keys do, and the bottom line, which tells of it. */
+/** Handles keys, and renders the bottom line: hints, a question or a result. */
 export class Controls {
   isOutputLarge = false;
-  /** It keeps its row: the answer must not hit another that has moved under the cursor. */
+  /** Remembers its row, since another may be under the cursor by the time of the answer. */
   private question: { action: Action; row: Row; instances: number } | null = null;
   private notice: { text: string; until: number } | null = null;
 
@@ -75,7 +75,7 @@ export class Controls {
   private async perform(action: Action, name: string): Promise<void> {
     this.tell(`${action.doing} ${name}…`);
     const { text, failed } = await outcomeOf(action, this.location, name);
-    if (failed) this.tell(paint.red(safe(text)));
+    if (failed) this.tell(paint.red(plainLine(text)));
     else this.tell(paint.green(text), GOOD_NEWS_MS);
     this.onOutcome();
   }

@@ -1,7 +1,7 @@
 import { paint } from '../print.ts';
 import { pad, widthOf } from '../render/table.ts';
 import { formatMoment } from '../render/time.ts';
-import { clip, safe } from './clip.ts';
+import { clip, plainLine } from './clip.ts';
 import type { Controls } from './controls.ts';
 import type { Feed } from './feed.ts';
 import type { OutputPane } from './output-pane.ts';
@@ -11,7 +11,7 @@ import type { Size } from './terminal.ts';
 
 /** Two headings and a row. */
 const SHORTEST_TABLE = 3;
-/** What a long list leaves to the output. */
+/** The output pane keeps this share of the height, however long the table. */
 const OUTPUT_SHARE = 1 / 3;
 
 /** From the top: a summary, the table, the selected row with its output, and the keys. */
@@ -27,7 +27,7 @@ export function renderFrame(feed: Feed, controls: Controls, output: OutputPane, 
   if (row) body.push(rule(summarizeRow(row, status), width));
   if (row && outputLines > 0) body.push(...output.render(row, config, { width, height: outputLines }));
 
-  const summary = staleness === null ? summarizeAll(status) : paint.red(safe(staleness));
+  const summary = staleness === null ? summarizeAll(status) : paint.red(plainLine(staleness));
   const position = tableLines < tableHeight(rows) ? `${index + 1}/${rows.length}` : '';
   return [
     withCorner(summary, formatMoment(new Date().toISOString()), width),
@@ -45,7 +45,7 @@ function rule(title: string, width: number): string {
   return start + paint.dim('─'.repeat(Math.max(0, width - widthOf(start))));
 }
 
-/** The corner gives way where there is no room for both. */
+/** Right-aligns `corner` on the line, if both fit. */
 function withCorner(line: string, corner: string, width: number): string {
   const room = width - corner.length;
   return corner !== '' && widthOf(line) < room ? pad(line, room) + paint.dim(corner) : line;

@@ -2,11 +2,10 @@ import type { Config } from '../../core/spec.ts';
 import { textOf } from '../../logs/read/line.ts';
 import { LogSet } from '../../logs/read/log-set.ts';
 import { sourcesFor } from '../../logs/read/source.ts';
-import { isDiscarded } from '../logs/caveats.ts';
-import { timeOf } from '../logs/format.ts';
+import { isDiscarded, timeOf } from '../logs/output.ts';
 import { writersOf } from '../logs/writers.ts';
 import { paint } from '../print.ts';
-import { safe } from './clip.ts';
+import { plainLine } from './clip.ts';
 import type { Row } from './rows.ts';
 import type { Size } from './terminal.ts';
 
@@ -33,11 +32,11 @@ export class OutputPane {
     logs.refresh();
     logs.skipAllButBytes(MOST_SEARCHED_BYTES);
     logs.skipAllButLines(height);
-    const added = [...logs.read()].map((line) => `${timeOf(line)} ${safe(textOf(line, width * BYTES_A_COLUMN))}`);
+    const added = [...logs.read()].map((line) => `${timeOf(line)} ${plainLine(textOf(line, width * BYTES_A_COLUMN))}`);
     shown.lines = [...shown.lines, ...added].slice(-height);
     if (shown.lines.length > 0) return shown.lines;
     const keepsNone = config.specs.some((spec) => spec.name === row.status.name && isDiscarded(spec));
-    return [paint.dim(safe(this.trouble) || (keepsNone ? 'Its log is /dev/null.' : 'No recent output.'))];
+    return [paint.dim(plainLine(this.trouble) || (keepsNone ? 'Its log is /dev/null.' : 'No recent output.'))];
   }
 
   private open(label: string, config: Config, key: string): Shown {

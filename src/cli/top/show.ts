@@ -7,7 +7,7 @@ import { renderFrame } from './frame.ts';
 import { OutputPane } from './output-pane.ts';
 import { Terminal } from './terminal.ts';
 
-/** Output is looked at more often than the supervisor is asked. */
+/** Shorter than the status interval, so that new log lines show promptly. */
 const FRAME_MS = 250;
 
 export async function showTop(location: Location): Promise<never> {

@@ -6,7 +6,7 @@ import { formatSize } from '../../core/units.ts';
 import { paint } from '../print.ts';
 import { describeMemory, noteOn } from '../render/status.ts';
 import { formatMoment } from '../render/time.ts';
-import { safe } from './clip.ts';
+import { plainLine } from './clip.ts';
 import type { Row } from './rows.ts';
 
 const SEPARATOR = ' · ';
@@ -14,7 +14,7 @@ const SEPARATOR = ' · ';
 /** The top line, worst news first. It counts what has scrolled out of sight too. */
 export function summarizeAll({ running, pid, config, config_changed, workers, jobs, queues }: Status): string {
   const all = [...workers, ...jobs];
-  const title = paint.bold(safe(projectName(config)));
+  const title = paint.bold(plainLine(projectName(config)));
   const alive = all.filter((row) => row.pid !== null).length;
   if (!running) {
     const left = alive > 0 ? `, and has left ${plural(alive, 'process')} unsupervised` : '';
@@ -47,7 +47,7 @@ export function summarizeRow(row: Row, { queues }: Status): string {
   const queue = queues.find(({ worker }) => worker === name);
   return joined([
     paint.bold(row.label),
-    log_error !== null && paint.yellow(safe(`output is being dropped: ${log_error}`)),
+    log_error !== null && paint.yellow(plainLine(`output is being dropped: ${log_error}`)),
     queue !== undefined && describeQueue(queue),
     ...(row.kind === 'worker' ? aboutWorker(row.status) : aboutJob(row.status)),
     pid !== null && `pid ${pid}`,
@@ -57,12 +57,12 @@ export function summarizeRow(row: Row, { queues }: Status): string {
 function aboutWorker(worker: WorkerStatus): (string | false)[] {
   const { last_exit: exit, failing, rolled_back } = worker;
   const note = noteOn(worker) || (exit ? `ended ${formatMoment(exit.at)}: ${describeExit(exit)}` : '');
-  return [rolled_back && paint.yellow('rolled back'), failing ? paint.red(safe(note)) : safe(note)];
+  return [rolled_back && paint.yellow('rolled back'), failing ? paint.red(plainLine(note)) : plainLine(note)];
 }
 
 function aboutJob(job: JobStatus): (string | false)[] {
   return [
-    safe(job.schedule ?? 'no schedule'),
+    plainLine(job.schedule ?? 'no schedule'),
     job.skipped > 0 && paint.yellow(`${job.skipped} skipped`),
     job.cpu_percent !== null && `CPU ${Math.round(job.cpu_percent)}%`,
     describeMemory(job),
@@ -70,7 +70,7 @@ function aboutJob(job: JobStatus): (string | false)[] {
 }
 
 function describeQueue(queue: QueueStatus): string {
-  if ('error' in queue) return paint.red(safe(queue.error));
+  if ('error' in queue) return paint.red(plainLine(queue.error));
   return `${queue.waiting} waiting, ${queue.running} running, ${queue.delayed} delayed, ${queue.failed} failed`;
 }
 

@@ -5,7 +5,7 @@ import { paint } from '../print.ts';
 import { describeMemory, isNearLimit, noteOn, paintState } from '../render/status.ts';
 import { type Column, pad, truncate, widthOf } from '../render/table.ts';
 import { formatMoment } from '../render/time.ts';
-import { safe } from './clip.ts';
+import { plainLine } from './clip.ts';
 import { type History, MOST_SAMPLES, peakOf, sparkline } from './history.ts';
 import type { JobRow, Row, Selection, WorkerRow } from './rows.ts';
 
@@ -19,7 +19,7 @@ const MEMORY_WIDTH = '1023MB/128MB'.length;
 const CPU_WIDTH = '100%'.length;
 /** Of a worker's line, without its label and sparklines. */
 const FIXED_WIDTH = 52;
-/** In a narrow terminal these give way, so that memory stays in sight. */
+/** These columns are dropped below this much spare width, so that memory stays visible. */
 const LEAST_ROOM: Readonly<Record<string, number>> = { UPTIME: 0, RESTARTS: -8 };
 const SHORTEST_SPARKLINE = 4;
 /** What a wide terminal gives to the cause of a failure before the sparklines grow further. */
@@ -68,7 +68,7 @@ export function renderRows(selection: Selection, history: History, width: number
   });
 }
 
-/** The instance is what tells one row from the next, so the name gives way. */
+/** Cuts the name and keeps the instance number, which tells the rows apart. */
 function shorten({ label, status: { name } }: Row, width: number): string {
   const instance = label.slice(name.length);
   return truncate(name, width - instance.length) + instance;
@@ -82,8 +82,8 @@ function workerColumns(history: History, room: number): FixedColumn<WorkerRow>[]
   const noteRoom = room - 2 * graphWidth >= NOTE_WIDTH / 4 ? room - 2 * graphWidth : 0;
   const cpuWidth = graphWidth + CPU_WIDTH;
 
-  const note = ({ status }: WorkerRow): string => safe(noteOn(status));
-  // With no figures to show, a note that its own column would cut runs across theirs.
+  const note = ({ status }: WorkerRow): string => plainLine(noteOn(status));
+  // A long note takes the place of the CPU and memory columns when those are empty.
   const isAllNote = (row: WorkerRow): boolean =>
     row.status.cpu_percent === null && row.status.memory_bytes === null && widthOf(note(row)) > noteRoom;
   const cpu = ({ label, status: { cpu_percent } }: WorkerRow): string => {
@@ -126,7 +126,7 @@ function jobColumns(rows: readonly Row[]): FixedColumn<JobRow>[] {
       title: 'LAST RUN',
       width: 0,
       cell: ({ status: { last_run } }) =>
-        last_run ? safe(`${formatMoment(last_run.at)}  ${describeExit(last_run)}`) : '',
+        last_run ? plainLine(`${formatMoment(last_run.at)}  ${describeExit(last_run)}`) : '',
     },
   ];
 }

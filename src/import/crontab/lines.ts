@@ -1,9 +1,9 @@
 import { basename, delimiter, resolve } from 'node:path';
 import { findAccount } from '../../config/accounts.ts';
 import type { Environment } from '../../core/spec.ts';
+import { findProgram } from '../command.ts';
 import type { Note } from '../draft.ts';
 import { failureAt, type Input, type Place, statementsOf } from '../input.ts';
-import { findProgram } from '../programs.ts';
 
 export interface CronLine {
   readonly place: Place;

@@ -75,7 +75,7 @@ export class AppKeys {
     return value === undefined || value === '' || value === false ? undefined : String(value);
   }
 
-  /** For keys whose value decides what is written, so that a variable cannot stay one. */
+  /** For a key whose value is needed at import. A variable in it is replaced by its present value. */
   parsed<Value>(key: string, expected: string, parse: (text: string) => Value | undefined): Value | undefined {
     const template = this.get(key) === false ? 'false' : this.text(key);
     if (template === undefined) return undefined;

@@ -1,17 +1,15 @@
 import { availableParallelism } from 'node:os';
 import { parse } from 'node:path';
 import { MOST_PROCESSES } from '../../core/spec.ts';
-import type { DraftSettings, Entry } from '../draft.ts';
+import { type DraftSettings, type Entry, leftOutNotes, type Reasons } from '../draft.ts';
 import { type Input, portablePath } from '../input.ts';
 import { acrossInstances, INSTANCE, type Template } from '../template.ts';
 import { AppKeys } from './app-keys.ts';
 import type { Ecosystem } from './ecosystem-file.ts';
 import { type Profile, readEnvironment } from './environment.ts';
-import { readInstances } from './instances.ts';
-import { pathFrom, readLaunch } from './launch.ts';
-import { noteLeftOut } from './left-out.ts';
-import { endsByItself, readRestarting, readSchedule, readStopping } from './life.ts';
+import { pathFrom, readInstances, readLaunch } from './launch.ts';
 import { readLog } from './logs.ts';
+import { endsByItself, readRestarting, readSchedule, readStopping } from './restarts.ts';
 
 export function importApp(app: Record<string, unknown>, input: Input, ecosystem: Ecosystem, profile: Profile): Entry[] {
   const notes: string[] = [];
@@ -82,4 +80,31 @@ function withCounter(
       notes: [...entry.notes, `increment_var: a worker for each value of ${name}`],
     };
   });
+}
+
+/** PM2 takes each key in camelCase too. */
+const REASONS: Reasons = [
+  [/^env_?file$/i, 'PM2 ignores it, but here "env_file" would load it'],
+  [/^env_/, 'choose one with --env'],
+  [/^(?:watch|ignore_?watch|watch_?delay|watch_?options)$/i, 'code is not watched; call "restart" when you deploy'],
+  [/^max_?restarts$/i, 'PM2 counts only crashes right after the first start; here it is retried until it works'],
+  [/^(?:wait_?ready|listen_?timeout)$/i, 'there is no process.send; use "ready" with a log line, port or URL'],
+  [/^shutdown_?with_?message$/i, 'there is no process.send; the worker must handle SIGINT'],
+  [/^filter_?env$/i, 'a worker inherits all variables of the supervisor'],
+  [/^(?:interpreter|node_?args|interpreter_?args)$/i, 'a "script" with a space in it is a whole command line'],
+  [/^gid$/i, 'a worker has the groups of its user'],
+  [/^log_?type$/i, 'logs are plain lines'],
+  [/^source_?map_?support$/i, 'add --enable-source-maps to "interpreter"'],
+  [/^(?:pid|pid_?file)$/i, '"status --json" has the pids'],
+  [/^(?:restart_?delay|exp_?backoff_?restart_?delay|min_?uptime|stop_?exit_?codes)$/i, 'a job is not restarted'],
+  [/^/, 'there is nothing like it here'],
+];
+
+/** Notes every key that was not imported, unless it is set to false. */
+function noteLeftOut(keys: AppKeys): void {
+  const left = keys
+    .unread()
+    .filter(([, value]) => value !== false)
+    .map(([key]) => key);
+  for (const note of leftOutNotes(left, REASONS)) keys.note(note);
 }

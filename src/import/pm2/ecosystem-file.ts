@@ -5,6 +5,14 @@ import { messageOf } from '../../core/failure.ts';
 import type { Environment } from '../../core/spec.ts';
 import { failureAt, type Input, type Place, statementsOf } from '../input.ts';
 
+export interface Pm2Options {
+  /** PM2's `--env`. */
+  readonly envName?: string | undefined;
+  readonly env: Environment;
+  /** The bundle that exports `runAndReport`, for reading a JavaScript file in a process of its own. */
+  readonly bundle: string;
+}
+
 export interface Ecosystem {
   /** Its strings are templates. */
   readonly config: unknown;

@@ -28,7 +28,7 @@ export function readEnvironment(
     value === undefined || chosen[key] === null ? [] : [[key, toText(value)]],
   );
   const isPassedOn = ([key, value]: [string, Template]): boolean => value === reference(key);
-  // `...process.env` says what happens anyway, and would tie the file to this very shell.
+  // Workers inherit these anyway, and writing out `...process.env` would tie the YAML to this shell.
   const spreadsAll = Object.keys(keys.variables).every((key) => key in merged);
   const isInherited = ([key, value]: [string, Template]): boolean =>
     isPassedOn([key, value]) || (!VARIABLE_NAME.test(key) && value === keys.variables[key]);
@@ -47,6 +47,6 @@ export function readEnvironment(
 
 function toText(value: unknown): Template {
   if (typeof value !== 'object') return String(value);
-  // The fences of references must survive as they are.
+  // The NULs around a reference must not be escaped.
   return JSON.stringify(value).replace(/\\\\|\\u0000/g, (escaped) => (escaped === '\\\\' ? escaped : '\0'));
 }

@@ -1,19 +1,20 @@
+import { spawnSync } from 'node:child_process';
+import { realpathSync } from 'node:fs';
+import { pathToFileURL } from 'node:url';
 import { parseEnvFile } from '../../config/env-file.ts';
 import { readSource } from '../../config/source.ts';
-import { Failure } from '../../core/failure.ts';
+import { codeOf, Failure } from '../../core/failure.ts';
 import type { Environment } from '../../core/spec.ts';
 import { listSome } from '../../core/text.ts';
-import type { ImportOptions } from '../convert.ts';
 import type { Note } from '../draft.ts';
-import type { Input } from '../input.ts';
-import { conceal } from './conceal.ts';
-import { type Ecosystem, rejectNul } from './ecosystem-file.ts';
-import { followVariables, type Rerun } from './follow.ts';
-import { runScript } from './run-script.ts';
-import { markerOf } from './trace.ts';
+import { failureAt, type Input } from '../input.ts';
+import { type Ecosystem, type Pm2Options, rejectNul } from './ecosystem-file.ts';
+import { RESULT_FD, type ScriptRequest, type ScriptResult } from './script-runner.ts';
+import { withoutSecrets } from './secrets.ts';
+import { markerOf, type Rerun, traceVariables } from './trace-variables.ts';
 
 /** Runs a JavaScript config, and keeps what it took from the environment out of the result. */
-export function evaluate(input: Input, options: ImportOptions, note: Note): Ecosystem {
+export function evaluate(input: Input, options: Pm2Options, note: Note): Ecosystem {
   const real = runScript(input, options, {});
   if (real instanceof Failure) throw real;
   rejectNul(real.config, input);
@@ -24,15 +25,15 @@ export function evaluate(input: Input, options: ImportOptions, note: Note): Ecos
   };
   const { variables, envFiles } = real;
   const source = [...input.lines, input.folder].join('\n');
-  const { config: traced, lost } = followVariables(real, rerun, source);
+  const { config: traced, untraceable } = traceVariables(real, rerun, source);
 
   const fromFiles = readEnvFiles(envFiles, options.env);
   const untraced = {
     ...fromFiles,
-    ...Object.fromEntries(Object.entries(variables).filter(([name]) => lost.includes(name))),
+    ...Object.fromEntries(Object.entries(variables).filter(([name]) => untraceable.includes(name))),
   };
   const withheld = new Set<string>();
-  const config = conceal(traced, rerun(lost, markerOf)?.config, {
+  const config = withoutSecrets(traced, rerun(untraceable, markerOf)?.config, {
     untraced,
     variables,
     source,
@@ -45,7 +46,7 @@ export function evaluate(input: Input, options: ImportOptions, note: Note): Ecos
   const written = JSON.stringify(config) ?? '';
   const isReferenced = (name: string): boolean => [':', '\\'].some((end) => written.includes(`\\u0000${name}${end}`));
   noteAll(
-    real.read.filter((name) => lost.includes(name) || (source.includes(name) && !isReferenced(name))),
+    real.read.filter((name) => untraceable.includes(name) || (source.includes(name) && !isReferenced(name))),
     'what the file works out from this is fixed as it is now',
   );
   noteAll([...withheld], 'the file computes this from the environment, so the value is not written here; set it');
@@ -59,4 +60,46 @@ export function evaluate(input: Input, options: ImportOptions, note: Note): Ecos
 /** As with dotenv, the first file to set a variable wins. */
 function readEnvFiles(files: readonly string[], env: Environment): Environment {
   return Object.assign({}, ...files.toReversed().map((file) => parseEnvFile(readSource(file), file, env).env));
+}
+
+const TIMEOUT_SECONDS = 20;
+
+/** A process of its own keeps the file's output, timers and `process.exit` out of the import. */
+function runScript(
+  input: Input,
+  { bundle, env }: Pm2Options,
+  overrides: ScriptRequest['overrides'],
+): ScriptResult | Failure {
+  const file = realpathSync(input.file);
+  const { output, stderr, error } = spawnSync(
+    process.execPath,
+    ['-e', 'require(process.argv[1]).runAndReport()', bundle],
+    {
+      cwd: input.folder,
+      env,
+      input: JSON.stringify({ file, overrides } satisfies ScriptRequest),
+      stdio: ['pipe', 'ignore', 'pipe', 'pipe'],
+      encoding: 'utf8',
+      timeout: TIMEOUT_SECONDS * 1000,
+      killSignal: 'SIGKILL',
+      maxBuffer: 2 ** 26,
+    },
+  );
+  const result = output?.[RESULT_FD];
+  if (result) return JSON.parse(result);
+
+  // Node has printed the uncaught error, and the first mention of the file has the line.
+  const printed = (stderr ?? '').replaceAll(pathToFileURL(file).href, file);
+  const line =
+    printed
+      .split(`${file}:`)
+      .slice(1)
+      .map((rest) => Number.parseInt(rest, 10))
+      .find(Boolean) ?? 1;
+  const cause =
+    codeOf(error) === 'ETIMEDOUT'
+      ? `it did not finish within ${TIMEOUT_SECONDS}s`
+      : (error?.message ?? /^\w*Error\b.*/m.exec(printed)?.[0] ?? (printed.trim().split('\n')[0] || 'it exited'));
+  const hint = cause.includes('Cannot find') ? "; install the project's packages first" : '';
+  return failureAt({ file: input.file, line }, `cannot run this file: ${cause}${hint}`);
 }

@@ -1,7 +1,7 @@
 import type { Value } from '../draft.ts';
 import { portablePath } from '../input.ts';
-import { CONSOLE_NOTE, isConsole, NO_FILE } from '../log-paths.ts';
 import type { Template } from '../template.ts';
+import { CONSOLE_NOTE, isConsole, NO_FILE } from '../values.ts';
 import type { AppKeys } from './app-keys.ts';
 import { pathFrom } from './launch.ts';
 

@@ -1,10 +1,9 @@
 import { commandOf, splittingCommand } from '../command.ts';
 import type { Value } from '../draft.ts';
 import { referencesOf, type Template } from '../template.ts';
-import type { Keys } from './keys.ts';
-import { outsideQuotes, splitCommand } from './words.ts';
+import type { SectionKeys } from './keys.ts';
 
-export function readCommand(keys: Keys, sharedUmask: string | undefined): Value {
+export function readCommand(keys: SectionKeys, sharedUmask: string | undefined): Value {
   const line = keys.text('command') || keys.fail('command', `[${keys.section.name}] needs one`);
   const own =
     splitCommand(line) ??
@@ -28,12 +27,31 @@ export function readCommand(keys: Keys, sharedUmask: string | undefined): Value 
   return splittingCommand(words, (name) => split.has(name));
 }
 
-export function readUmask(keys: Keys): string | undefined {
+export function readUmask(keys: SectionKeys): string | undefined {
   return keys.parsed('umask', 'an octal number such as 022', (text) => /^(?:0o)?([0-7]{1,4})$/.exec(text)?.[1]);
 }
 
 /** supervisord expands before it splits, so an unquoted variable may be several words or none. */
-function splitVariables(bare: Template, { env }: Keys): Set<string> {
+function splitVariables(bare: Template, { env }: SectionKeys): Set<string> {
   const names = referencesOf(bare).map(({ name }) => name);
   return new Set(names.filter((name) => /^$|\s/.test(env[name] ?? 'unset')));
+}
+
+const QUOTED = String.raw`'[^']*'|"(?:\\.|[^"\\])*"|\\.`;
+const QUOTED_PIECE = new RegExp(QUOTED, 'gs');
+const WORD = new RegExp(String.raw`(?:${QUOTED}|[^ \t\r\n'"\\])+`, 'gs');
+
+/** Python's `shlex.split`: quotes and backslashes, and nothing else of a shell. Null if a quote is open. */
+export function splitCommand(command: Template): Template[] | null {
+  if (/['"\\]/.test(outsideQuotes(command))) return null;
+  return (command.match(WORD) ?? []).map((word) =>
+    word.replace(QUOTED_PIECE, (piece) => {
+      if (piece.startsWith('\\')) return piece.slice(1);
+      return piece.startsWith('"') ? piece.slice(1, -1).replace(/\\(["\\])/g, '$1') : piece.slice(1, -1);
+    }),
+  );
+}
+
+function outsideQuotes(command: Template): Template {
+  return command.replace(QUOTED_PIECE, '_');
 }

@@ -1,18 +1,17 @@
 import { parseFlag } from '../../config/values.ts';
 import type { Environment } from '../../core/spec.ts';
-import { parseBytes } from '../amounts.ts';
 import type { Note } from '../draft.ts';
 import { failureAt } from '../input.ts';
 import { fill, isLiteral, spell, type Template } from '../template.ts';
+import { parseBytes } from '../values.ts';
 import { type Expansions, expandOption } from './expansions.ts';
 import type { Section } from './ini.ts';
-import { splitEnvironment } from './words.ts';
 
 export const parseBoolean = (text: string): boolean | undefined =>
   /^[01]$/.test(text) ? text === '1' : parseFlag(text);
 
 /** Reads the keys of one section, and knows which were never asked for. */
-export class Keys {
+export class SectionKeys {
   private readonly asked = new Set<string>();
 
   constructor(
@@ -45,7 +44,7 @@ export class Keys {
     return [this.text(key)].find((text) => text !== undefined && !isLiteral(text));
   }
 
-  /** For keys whose value decides what is written, so that a variable cannot stay one. */
+  /** For a key whose value is needed at import. A variable in it is replaced by its present value. */
   parsed<Value>(key: string, expected: string, parse: (text: string) => Value | undefined): Value | undefined {
     const template = this.text(key);
     if (template === undefined) return undefined;
@@ -75,4 +74,19 @@ export class Keys {
       this.fail('environment', 'expected A="1",B="2", with straight quotes around any value that has punctuation')
     );
   }
+}
+
+const TOKEN = /#.*|"[^"]*"|'[^']*'|[\w/.+():\0-][\w/.+():\0'"-]*|[^ \t\r\n]/gu;
+
+/** `A="1",B=2`, by supervisord's own rules. Null where it would refuse. */
+export function splitEnvironment(text: Template): Record<string, Template> | null {
+  const tokens = (text.match(TOKEN) ?? []).filter((token) => !token.startsWith('#'));
+  if (tokens.includes('"') || tokens.includes("'")) return null;
+  const pairs: [string, Template][] = [];
+  for (let at = 0; at < tokens.length; at += 4) {
+    const [name = '', equals, value] = tokens.slice(at, at + 3);
+    if (equals !== '=' || value === undefined) return null;
+    pairs.push([name, value.replace(/^['"]+|['"]+$/g, '')]);
+  }
+  return Object.fromEntries(pairs);
 }

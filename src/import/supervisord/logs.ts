@@ -1,9 +1,8 @@
 import { LOG_DEFAULTS } from '../../core/spec.ts';
-import { exactSize } from '../amounts.ts';
 import type { Value } from '../draft.ts';
-import { CONSOLE_NOTE, isConsole, NO_FILE } from '../log-paths.ts';
 import type { Template } from '../template.ts';
-import type { Keys } from './keys.ts';
+import { CONSOLE_NOTE, exactSize, isConsole, NO_FILE } from '../values.ts';
+import type { SectionKeys } from './keys.ts';
 
 const NUMBER_MARK = '\uffff';
 const MOST_KEPT = 1000;
@@ -17,7 +16,7 @@ interface Stream {
   readonly backups: number | undefined;
 }
 
-export function readLog(keys: Keys, isShared: boolean): Value {
+export function readLog(keys: SectionKeys, isShared: boolean): Value {
   const out = readStream(keys, 'stdout', isShared);
   const ownErr = readStream(keys, 'stderr', isShared);
   const isRedirected = keys.flag('redirect_stderr') ?? false;
@@ -42,7 +41,7 @@ export function readLog(keys: Keys, isShared: boolean): Value {
   };
 }
 
-function readStream(keys: Keys, name: string, isShared: boolean): Stream {
+function readStream(keys: SectionKeys, name: string, isShared: boolean): Stream {
   const key = `${name}_logfile`;
   const given = keys.text(key, isShared ? { ...keys.expansions, processNumber: () => NUMBER_MARK } : undefined);
   const path = given?.replace(new RegExp(`[-_.]?${NUMBER_MARK}`, 'g'), '') || 'AUTO';
@@ -59,7 +58,7 @@ function readStream(keys: Keys, name: string, isShared: boolean): Stream {
   };
 }
 
-function rotationOf(streams: readonly Stream[], { note }: Keys): Record<string, string | undefined> {
+function rotationOf(streams: readonly Stream[], { note }: SectionKeys): Record<string, string | undefined> {
   const largest = (key: string, values: readonly (number | undefined)[]): number | undefined => {
     const given = [...new Set(values)].filter((value) => value !== undefined);
     if (given.length > 1) note(`stdout_logfile_${key}, stderr_logfile_${key}: the larger one holds for both`);

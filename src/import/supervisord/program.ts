@@ -5,9 +5,9 @@ import { acrossInstances, INSTANCE, isLiteral, type Template } from '../template
 import { readCommand } from './command.ts';
 import { type Expansions, withVariables } from './expansions.ts';
 import type { Section } from './ini.ts';
-import { Keys } from './keys.ts';
-import { readLife } from './life.ts';
+import { SectionKeys } from './keys.ts';
 import { readLog } from './logs.ts';
+import { readStartAndStop } from './restarts.ts';
 
 /** What `[supervisord]` gives to every program. */
 export interface Shared {
@@ -23,7 +23,7 @@ const LISTENER_KEY = /^(?:std(?:out|err)_(?:capture_maxbytes|events_enabled)|ser
 const COMMON_KEYS =
   'command directory user numprocs environment autostart autorestart startsecs stopsignal stopwaitsecs';
 
-/** One worker or, where `%(process_num)` is more than `${WORKER_INSTANCE}` can say, one for each process. */
+/** One worker, or one for each process if `${WORKER_INSTANCE}` cannot replace `%(process_num)`. */
 export function importProgram(section: Section, groupName: string | undefined, shared: Shared): Entry[] {
   const name = programName(section);
   const notes = new Set<string>();
@@ -32,7 +32,7 @@ export function importProgram(section: Section, groupName: string | undefined, s
     ['group_name', groupName ?? name],
   ]);
   const base = withVariables({ values }, shared.variables);
-  const keys = new Keys(section, base, shared.env, (note) => notes.add(note));
+  const keys = new SectionKeys(section, base, shared.env, (note) => notes.add(note));
   const isNumbered = [...section.options].some(
     ([key, { value }]) => !/^process_name$|_logfile$/.test(key) && value.includes('%(process_num)'),
   );
@@ -73,7 +73,7 @@ export function programName({ name }: Section): string {
   return name.slice(name.indexOf(':') + 1).trim();
 }
 
-function readSettings(keys: Keys, shared: Shared, instances: Template): DraftSettings {
+function readSettings(keys: SectionKeys, shared: Shared, instances: Template): DraftSettings {
   const variables = keys.environment();
   if (!Object.keys(variables).every(isLiteral)) keys.fail('environment', 'the name of a variable must be plain text');
   keys.expansions = withVariables(keys.expansions, variables);
@@ -83,12 +83,12 @@ function readSettings(keys: Keys, shared: Shared, instances: Template): DraftSet
     user: keys.text('user') || shared.user,
     instances: instances === '1' ? undefined : instances,
     env: { ...shared.variables, ...variables },
-    ...readLife(keys),
+    ...readStartAndStop(keys),
     log: readLog(keys, instances !== '1'),
   };
 }
 
-function noteUnread(keys: Keys): void {
+function noteUnread(keys: SectionKeys): void {
   const unread = keys.unread().filter((key) => key !== 'priority');
   const forListeners = unread.filter((key) => LISTENER_KEY.test(key));
   if (forListeners.length > 0) keys.note(`${forListeners.join(', ')}: left out; there is no event or RPC protocol`);

@@ -1,14 +1,14 @@
+import { resolve } from 'node:path';
+import { globSync } from 'glob';
 import type { Environment } from '../../core/spec.ts';
-import type { Draft, Entry, Note } from '../draft.ts';
-import type { Input } from '../input.ts';
-import { leftOutNotes, type Reasons } from '../reasons.ts';
+import { type Draft, type Entry, leftOutNotes, type Note, type Reasons } from '../draft.ts';
+import { type Input, readInput } from '../input.ts';
 import { readUmask } from './command.ts';
 import { withVariables } from './expansions.ts';
-import type { Section } from './ini.ts';
-import { Keys } from './keys.ts';
+import { parseIni, type Section } from './ini.ts';
+import { SectionKeys } from './keys.ts';
 import { DEFAULT_PRIORITY, inPriorityOrder, type Ranked } from './priority.ts';
 import { importProgram, programName, type Shared } from './program.ts';
-import { readSections } from './sections.ts';
 
 const LEFT_OUT: Reasons = [
   [/^\[(?:(?:unix|inet)_http_server\]|supervisorctl\]|rpcinterface:|ctlplugin:)/, 'the commands need no set-up'],
@@ -23,8 +23,8 @@ export function importSupervisord(input: Input, env: Environment): Draft {
   const sections = readSections(input, env, note);
   const main = sections.find(({ name }) => name === 'supervisord');
   const shared = readShared(main ?? { file: input.file, line: 1, name: 'supervisord', options: new Map() }, env, note);
-  const keysOf = (section: Section): Keys =>
-    new Keys(section, withVariables({ values: new Map() }, shared.variables), env, note);
+  const keysOf = (section: Section): SectionKeys =>
+    new SectionKeys(section, withVariables({ values: new Map() }, shared.variables), env, note);
   const priorityOf = (section: Section): number => keysOf(section).integer('priority', -Infinity) ?? DEFAULT_PRIORITY;
 
   const grouped = new Set<Section>();
@@ -59,7 +59,7 @@ export function importSupervisord(input: Input, env: Environment): Draft {
 }
 
 function readShared(section: Section, env: Environment, note: Note): Shared {
-  const keys = new Keys(section, { values: new Map() }, env, note);
+  const keys = new SectionKeys(section, { values: new Map() }, env, note);
   const shared = {
     env,
     variables: keys.environment(),
@@ -75,7 +75,7 @@ function readShared(section: Section, env: Environment, note: Note): Shared {
   return shared;
 }
 
-function membersOf(keys: Keys, sections: readonly Section[]): Section[] {
+function membersOf(keys: SectionKeys, sections: readonly Section[]): Section[] {
   const names =
     keys.parsed('programs', 'names of programs', (text) => text.match(/[^\s,]+/g) ?? undefined) ??
     keys.fail('programs', `[${keys.section.name}] needs this key`);
@@ -99,4 +99,32 @@ function differingDefaults(entries: readonly Entry[]): string[] {
   if (entries.some(({ settings }) => settings.user !== undefined))
     notes.push('user: HOME, USER and LOGNAME are those of the user, unless "env" sets them; supervisord left its own');
   return notes;
+}
+
+/** Only `*`, `?` and `[ ]` are special. */
+const PYTHON_GLOB = { nobrace: true, noext: true, noglobstar: true };
+
+/** The sections of a file and of those that it includes, each with the keys of `[DEFAULT]`. */
+function readSections(input: Input, env: Environment, note: Note): Section[] {
+  const sections = parseIni(input);
+  const include = sections.get('include');
+  sections.delete('include');
+  for (const file of include ? includedFiles(new SectionKeys(include, { values: new Map() }, env, note), input) : []) {
+    parseIni(readInput(file), sections);
+    if (sections.delete('include')) note(`[include] in ${file}: not followed, as in supervisord`);
+  }
+  const defaults = sections.get('DEFAULT')?.options ?? [];
+  sections.delete('DEFAULT');
+  return [...sections.values()].map((section) => ({ ...section, options: new Map([...defaults, ...section.options]) }));
+}
+
+function includedFiles(keys: SectionKeys, { file: main, folder }: Input): string[] {
+  const patterns =
+    keys.parsed('files', 'names of files', (text) => text.match(/\S+/g) ?? undefined) ??
+    keys.fail('files', '[include] needs this key');
+  return patterns.flatMap((pattern) => {
+    const files = globSync(pattern, { cwd: folder, absolute: true, nodir: true, ...PYTHON_GLOB }).sort();
+    if (files.length === 0) keys.note(`[include]: no file matches ${pattern}`);
+    return files.filter((file) => file !== resolve(main));
+  });
 }

@@ -1,8 +1,8 @@
 import { readSync } from 'node:fs';
 
-/** Small at first, since most of a thousand files are asked for one line. */
+/** The first read is small: with a thousand logs, most contribute a single line. */
 const FIRST_BYTES = 1024;
-/** Each of those files holds a block while they are merged. */
+/** Reads grow only to this, as a merge holds one block of every log in memory. */
 const USUAL_BYTES = 8 * 1024;
 /** The supervisor writes no line this long. Another program's is cut, which bounds our memory. */
 const MOST_BYTES = 4 * 2 ** 20;

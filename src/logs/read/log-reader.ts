@@ -1,11 +1,10 @@
 import { blocksBackward, blocksForward, nextLineStart } from './blocks.ts';
 import { type Line, type LineParser, lineParser } from './line.ts';
-import { seekTime } from './seek.ts';
 import { closeAll, measure, openNewer, type Segment } from './segments.ts';
 import type { Source } from './source.ts';
 
 /** Where a line begins. */
-export interface Place {
+export interface LineStart {
   readonly reader: LogReader;
   readonly segment: Segment;
   readonly offset: number;
@@ -35,7 +34,7 @@ export class LogReader {
     for (const segment of this.segments.toReversed()) measure(segment);
     this.segments.push(...newer);
     // Files that were skipped to their end never come to `read`.
-    this.closeSpent();
+    this.closeFullyRead();
     return { mayHaveGap };
   }
 
@@ -56,11 +55,11 @@ export class LogReader {
         }
       }
     }
-    this.closeSpent();
+    this.closeFullyRead();
   }
 
   /** Where those lines begin, the last one first. */
-  *placesBackward(): Generator<Place> {
+  *lineStartsBackward(): Generator<LineStart> {
     for (const segment of this.segments.toReversed()) {
       let timeMs = segment.modifiedMs;
       for (const { text, start } of blocksBackward(segment.fd, segment.start, segment.end, this.isFinished(segment))) {
@@ -75,7 +74,7 @@ export class LogReader {
     }
   }
 
-  skipTo({ segment, offset }: Pick<Place, 'segment' | 'offset'>): void {
+  skipTo({ segment, offset }: Pick<LineStart, 'segment' | 'offset'>): void {
     for (const earlier of this.segments.slice(0, this.segments.indexOf(segment))) earlier.start = earlier.end;
     segment.start = offset;
   }
@@ -111,7 +110,7 @@ export class LogReader {
   }
 
   /** A file that is rotated out keeps its disk space for as long as it is held open. */
-  private closeSpent(): void {
+  private closeFullyRead(): void {
     const firstNeeded = this.segments.findIndex((segment) => segment.start < segment.end || !this.isFinished(segment));
     closeAll(this.segments.splice(0, firstNeeded));
   }
@@ -126,4 +125,37 @@ export class LogReader {
   private isFinished(segment: Segment): boolean {
     return this.segments.indexOf(segment) < this.segments.findLastIndex(({ end }) => end > 0);
   }
+}
+
+/** Below this, reading on is quicker than halving. */
+const NEAR_BYTES = 2048;
+
+/** Where the lines from `sinceMs` on begin, by bisection. A line without a stamp goes with the one before it. */
+function seekTime({ fd, start, end, modifiedMs }: Segment, sinceMs: number, parse: LineParser): number {
+  function* stamps(from: number, to: number): Generator<{ offset: number; timeMs: number }, undefined> {
+    for (const block of blocksForward(fd, from, end, false)) {
+      let offset = block.start;
+      for (const bytes of block.text.split('\n')) {
+        if (offset >= to) return;
+        const { textAt, timeMs } = parse(bytes, 0);
+        if (textAt > 0) yield { offset, timeMs };
+        offset += bytes.length + 1;
+      }
+    }
+  }
+
+  let [low, high] = [start, end];
+  while (high - low > NEAR_BYTES) {
+    const middle = Math.floor((low + high) / 2);
+    const probe = stamps(nextLineStart(fd, middle, end), high).next().value;
+    if (probe && probe.timeMs < sinceMs) low = probe.offset;
+    else high = middle;
+  }
+  let hasOlder = false;
+  for (const { offset, timeMs } of stamps(low, end)) {
+    if (timeMs >= sinceMs) return offset;
+    hasOlder = true;
+  }
+  // Without any stamp, all that is known is when the file was last written.
+  return hasOlder || modifiedMs < sinceMs ? end : start;
 }

@@ -1,6 +1,6 @@
 import { codeOf, messageOf } from '../../core/failure.ts';
 import type { Line } from './line.ts';
-import { LogReader, type Place } from './log-reader.ts';
+import { type LineStart, LogReader } from './log-reader.ts';
 import { merge } from './merge.ts';
 import type { Source } from './source.ts';
 
@@ -55,9 +55,9 @@ export class LogSet {
   /** Leaves only the last lines unread, without holding any in memory. True if there were more. */
   skipAllButLines(count: number): boolean {
     const readers = this.withUnread().reverse();
-    const firsts = new Map<LogReader, Place>();
+    const firsts = new Map<LogReader, LineStart>();
     let seen = 0;
-    const sequences = readers.map((reader) => reader.placesBackward());
+    const sequences = readers.map((reader) => reader.lineStartsBackward());
     for (const place of merge(sequences, ({ timeMs }) => -timeMs)) {
       seen += 1;
       if (seen > count) break;
@@ -71,12 +71,12 @@ export class LogSet {
     return seen > count;
   }
 
-  /** Of each log. It bounds the search for a quiet instance among noisy ones. */
+  /** Leaves only the last bytes of each log unread, which bounds the search for a quiet instance's lines. */
   skipAllButBytes(mostBytes: number): void {
     for (const reader of this.readers.values()) reader.skipAllButBytes(mostBytes);
   }
 
-  /** What was unread at the last refresh. It must be run to its end. */
+  /** The lines that were unread at the last refresh. The caller must take them all. */
   read(): Iterable<Line> {
     const sequences = this.withUnread().map((reader) => reader.read());
     return merge(sequences, ({ timeMs }) => timeMs);

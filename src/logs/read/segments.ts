@@ -55,7 +55,7 @@ export function closeAll(segments: readonly Segment[]): void {
   for (const { fd } of segments) closeSync(fd);
 }
 
-/** Youngest first: files only move to higher numbers, so none can slip past. */
+/** Newest first: rotation moves files to higher numbers, so one during the walk makes us miss none. */
 function openByAge(path: string, known: Segment | undefined): { found: Segment[]; metKnown: boolean } {
   const found: Segment[] = [];
   try {

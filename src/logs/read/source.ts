@@ -41,13 +41,15 @@ export function sourcesFor(writers: readonly Writer[], labels: readonly string[]
     if (!sharers.some(({ name }) => wants(name))) return [];
     const bare = sharers.filter(({ log }) => !log.timestamps);
     // Where all stamp their lines, one without a stamp is from before an edit, or from another program.
-    const suspects = (bare.length > 0 ? bare : sharers).map(({ name }) => name);
+    const possibleAuthors = (bare.length > 0 ? bare : sharers).map(({ name }) => name);
     return [
       {
         path,
         stamps: bare.length === 0 ? 'all' : bare.length < sharers.length ? 'some' : 'none',
         writers: new Set(sharers.map(({ name }) => name)),
-        bareLabel: suspects.some(wants) ? (suspects.length === 1 && suspects[0]) || basename(path) : null,
+        bareLabel: possibleAuthors.some(wants)
+          ? (possibleAuthors.length === 1 && possibleAuthors[0]) || basename(path)
+          : null,
         wants,
       },
     ];

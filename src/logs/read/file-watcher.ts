@@ -1,8 +1,8 @@
 import { type FSWatcher, statSync, watch } from 'node:fs';
 import { dirname, join } from 'node:path';
 
-/** Tells at once which files have changed. It sees nothing in a folder that it cannot watch, so look anyway at times. */
-export class Changes {
+/** Tells at once which files have changed. Some folders cannot be watched, so callers also poll. */
+export class FileWatcher {
   private readonly folders = new Map<string, { inode: number; watcher: FSWatcher }>();
   private changed = new Set<string>();
   private wake = (): void => {};

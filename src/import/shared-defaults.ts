@@ -1,19 +1,19 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isMapping } from '../config/values.ts';
 import { listSome } from '../core/text.ts';
-import type { Finished, Spelled } from './finish.ts';
+import type { FinalEntry, YamlMap } from './finish.ts';
 
-/** These say what an entry is, so they stay with it. */
+/** Never moved to `defaults`, even if all entries agree: an entry would be unreadable without them. */
 const OWN_KEYS = ['command', 'script', 'args', 'interpreter', 'schedule', 'instances', 'depends_on'];
 
-export interface Shortened {
-  readonly defaults: Spelled;
-  readonly entries: readonly Finished[];
+export interface WithDefaults {
+  readonly defaults: YamlMap;
+  readonly entries: readonly FinalEntry[];
   readonly notes: readonly string[];
 }
 
 /** Says once what the entries have in common: settings go to `defaults`, and notes to the top. */
-export function shorten(entries: readonly Finished[]): Shortened {
+export function extractDefaults(entries: readonly FinalEntry[]): WithDefaults {
   const shared = entries.length > 1 ? commonPart(entries.map(({ settings }) => settings)) : {};
   const defaults = Object.fromEntries(Object.entries(shared).filter(([key]) => !OWN_KEYS.includes(key)));
 
@@ -36,7 +36,7 @@ export function shorten(entries: readonly Finished[]): Shortened {
 }
 
 /** The loader merges maps key by key, so a part of one can be shared. */
-function commonPart([first = {}, ...others]: readonly Spelled[]): Spelled {
+function commonPart([first = {}, ...others]: readonly YamlMap[]): YamlMap {
   return Object.fromEntries(
     Object.entries(first).flatMap(([key, value]) => {
       const values = others.map((other) => other[key]);
@@ -47,7 +47,7 @@ function commonPart([first = {}, ...others]: readonly Spelled[]): Spelled {
   );
 }
 
-function without(settings: Spelled, defaults: Spelled): Spelled {
+function without(settings: YamlMap, defaults: YamlMap): YamlMap {
   return Object.fromEntries(
     Object.entries(settings).flatMap(([key, value]) => {
       if (!Object.hasOwn(defaults, key)) return [[key, value]];
@@ -57,6 +57,6 @@ function without(settings: Spelled, defaults: Spelled): Spelled {
   );
 }
 
-function unlessEmpty(key: string, map: Spelled): [string, unknown][] {
+function unlessEmpty(key: string, map: YamlMap): [string, unknown][] {
   return Object.keys(map).length > 0 ? [[key, map]] : [];
 }

@@ -3,13 +3,13 @@ import { syncBuiltinESMExports } from 'node:module';
 import { basename, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 
-export interface ProbeRequest {
+export interface ScriptRequest {
   readonly file: string;
   /** What the file sees in place of these variables; null is unset. */
   readonly overrides: Readonly<Record<string, string | null>>;
 }
 
-export interface ProbeResult {
+export interface ScriptResult {
   readonly config: unknown;
   /** The variables that the file asked for. */
   readonly read: readonly string[];
@@ -21,8 +21,8 @@ export interface ProbeResult {
 export const RESULT_FD = 3;
 
 /** Runs a JavaScript config in this process, which exists for nothing else, and reports what it exported and read. */
-export async function probe(): Promise<void> {
-  const { file, overrides }: ProbeRequest = JSON.parse(fs.readFileSync(0, 'utf8'));
+export async function runAndReport(): Promise<void> {
+  const { file, overrides }: ScriptRequest = JSON.parse(fs.readFileSync(0, 'utf8'));
   const { writeFileSync } = fs;
   const variables = process.env;
   const read = watchVariables(new Map(Object.entries(overrides)));
@@ -51,7 +51,7 @@ function watchVariables(overrides: ReadonlyMap<string, string | null>): Set<stri
           ?.split('\n')
           .slice(2)
           .find((frame) => /:\d+/.test(frame)) ?? '';
-      // Node and packages look for switches of their own, which are not the file's business.
+      // Variables that Node or a package reads for itself do not count as read by the file.
       if (/[( ]node:/.test(caller) || (value === undefined && caller.includes('node_modules'))) return value;
       read.add(name);
       return overrides.has(name) ? (overrides.get(name) ?? undefined) : value;

@@ -1,11 +1,11 @@
 import { parseSignal } from '../../config/signals.ts';
-import { exactDuration } from '../amounts.ts';
 import type { DraftSettings } from '../draft.ts';
 import { fill, type Template } from '../template.ts';
-import { type Keys, parseBoolean } from './keys.ts';
+import { exactDuration } from '../values.ts';
+import { parseBoolean, type SectionKeys } from './keys.ts';
 
 /** When a program starts, restarts and stops. */
-export function readLife(keys: Keys): DraftSettings {
+export function readStartAndStop(keys: SectionKeys): DraftSettings {
   const stopSignal = keys.variable('stopsignal') ?? keys.parsed('stopsignal', 'a signal such as TERM', parseSignal);
   const readyAfter = readSeconds(keys, 'startsecs');
   const stopTimeout = readSeconds(keys, 'stopwaitsecs');
@@ -25,21 +25,21 @@ export function readLife(keys: Keys): DraftSettings {
   };
 }
 
-function readSeconds(keys: Keys, key: string): Template | undefined {
+function readSeconds(keys: SectionKeys, key: string): Template | undefined {
   const variable = keys.variable(key);
   if (variable !== undefined) return `${variable}s`;
   const seconds = keys.integer(key);
   return seconds === undefined ? undefined : exactDuration(seconds * 1000);
 }
 
-function readAutostart(keys: Keys): Template | undefined {
+function readAutostart(keys: SectionKeys): Template | undefined {
   const variable = keys.variable('autostart');
-  // Our flags are words: a variable that holds 0 or 1 cannot stay.
+  // The loader does not take 0 or 1 for a flag, so such a variable is replaced by its value.
   if (variable !== undefined && !/^[01]$/.test(fill(variable, keys.env) ?? '')) return variable;
   return keys.flag('autostart') === false ? 'false' : undefined;
 }
 
-function readRestart(keys: Keys): string | undefined {
+function readRestart(keys: SectionKeys): string | undefined {
   const restart = keys.parsed('autorestart', 'true, false or unexpected', (text) =>
     /^unexpected$/i.test(text) ? 'unexpected' : parseBoolean(text),
   );

@@ -1,21 +1,20 @@
 import { quoteAll } from '../../config/problems.ts';
 import { isMapping } from '../../config/values.ts';
 import { EXIT, Failure } from '../../core/failure.ts';
-import type { ImportOptions } from '../convert.ts';
 import type { Draft } from '../draft.ts';
 import { failureAt, type Input } from '../input.ts';
 import { importApp } from './app.ts';
 import { SCRIPT_ALIASES } from './app-keys.ts';
-import { type Ecosystem, parseData, placeOf } from './ecosystem-file.ts';
+import { type Ecosystem, type Pm2Options, parseData, placeOf } from './ecosystem-file.ts';
 import { evaluate } from './evaluate.ts';
-import { childOf } from './trace.ts';
+import { childOf } from './trace-variables.ts';
 
 const DIFFERING_DEFAULTS = [
   'Unless a key says otherwise, a stop may take 5m (not 1.6s), a failing start is retried for ever, and logs are rotated at 50MB.',
   'There is no process.send, and variables such as pm_id and name are not set; WORKER_NAME is.',
 ];
 
-export function importPm2(input: Input, options: ImportOptions): Draft {
+export function importPm2(input: Input, options: Pm2Options): Draft {
   const notes: string[] = [];
   const ecosystem: Ecosystem = /\.[cm]?js$/i.test(input.file)
     ? evaluate(input, options, (note) => notes.push(note))

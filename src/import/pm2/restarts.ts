@@ -1,7 +1,7 @@
 import { compileSchedule } from '../../config/schedule.ts';
 import { parseDuration } from '../../core/units.ts';
-import { exactDuration, exactSize, parseBytes } from '../amounts.ts';
 import type { DraftSettings } from '../draft.ts';
+import { exactDuration, exactSize, parseBytes } from '../values.ts';
 import type { AppKeys } from './app-keys.ts';
 
 const LONGEST_BACKOFF_MS = 15_000;
@@ -83,7 +83,7 @@ function readBackoff(keys: AppKeys): Record<string, string> | undefined {
   return { min: exactDuration(fixedMs), max: exactDuration(fixedMs) };
 }
 
-/** The longest that PM2 let it run. In UTC, so that daylight saving adds no hour. */
+/** The longest time between two scheduled restarts. In UTC, so that daylight saving adds no hour. */
 function longestGapMs(schedule: string): number {
   const next = compileSchedule(schedule, 'UTC');
   let slot = next(Date.UTC(2024, 0, 1)) ?? 0;

@@ -1,6 +1,6 @@
 import { parseSize } from '../core/units.ts';
 
-/** In the originals, a bare number is bytes. */
+/** In supervisord and PM2, a bare number is bytes. */
 export const parseBytes = (text: string): number | undefined => parseSize(/^\d+$/.test(text) ? `${text}B` : text);
 
 type Units = readonly (readonly [name: string, size: number])[];
@@ -26,4 +26,12 @@ export const exactSize = (bytes: number): string => inLargestUnit(Math.ceil(byte
 function inLargestUnit(amount: number, units: Units): string {
   const [name, size] = units.find((unit) => amount % unit[1] === 0) ?? ['', 1];
   return `${amount / size}${name}`;
+}
+
+export const NO_FILE = '/dev/null';
+export const CONSOLE_NOTE = '"start" shows all output, labelled, and keeps it for "logs" too';
+
+/** Containers name their own output as the log file. */
+export function isConsole(path: string): boolean {
+  return /^\/(?:dev\/(?:std|fd\/|console$|tty$)|proc\/)/.test(path);
 }

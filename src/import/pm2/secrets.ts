@@ -1,7 +1,7 @@
 import { isMapping } from '../../config/values.ts';
 import type { Environment } from '../../core/spec.ts';
 import { fill, partsOf, reference, VARIABLE_NAME } from '../template.ts';
-import { childOf } from './trace.ts';
+import { childOf } from './trace-variables.ts';
 
 /** A shorter value turns up inside other text by chance. */
 const SHORTEST_SECRET = 8;
@@ -10,7 +10,7 @@ export interface Secrets {
   /** Variables that markers could not follow, with their values. */
   readonly untraced: Environment;
   readonly variables: Environment;
-  /** Text that is no secret: the file's own. */
+  /** The config file's text. What is written there is no secret. */
   readonly source: string;
   /** Told of each key of `env` whose value is left for the user to give. */
   withhold(key: string): void;
@@ -20,8 +20,14 @@ export interface Secrets {
  * Keeps out of the YAML what came from the environment by a route that `trace` cannot follow.
  * `altered` is the same config, run with other values for those variables.
  */
-export function conceal(value: unknown, altered: unknown, secrets: Secrets, path: readonly string[] = []): unknown {
-  const child = (item: unknown, key: string): unknown => conceal(item, childOf(altered, key), secrets, [...path, key]);
+export function withoutSecrets(
+  value: unknown,
+  altered: unknown,
+  secrets: Secrets,
+  path: readonly string[] = [],
+): unknown {
+  const child = (item: unknown, key: string): unknown =>
+    withoutSecrets(item, childOf(altered, key), secrets, [...path, key]);
   if (Array.isArray(value)) return value.map((item, index) => child(item, String(index)));
   if (isMapping(value)) return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, child(item, key)]));
 
