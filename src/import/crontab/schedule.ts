@@ -32,8 +32,5 @@ function translate(given: readonly string[], note: Note): string {
       return String(only);
     }),
   );
-  // Either day field may match, unless one begins with a star: then cron wants both, which + says.
-  const days = [given[2], given[4]];
-  if (days.some((field) => field?.startsWith('*')) && !days.includes('*')) fields[4] = `+${fields[4]}`;
   return fields.join(' ');
 }
