@@ -18,12 +18,12 @@ import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Failure, messageOf } from '../core/failure.ts';
 import { tryLock } from '../os/flock.ts';
-import { findLockHolders, unlessGone } from '../os/procfs.ts';
+import { assertProcIsWhole, findLockHolders, unlessGone } from '../os/procfs.ts';
 import { supervisorLocking } from '../store/holder.ts';
 import { configLink, type Location, privateDir, recordRelease } from '../store/location.ts';
 
 const { O_RDONLY, O_RDWR, O_CREAT, O_NOFOLLOW } = constants;
-/** Someone's `flock -n` probe holds a lock for a moment too. */
+/** A lock is tried several times, since a script that tests it with `flock -n` holds it for a moment. */
 const PROBE_TRIES = 20;
 const PROBE_PAUSE_MS = 15;
 const REPLACED_PAUSE_MS = 50;
@@ -48,11 +48,12 @@ export class Locks {
 
   /** Null if another supervisor has this config. */
   static async acquire(location: Location): Promise<Locks | null> {
+    assertProcIsWhole();
     const locks = new Locks(location, openPrivateDir(location.stateDir));
     const { configFile, stateDir } = location;
     const isOurs =
-      (await insist(privateDir(stateDir), () => tryLock(locks.folderFd) !== 'busy')) &&
-      (await insist(configFile, () => locks.lockConfig()));
+      (await lockWithRetries(privateDir(stateDir), () => tryLock(locks.folderFd, privateDir(stateDir)))) &&
+      (await lockWithRetries(configFile, () => locks.lockConfig()));
     if (!isOurs) {
       closeSync(locks.folderFd);
       return null;
@@ -63,13 +64,13 @@ export class Locks {
   }
 
   async takePidFile(path: string): Promise<void> {
-    if (await insist(path, () => this.lockPidFile(path))) return;
+    if (await lockWithRetries(path, () => this.lockPidFile(path))) return;
     throw new Failure(
       `${path} is locked by the supervisor of another config (pid ${supervisorLocking(path)?.pid}). Give each a pid_file of its own.`,
     );
   }
 
-  /** Takes again what an editor, a deploy or an `rm` has replaced. */
+  /** Locks the config and the PID file anew if an editor, a deploy or an `rm` has replaced them. */
   refresh(triesLeft = RETAKE_TRIES): void {
     clearTimeout(this.timer);
     try {
@@ -92,14 +93,11 @@ export class Locks {
 
   private lockConfig(): boolean {
     const { configFile } = this.location;
-    if (isStill(this.config, configFile)) return true;
+    if (isOpenAt(this.config, configFile)) return true;
     // The watchdog may be running on the last good config, with the file gone.
     const fd = unlessGone(() => openSync(configFile, O_RDONLY));
     if (fd === null) return true;
-    if (tryLock(fd) === 'busy') {
-      closeSync(fd);
-      return false;
-    }
+    if (!lockOrClose(fd, configFile)) return false;
     if (this.config !== null) closeSync(this.config);
     this.config = fd;
     this.watchConfig();
@@ -124,7 +122,7 @@ export class Locks {
 
   /** It is never unlinked, and is truncated only once it is locked. */
   private lockPidFile(path: string): boolean {
-    if (this.pid && isStill(this.pid.fd, path)) return true;
+    if (this.pid && isOpenAt(this.pid.fd, path)) return true;
     let fd: number;
     try {
       mkdirSync(dirname(path), { recursive: true });
@@ -134,10 +132,7 @@ export class Locks {
         `cannot open the PID file: ${messageOf(error)}. Set pid_file to a place that you can write to.`,
       );
     }
-    if (tryLock(fd) === 'busy') {
-      closeSync(fd);
-      return false;
-    }
+    if (!lockOrClose(fd, path)) return false;
     this.releasePidFile();
     this.pid = { path, fd };
     try {
@@ -172,7 +167,7 @@ function openPrivateDir(stateDir: string): number {
 }
 
 /** False if a supervisor holds the lock. Throws if something else does, and keeps it. */
-async function insist(path: string, lock: () => boolean): Promise<boolean> {
+async function lockWithRetries(path: string, lock: () => boolean): Promise<boolean> {
   for (let tries = 0; !lock(); tries += 1) {
     if (supervisorLocking(path)) return false;
     if (tries >= PROBE_TRIES) {
@@ -186,7 +181,18 @@ async function insist(path: string, lock: () => boolean): Promise<boolean> {
   return true;
 }
 
-function isStill(fd: number | null, path: string): boolean {
+function lockOrClose(fd: number, path: string): boolean {
+  let isLocked = false;
+  try {
+    isLocked = tryLock(fd, path);
+    return isLocked;
+  } finally {
+    if (!isLocked) closeSync(fd);
+  }
+}
+
+/** Whether the path still leads to the file that is open. */
+function isOpenAt(fd: number | null, path: string): boolean {
   if (fd === null) return false;
   const [held, present] = [fstatSync(fd), statSync(path, { throwIfNoEntry: false })];
   return held.ino === present?.ino && held.dev === present.dev;

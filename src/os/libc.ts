@@ -1,4 +1,4 @@
-import { getSystemErrorName } from 'node:util';
+import { constants } from 'node:os';
 import koffi from 'koffi';
 
 type Call = (...args: unknown[]) => number;
@@ -6,18 +6,27 @@ type Call = (...args: unknown[]) => number;
 /** The process's own symbols, which serves for glibc and musl alike. */
 const library = koffi.load(null);
 
-/** Declared at first use: a declaration costs start-up time. Open files with Node only, as libc's `open` leaks into workers. */
+/**
+ * Declared at first use: a declaration costs start-up time. Open files with Node only, as libc's `open` leaks into workers.
+ * A name such as `prlimit64` falls back to `prlimit`: musl since 1.2.4 has only that, and it always takes 64 bits.
+ */
 export function libc(prototype: string): Call {
   let call: Call | undefined;
   return (...args) => {
-    call ??= library.func(prototype) as Call;
+    try {
+      call ??= library.func(prototype) as Call;
+    } catch {
+      call = library.func(prototype.replace('64(', '(')) as Call;
+    }
     return call(...args);
   };
 }
 
-/** The `ENOENT` of the call that has just failed. Nothing may come between the two. */
+/** The error code, such as `ENOENT`, of the call that has just failed. Nothing may come between the two. */
 export function lastError(): string {
-  return getSystemErrorName(-koffi.errno());
+  const number = koffi.errno();
+  // Not `getSystemErrorName`, which lacks some, such as ENOLCK.
+  return Object.entries(constants.errno).find(([, known]) => known === number)?.[0] ?? `error ${number}`;
 }
 
 /** For a descriptor that Node did not open. */

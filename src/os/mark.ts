@@ -9,17 +9,21 @@ import { readProc, readStrings } from './procfs.ts';
 const RLIMIT_LOCKS = 10;
 const UNLIMITED = 2n ** 64n - 1n;
 const FIRST_MARK = 2 ** 52;
-/** Carries the mark where the limit cannot be set, as under gVisor. */
+/** Carries the mark where the limit cannot: under gVisor, and on a 32-bit kernel. */
 export const MARK_VARIABLE = 'TSUP_ERVISOR_RUN';
 
 const prlimit = libc('int prlimit64(int pid, int resource, const void *limit, void *old)');
 
-function setLimit(soft: bigint): boolean {
-  return prlimit(0, RLIMIT_LOCKS, new BigUint64Array([soft, UNLIMITED]), null) === 0;
+function setLimit(soft: bigint): void {
+  prlimit(0, RLIMIT_LOCKS, new BigUint64Array([soft, UNLIMITED]), null);
 }
 
-/** This also clears our own mark, in case another supervisor's worker started us. */
-const canSetLimit = setLimit(UNLIMITED);
+function readLimit(pid: number): string | undefined {
+  return /^Max file locks +(\d+)/m.exec(readProc(`${pid}/limits`) ?? '')?.[1];
+}
+
+/** Read back, as a 32-bit kernel takes so large a number for "unlimited". This also clears a mark that we inherited. */
+const limitHoldsMark = withMark(FIRST_MARK, () => readLimit(process.pid)) === String(FIRST_MARK);
 
 /** Always even: the next number marks the run's health checks. */
 export function newMark(): number {
@@ -36,8 +40,8 @@ export function withMark<Result>(mark: number, spawn: () => Result): Result {
 }
 
 export function readMark(pid: number): number | null {
-  const mark = canSetLimit
-    ? /^Max file locks +(\d+)/m.exec(readProc(`${pid}/limits`) ?? '')?.[1]
+  const mark = limitHoldsMark
+    ? readLimit(pid)
     : readStrings(pid, 'environ')
         .find((entry) => entry.startsWith(`${MARK_VARIABLE}=`))
         ?.split('=')[1];

@@ -1,4 +1,14 @@
-import { closeSync, openSync, readdirSync, readFileSync, readlinkSync, readSync, statSync } from 'node:fs';
+import {
+  type BigIntStats,
+  closeSync,
+  existsSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  readSync,
+  statSync,
+} from 'node:fs';
 
 /** A pid is reused; a pid with its start time is not. */
 export interface ProcessId {
@@ -13,7 +23,17 @@ export interface ProcessInfo extends ProcessId {
   readonly dead: boolean;
 }
 
+const O_PATH = 0o10000000;
 const scratch = Buffer.allocUnsafeSlow(4096);
+
+/** Without these, the processes of a run cannot be tracked, nor a reboot told from a crash. */
+export function assertProcIsWhole(): void {
+  const missing = ['/proc/self/stat', '/proc/stat', '/proc/uptime'].find((path) => !existsSync(path));
+  if (missing)
+    throw new Error(
+      `supervising needs all of /proc, and ${missing} is not there. Mount it without subset=pid; under systemd, set ProcSubset=all.`,
+    );
+}
 
 /** The start of a small file, in one read. Null once its process is gone, or if it is not ours to read. */
 export function readProc(path: string): string | null {
@@ -96,13 +116,37 @@ export function readPidSpace(): string {
 
 /** Who holds an flock on a file, found without touching the lock: probing it would turn a real start away. */
 export function findLockHolders(path: string): number[] {
-  const inode = unlessGone(() => statSync(path, { bigint: true }).ino);
-  if (inode === null) return [];
+  const file = unlessGone(() => statSync(path, { bigint: true }));
+  if (!file) return [];
   const locks = unlessGone(() => readFileSync('/proc/locks', 'latin1')) ?? '';
-  // The device number is left out: on overlayfs and btrfs it differs from the one that stat gives.
-  return [...locks.matchAll(new RegExp(`^\\d+: FLOCK +\\w+ +\\w+ +(\\d+) [\\da-f]+:[\\da-f]+:${inode} `, 'gm'))].map(
-    ([, pid]) => Number(pid),
-  );
+  const withInode = new RegExp(`^\\d+: FLOCK +\\w+ +\\w+ +(\\d+) ([\\da-f]+):([\\da-f]+):${file.ino} `, 'gm');
+  return [...locks.matchAll(withInode)]
+    .filter(
+      // The device here does not tell btrfs subvolumes apart, so it decides only for another user's process.
+      ([, pid, major, minor]) =>
+        hasOpen(Number(pid), file) ?? deviceOfMount(path) === `${Number(`0x${major}`)}:${Number(`0x${minor}`)}`,
+    )
+    .map(([, pid]) => Number(pid));
+}
+
+/** Null if its descriptors are not ours to see. */
+function hasOpen(pid: number, { dev, ino }: BigIntStats): boolean | null {
+  let found: false | null = null;
+  for (const fd of listDescriptors(pid)) {
+    const open = unlessGone(() => statSync(`/proc/${pid}/fd/${fd}`, { bigint: true }));
+    if (open?.dev === dev && open.ino === ino) return true;
+    if (open) found = false;
+  }
+  return found;
+}
+
+/** `major:minor` as /proc/locks has it. On overlayfs and btrfs, `stat` gives another. */
+function deviceOfMount(path: string): string | undefined {
+  const fd = unlessGone(() => openSync(path, O_PATH));
+  if (fd === null) return undefined;
+  const mount = /^mnt_id:\s+(\d+)/m.exec(readProc(`self/fdinfo/${fd}`) ?? '')?.[1];
+  closeSync(fd);
+  return new RegExp(`^${mount} \\d+ (\\S+)`, 'm').exec(readFileSync('/proc/self/mountinfo', 'latin1'))?.[1];
 }
 
 /** False if the process is gone or is not ours to signal. */

@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync, readlinkSync, realpathSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, readlinkSync, realpathSync, statSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, dirname, isAbsolute, join, resolve } from 'node:path';
 import { EXIT, Failure } from '../core/failure.ts';
@@ -27,6 +27,7 @@ const PRIVATE_ENTRIES = {
   releases: 'releases',
 } as const;
 
+const CONFIG_NAME = 'supervisor.yaml';
 const MOST_RELEASES = 50;
 
 /** Always mode 0700, even inside a `--state-dir` that others can read. */
@@ -51,13 +52,23 @@ export function isStoppedOnPurpose(stateDir: string): boolean {
   return existsSync(statePath(stateDir, 'stopped'));
 }
 
-export function configPath({ config = 'supervisor.yaml' }: LocationOptions, isMeant?: PwdTest): string {
-  return logicalPath(config, isMeant);
+/** A folder stands for the supervisor.yaml in it. */
+export function configPath({ config = CONFIG_NAME }: LocationOptions): string {
+  const path = logicalPath(config);
+  return attempt(() => statSync(path).isDirectory()) ? join(path, CONFIG_NAME) : path;
 }
 
 /** Any spelling of a config that resolves to the same file finds the same supervisor. */
 export function locate(options: LocationOptions): Location {
-  const configFile = configPath(options, isThroughMovedLink);
+  const { configFile, stateDir } = locateFile(configPath(options), options);
+  // A shell that stood in `current/` through a deploy is in the old release, and its `$PWD` leads to the new one.
+  // But `$PWD` may be stale too, so it counts only for a supervisor that has run the file that is really here.
+  const byPwd = configPath({ config: resolve(process.env.PWD || '/', options.config ?? CONFIG_NAME) });
+  const isOldRelease = byPwd === configOf(stateDir) && isConfigOf(stateDir, configFile);
+  return { configFile: isOldRelease ? byPwd : configFile, stateDir };
+}
+
+function locateFile(configFile: string, options: LocationOptions): Location {
   const chosenDir = options.stateDir || process.env.TSUP_ERVISOR_STATE_DIR;
   if (chosenDir) return inChosenDir(configFile, logicalPath(chosenDir), options.config !== undefined);
 
@@ -90,10 +101,8 @@ function inChosenDir(configFile: string, stateDir: string, wasNamed: boolean): L
 
 /** The config of an earlier release means the same supervisor. */
 export function isConfigOf(stateDir: string, configFile: string): boolean {
-  const [real, known] = [realPath(configFile), configOf(stateDir)];
-  return (
-    real !== undefined && known !== undefined && (realPath(known) === real || readReleases(stateDir).includes(real))
-  );
+  const [real, known] = [realPath(configFile) ?? configFile, configOf(stateDir)];
+  return known !== undefined && (realPath(known) === real || readReleases(stateDir).includes(real));
 }
 
 export function recordRelease({ configFile, stateDir }: Location): void {
@@ -106,26 +115,14 @@ function readReleases(stateDir: string): string[] {
   return attempt(() => readFileSync(statePath(stateDir, 'releases'), 'utf8').split('\0')) ?? [];
 }
 
-/** Absolute by way of `$PWD`, so that `current/` stays `current/`. */
-export function logicalPath(path: string, isMeant: PwdTest = () => false): string {
+/** Absolute by way of `$PWD` where that leads to this folder, so that `current/` stays `current/`. */
+export function logicalPath(path: string): string {
   if (isAbsolute(path)) return resolve(path);
-  const { PWD } = process.env;
-  const cwd = attempt(() => process.cwd());
-  if (PWD && isAbsolute(PWD) && (cwd === undefined || realPath(PWD) === cwd || isMeant(PWD, cwd)))
-    return resolve(PWD, path);
-  return resolve(path);
-}
-
-type PwdTest = (pwd: string, cwd: string) => boolean;
-
-/** A shell that stood in `current/` through a deploy has its cwd in a sibling of where `$PWD` now leads. */
-function isThroughMovedLink(pwd: string, cwd: string): boolean {
-  const real = realPath(pwd) ?? pwd;
-  const [now, before] = [real.split('/'), cwd.split('/')];
-  const differing = now.flatMap((part, index) => (part === before[index] ? [] : [index]));
-  // The part that differs must be the one that the link stands for.
-  const isLinked = (index: number): boolean => !pwd.split('/').includes(now[index] ?? '');
-  return now.length === before.length && differing.length === 1 && differing.every(isLinked);
+  const { PWD = '' } = process.env;
+  // Only /proc still knows a folder that was deleted, as old releases are.
+  const cwd =
+    attempt(() => process.cwd()) ?? attempt(() => readlinkSync('/proc/self/cwd').replace(/ \(deleted\)$/, ''));
+  return resolve(cwd === undefined || (isAbsolute(PWD) && realPath(PWD) === cwd) ? PWD : cwd, path);
 }
 
 function configOf(stateDir: string): string | undefined {
