@@ -4,7 +4,8 @@ import { isMapping } from './values.ts';
 
 export type Lookup = (name: string) => string | undefined;
 
-const REFERENCE = /\$\$|\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}|\$\{/g;
+// A reference that is never closed is matched too, or each one would be searched to the end of the text.
+const REFERENCE = /\$\$|\$\{(?:([A-Za-z_]\w*)(?::-([^}]*))?(\})?)?/g;
 
 /** Fills in `${VAR}` and `${VAR:-default}` throughout a tree of values, and drops keys that have no value. */
 export function expand(value: unknown, lookup: Lookup, report: Report, path: Path = []): unknown {
@@ -25,9 +26,9 @@ function expandText(text: string, lookup: Lookup, report: Report, path: Path): s
   if (text.includes('\0')) report(path, 'a value cannot hold a NUL character');
   // In a command line the shell expands variables, so that no value is ever read as shell text.
   if (path.at(-1) === 'command' && path.at(-2) !== 'env') return text;
-  return text.replace(REFERENCE, (reference, name?: string, fallback?: string) => {
+  return text.replace(REFERENCE, (reference, name?: string, fallback?: string, end?: string) => {
     if (reference === '$$') return '$';
-    if (name === undefined) {
+    if (name === undefined || end === undefined) {
       report(path, 'write a variable as ${NAME} or ${NAME:-default}, and a plain dollar as $$');
       return reference;
     }

@@ -14,12 +14,13 @@ export interface Problem {
 export function configFailure(problems: readonly Problem[]): Failure {
   const sorted = problems.toSorted((a, b) => a.file.localeCompare(b.file) || a.line - b.line);
   const lines = new Set(sorted.map(({ file, line, message }) => hidePasswords(`${file}:${line}: ${message}`)));
-  const shown = [...lines].slice(0, MOST_SHOWN);
-  if (lines.size > MOST_SHOWN) shown.push(`… and ${lines.size - MOST_SHOWN} more`);
+  const shown = [...lines].slice(0, MOST_PROBLEMS);
+  if (lines.size >= MOST_PROBLEMS) shown.push('… and there may be more');
   return new Failure(shown.join('\n'), EXIT.usage);
 }
 
-const MOST_SHOWN = 100;
+/** Reading stops at this many. */
+export const MOST_PROBLEMS = 100;
 
 export function quoteAll(words: readonly string[]): string {
   return listSome(

@@ -2,12 +2,22 @@ import { dirname } from 'node:path';
 import * as v from 'valibot';
 import { messageOf } from '../core/failure.ts';
 import type { Environment } from '../core/spec.ts';
+import { Budget, type Size, sizeOf } from './budget.ts';
 import { parseYaml, type YamlDocument } from './document.ts';
 import { parseEnvFile } from './env-file.ts';
-import { expand } from './expand.ts';
-import type { Path, Problem, Report } from './problems.ts';
+import { expand, type Lookup } from './expand.ts';
+import { configFailure, MOST_PROBLEMS, type Path, type Problem, type Report } from './problems.ts';
 import { absolutePath } from './scope.ts';
 import { digest, readSource } from './source.ts';
+import { isMapping } from './values.ts';
+
+const MOST_ENV_FILES = 20;
+
+/** The variables of one or more env files, each laid over those before it. */
+interface FileVariables {
+  readonly env: Environment;
+  readonly substitutedBytes: number;
+}
 
 /** One reading of a config and its env files. It collects problems, so that all are reported at once. */
 export class Reader {
@@ -15,15 +25,21 @@ export class Reader {
   readonly sources: Record<string, string> = {};
   readonly document: YamlDocument;
   readonly folder: string;
-  private readonly envFiles = new Map<string, Environment>();
+  private readonly budget: Budget;
+  private readonly envTexts = new Map<string, { text: string; size: Size; error?: string }>();
+  /** By the list of files. */
+  private readonly fileVariables = new Map<string, FileVariables>();
   private readonly faultyPaths = new Set<string>();
+  private readonly reported = new Set<string>();
 
   constructor(
     readonly file: string,
     readonly env: Environment,
   ) {
     this.folder = dirname(file);
-    this.document = parseYaml(this.read(file), file);
+    this.budget = new Budget(file);
+    this.document = parseYaml(this.read(file), file, this.budget);
+    this.countInherited(this.document.data);
   }
 
   /** A problem at a path in the file. What a worker or job only inherits is blamed on `defaults`. */
@@ -39,7 +55,7 @@ export class Reader {
   reporter(base: Path): Report {
     return (path, message) => {
       const key = JSON.stringify([...base, ...path]);
-      if (!this.faultyPaths.has(key)) this.problems.push(this.problemAt([...base, ...path], message));
+      if (!this.faultyPaths.has(key)) this.add(this.problemAt([...base, ...path], message));
       this.faultyPaths.add(key);
     };
   }
@@ -51,10 +67,7 @@ export class Reader {
     variables: Environment,
     report: Report,
   ): Output | undefined {
-    const result = v.safeParse(
-      schema,
-      expand(raw, (name) => variables[name] ?? this.env[name], report),
-    );
+    const result = v.safeParse(schema, expand(raw, this.lookup(variables), report));
     for (const issue of result.issues ?? [])
       report(issue.path?.map(({ key }) => key as string | number) ?? [], issue.message);
     return result.success ? result.output : undefined;
@@ -62,27 +75,73 @@ export class Reader {
 
   /** The variables of an `env_file` key. Its type is left to the schema. */
   readEnvFiles(raw: unknown, variables: Environment, report: Report): Environment {
-    const paths = expand(raw, (name) => variables[name] ?? this.env[name], report, ['env_file']);
-    let env: Environment = {};
-    let chain = '';
-    for (const path of [paths].flat()) {
-      if (typeof path !== 'string' || path === '') continue;
-      const file = absolutePath(this.folder, path);
-      chain += `${file}\0`;
-      try {
-        env = this.envFiles.get(chain) ?? this.addEnvFile(env, file);
-        this.envFiles.set(chain, env);
-      } catch (error) {
-        report(['env_file'], messageOf(error));
-      }
+    let all: FileVariables = { env: {}, substitutedBytes: 0 };
+    let list = '';
+    for (const file of this.envPaths(raw, variables, report)) {
+      const { text, error } = this.envText(file);
+      if (error !== undefined) report(['env_file'], error);
+      list += `${file}\0`;
+      all = this.fileVariables.get(list) ?? this.addEnvFile(all, file, text);
+      this.fileVariables.set(list, all);
     }
-    return env;
+    this.budget.spend({ values: 0, bytes: all.substitutedBytes }, 'its variables');
+    return all.env;
   }
 
-  private addEnvFile(earlier: Environment, file: string): Environment {
-    const { env, problems } = parseEnvFile(this.read(file), file, { ...this.env, ...earlier });
-    for (const problem of problems) this.problems.push(problem);
-    return { ...earlier, ...env };
+  /** Counts what each worker and job takes from `defaults` and env files, before any of it is copied. */
+  private countInherited(data: unknown): void {
+    const mapOf = (value: unknown): Record<string, unknown> => (isMapping(value) ? value : {});
+    const { defaults, workers, jobs } = mapOf(data);
+    const defaultsSize = sizeOf(defaults);
+    for (const [name, own] of [...Object.entries(mapOf(workers)), ...Object.entries(mapOf(jobs))]) {
+      const files = this.envPaths(mapOf(own).env_file || mapOf(defaults).env_file, { WORKER_NAME: name }, () => {});
+      for (const size of [defaultsSize, ...files.map((file) => this.envText(file).size)])
+        this.budget.spend(size, 'the defaults and env files of each worker and job');
+    }
+  }
+
+  private envPaths(raw: unknown, variables: Environment, report: Report): string[] {
+    const paths = [expand(raw, this.lookup(variables), report, ['env_file'])].flat();
+    if (paths.length > MOST_ENV_FILES)
+      report(['env_file'], `${paths.length} files is over the limit of ${MOST_ENV_FILES}`);
+    return paths
+      .slice(0, MOST_ENV_FILES)
+      .flatMap((path) => (typeof path === 'string' && path !== '' ? absolutePath(this.folder, path) : []));
+  }
+
+  private envText(file: string): { text: string; size: Size; error?: string } {
+    let known = this.envTexts.get(file);
+    try {
+      if (known) return known;
+      const text = this.read(file);
+      known = { text, size: { values: text.match(/^[^#\n].*/gm)?.length ?? 0, bytes: text.length } };
+    } catch (error) {
+      known = { text: '', size: { values: 0, bytes: 0 }, error: messageOf(error) };
+    }
+    this.envTexts.set(file, known);
+    return known;
+  }
+
+  private addEnvFile(earlier: FileVariables, file: string, text: string): FileVariables {
+    const { env, problems, substitutedBytes } = parseEnvFile(text, file, { ...this.env, ...earlier.env });
+    for (const problem of problems) this.add(problem);
+    return { env: { ...earlier.env, ...env }, substitutedBytes: earlier.substitutedBytes + substitutedBytes };
+  }
+
+  private lookup(variables: Environment): Lookup {
+    return (name) => {
+      const value = variables[name] ?? this.env[name];
+      this.budget.spend({ values: 1, bytes: value?.length ?? 0 }, 'its variables');
+      return value;
+    };
+  }
+
+  /** A mistake in `defaults` comes up for every worker, and counts once. */
+  private add(problem: Problem): void {
+    const key = JSON.stringify(problem);
+    if (!this.reported.has(key)) this.problems.push(problem);
+    this.reported.add(key);
+    if (this.problems.length >= MOST_PROBLEMS) throw configFailure(this.problems);
   }
 
   private read(file: string): string {

@@ -1,6 +1,7 @@
+import { sizeOf } from '../config/budget.ts';
 import type { Settings } from '../config/schema.ts';
-import type { Environment } from '../core/spec.ts';
-import type { Place } from './input.ts';
+import { type Environment, MOST_PROCESSES } from '../core/spec.ts';
+import { failureAt, type Input, type Place } from './input.ts';
 import type { Template } from './template.ts';
 
 /** A `command` string is shell text. Every other string is a template. */
@@ -37,4 +38,22 @@ export function leftOutNotes(names: readonly string[], reasons: Reasons): string
     const named = names.filter((name) => reasons.find(([pattern]) => pattern.test(name)) === reason);
     return named.length > 0 ? [`${named.join(', ')}: left out; ${reason[1]}`] : [];
   });
+}
+
+/** Maps each item to its entries, and refuses as soon as they are more than a config may hold. */
+export function importEach<Item>(
+  { budget }: Input,
+  items: readonly Item[],
+  toEntries: (item: Item, index: number) => Iterable<Entry>,
+): Entry[][] {
+  let processes = 0;
+  return items.map((item, index) =>
+    Array.from(toEntries(item, index), (entry) => {
+      processes += Number(entry.settings.instances) || 1;
+      if (Math.max(processes, items.length) > MOST_PROCESSES)
+        throw failureAt(entry.place, `this is over the limit of ${MOST_PROCESSES} processes`);
+      budget.spend(sizeOf(entry.settings), 'what its programs share', entry.place.line);
+      return entry;
+    }),
+  );
 }

@@ -1,7 +1,7 @@
 import { createReadStream } from 'node:fs';
 import { dirname, relative, resolve } from 'node:path';
-import { buffer } from 'node:stream/consumers';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
+import { Budget, MOST_FILE_BYTES } from '../config/budget.ts';
 import { configFailure } from '../config/problems.ts';
 import { NOT_UNICODE, readSource } from '../config/source.ts';
 import type { Failure } from '../core/failure.ts';
@@ -12,6 +12,7 @@ export interface Input {
   /** Absolute. */
   readonly folder: string;
   readonly lines: readonly string[];
+  readonly budget: Budget;
 }
 
 export interface Place {
@@ -31,7 +32,14 @@ export function readInput(file: string): Input {
 export async function readArgument(file: string): Promise<Input> {
   if (!/^(?:-|\/dev\/(?:stdin|fd\/\d+))$/.test(file)) return readInput(file);
   const stream = file.startsWith('/dev/fd/') ? createReadStream(file) : process.stdin;
-  return toInput('stdin', legacyHookDecode(await buffer(stream)));
+  const chunks: Buffer[] = [];
+  let length = 0;
+  for await (const chunk of stream) {
+    chunks.push(chunk);
+    length += chunk.length;
+    if (length > MOST_FILE_BYTES) throw failureAt({ file: 'stdin', line: 1 }, 'this is over the limit of 1 MB');
+  }
+  return toInput('stdin', legacyHookDecode(Buffer.concat(chunks)));
 }
 
 const COMMENT = /(?:^|\s)(?:[;#]|\/\/|\/\*).*|^\s*\* [^*\d].*/;
@@ -40,7 +48,7 @@ function toInput(file: string, text: string): Input {
   const lines = text.split(/\r\n?|\n/);
   const broken = lines.findIndex((line) => line.includes('\0') || line.replace(COMMENT, '').includes(NOT_UNICODE.mark));
   if (broken >= 0) throw failureAt({ file, line: broken + 1 }, NOT_UNICODE.message);
-  return { file, folder: dirname(resolve(file)), lines };
+  return { file, folder: dirname(resolve(file)), lines, budget: new Budget(file) };
 }
 
 /** The lines of a Procfile or crontab that are neither blank nor comments. */

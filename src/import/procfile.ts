@@ -4,7 +4,7 @@ import { isFile } from '../config/runnable.ts';
 import { readSource } from '../config/source.ts';
 import type { Environment } from '../core/spec.ts';
 import { shellCommand } from './command.ts';
-import type { Draft, Entry } from './draft.ts';
+import { type Draft, type Entry, importEach } from './draft.ts';
 import { failureAt, type Input, portablePath, statementsOf } from './input.ts';
 import { reference } from './template.ts';
 
@@ -18,26 +18,28 @@ export function importProcfile(input: Input, env: Environment): Draft {
   const cwd = portablePath(input.folder, input);
   const seen = new Set<string>();
 
-  const entries = statementsOf(input).map(({ text, place }, index): Entry => {
+  const entries = importEach(input, statementsOf(input), ({ text, place }, index): Entry[] => {
     const [, name, command = ''] = /^([\w-]+)\s*:(.*)$/s.exec(text) ?? [];
     if (name === undefined) throw failureAt(place, 'expected NAME: COMMAND, or a comment that begins with #');
     if (seen.has(name)) throw failureAt(place, `"${name}" is given twice`);
     seen.add(name);
     const isRelease = name === 'release';
     const port = index === 0 ? reference('PORT', String(PORTS.first)) : String(firstPort + index * PORTS.step);
-    return {
-      name,
-      section: isRelease ? 'jobs' : 'workers',
-      place,
-      settings: {
-        command: shellCommand(command, place),
-        cwd: cwd === '.' ? undefined : cwd,
-        env_file: fileEnv && portablePath(envFile, input),
-        env: isRelease ? undefined : { PORT: port },
+    return [
+      {
+        name,
+        section: isRelease ? 'jobs' : 'workers',
+        place,
+        settings: {
+          command: shellCommand(command, place),
+          cwd: cwd === '.' ? undefined : cwd,
+          env_file: fileEnv && portablePath(envFile, input),
+          env: isRelease ? undefined : { PORT: port },
+        },
+        notes: isRelease ? ['a job with no schedule; call "tsup-ervisor run release" when you deploy'] : [],
       },
-      notes: isRelease ? ['a job with no schedule; call "tsup-ervisor run release" when you deploy'] : [],
-    };
-  });
+    ];
+  }).flat();
 
   const notes = [
     'A process that exits is restarted, where foreman stops all the others. A stop may take 5m, not 5s.',

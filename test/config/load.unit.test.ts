@@ -5,7 +5,9 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { after, test } from 'node:test';
 import fc from 'fast-check';
+import { parse } from 'yaml';
 import { parseCommandLine, splitWords } from '../../src/config/command-line.ts';
+import { parseYaml } from '../../src/config/document.ts';
 import { loadConfig } from '../../src/config/load.ts';
 import { ROOT } from '../support/project.ts';
 
@@ -116,6 +118,15 @@ test('scalars arrive as typed, and variables are filled in everywhere but in a c
     C: 'file',
   });
   assert.deepEqual([spec.argv, spec.instances], [['/bin/sh', '-c', 'exec echo ${A}'], 3]);
+});
+
+test('anchors and merges read as the YAML library reads them', () => {
+  for (const text of [
+    'a: &a {x: 1, y: 1}\nb: &b {y: 2, z: 2}\nc: {x: 0, <<: [*a, *b]}\nd: {<<: *b, z: 0}',
+    'a: &a 1\nb: *a\nc: &a [2, {k}, p: q]\nd: *a\n&k e: *k',
+    'l: &l [{x: 1}, {x: 2, y: 2}]\na: {<<: *l, <<: {z: 3}}\nb: {"<<": 1, __proto__: 2}\nc:\n? d',
+  ])
+    assert.deepEqual(parseYaml(text, 'f').data, parse(text, { schema: 'failsafe', merge: true, uniqueKeys: false }));
 });
 
 test('defaults merge key by key, and give a job only the keys of a job', () => {

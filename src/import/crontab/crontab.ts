@@ -1,12 +1,13 @@
 import { existsSync } from 'node:fs';
 import { findAccount } from '../../config/accounts.ts';
 import { checkTimezone } from '../../config/job.ts';
+import { compileSchedule } from '../../config/schedule.ts';
+import { messageOf } from '../../core/failure.ts';
 import { commandOf, shellCommand } from '../command.ts';
-import type { Draft, DraftSettings, Entry, Note } from '../draft.ts';
-import { failureAt, type Input } from '../input.ts';
+import { type Draft, type DraftSettings, type Entry, importEach, type Note } from '../draft.ts';
+import { failureAt, type Input, type Place } from '../input.ts';
 import { isCutShort, nameOf, splitFlock, splitFolder, splitPercent, withInput } from './command.ts';
 import { type CronLine, readLines } from './lines.ts';
-import { importSchedule } from './schedule.ts';
 
 const DEFAULT_SHELL = '/bin/sh';
 const FOR_CRON_ITSELF = /^(?:MAILTO|MAILFROM|CONTENT_TYPE|CONTENT_TRANSFER_ENCODING|RANDOM_DELAY)$/;
@@ -30,12 +31,12 @@ export function importCrontab(input: Input, isSystem: boolean | undefined): Draf
   );
 
   const counts = new Map<string, number>();
-  const entries = lines.map((line) => {
-    const entry = importLine(line, (lock) => all.filter(({ command }) => command.includes(lock)).length > 1);
+  const entries = importEach(input, lines, (line) => {
+    const entry = importLine(line, (lock) => all.some((other) => other !== line && other.command.includes(lock)));
     const count = (counts.get(entry.name) ?? 0) + 1;
     counts.set(entry.name, count);
-    return count > 1 ? { ...entry, name: `${entry.name}-${count}` } : entry;
-  });
+    return [count > 1 ? { ...entry, name: `${entry.name}-${count}` } : entry];
+  }).flat();
   return { entries, notes };
 }
 
@@ -95,4 +96,36 @@ function homeOf(user: string | undefined): string {
   if (user === undefined) return '~';
   const home = findAccount(user)?.home;
   return home !== undefined && existsSync(home) ? home : '/';
+}
+
+const FIELDS = [
+  { first: 0, size: 60 },
+  { first: 0, size: 24 },
+  { first: 1, size: 31 },
+  { first: 1, size: 12 },
+  { first: 0, size: 7 },
+];
+
+/** Our schedule for the same moments. Undefined if they never come, which is how people switch a line off. */
+function importSchedule(given: string, place: Place, note: Note): string | undefined {
+  const schedule = given.startsWith('@') ? given : translate(given.split(/\s+/), note);
+  try {
+    if (compileSchedule(schedule, null)(Date.now()) !== null) return schedule;
+  } catch (error) {
+    throw failureAt(place, `"${given}" is not a schedule: ${messageOf(error).replace(/^CronPattern: /, '')}`);
+  }
+  note(`"${given}" never comes, so the job has no schedule; "run" starts it`);
+  return undefined;
+}
+
+function translate(given: readonly string[], note: Note): string {
+  const fields = FIELDS.map(({ first, size }, index) =>
+    (given[index] ?? '').replace(/(\*|\d+-\d+)\/(\d+)/g, (whole, range: string, step: string) => {
+      if (Number(step) <= size) return whole;
+      const only = range === '*' ? first : Number.parseInt(range, 10);
+      note(`${whole}: a step does not carry over into the next hour, day or month, so in cron this means ${only}`);
+      return String(only);
+    }),
+  );
+  return fields.join(' ');
 }

@@ -16,24 +16,27 @@ export interface CronLine {
 
 const VARIABLE = /^(["']?)([^\s="'*@]+)\1\s*=\s*(.*)$/s;
 const SCHEDULED = /^-?(@\w+|[\d*]\S*(?:\s+\S+){4})\s+(\S.*)$/s;
+/** Each one starts a process. */
+const MOST_LOOKUPS = 50;
 const WITH_USER = /^(\w[\w.-]*)\s+([^\s-].*)$/s;
 
 /** `isSystem` says whether a user follows each schedule; undefined leaves that to the file's place and content. */
 export function readLines(input: Input, isSystem: boolean | undefined, note: Note): CronLine[] {
   const lines: CronLine[] = [];
-  let variables: Environment = {};
+  const variables = new Map<string, string>();
   for (const { text, place } of statementsOf(input)) {
     const [, , name, value = ''] = VARIABLE.exec(text) ?? [];
     if (name !== undefined) {
       const quoted = /^(?:"([^"]*)"|'([^']*)')$/.exec(value);
       if (!quoted && /^["']/.test(value)) throw failureAt(place, `${name}: the quotes do not enclose the whole value`);
-      variables = { ...variables, [name]: quoted ? value.slice(1, -1) : value };
+      variables.set(name, quoted ? value.slice(1, -1) : value);
       continue;
     }
     const [, schedule, command = ''] = SCHEDULED.exec(text) ?? [];
     if (schedule === undefined) throw failureAt(place, 'expected five time fields and a command, or NAME=value');
     if (/^[*?]\S*\s/.test(command)) throw failureAt(place, 'a crontab has five time fields, and this line has more');
-    lines.push({ place, schedule, user: ownerOf(input), command, variables });
+    input.budget.spend({ values: variables.size, bytes: 0 }, 'the variables of each line', place.line);
+    lines.push({ place, schedule, user: ownerOf(input), command, variables: Object.fromEntries(variables) });
   }
   return (isSystem ?? looksLikeSystem(input, lines, note)) ? lines.map(withUser) : lines;
 }
@@ -48,7 +51,7 @@ function looksLikeSystem({ file, folder }: Input, lines: readonly CronLine[], no
   // Some accounts, such as mail, backup and sync, are named like programs.
   const searchPath = [process.env.PATH, lines.at(-1)?.variables.PATH].join(delimiter);
   const isUser = (word: string): boolean => findAccount(word) !== undefined && !findProgram(word, searchPath);
-  if (!words.every((word) => word !== undefined) || !words.some(isUser)) return false;
+  if (!words.every((word) => word !== undefined) || !words.slice(0, MOST_LOOKUPS).some(isUser)) return false;
   note('Read as a system crontab, with a user after each schedule. If it is not one, give --from crontab.');
   return true;
 }

@@ -11,7 +11,12 @@ import { pathFrom, readInstances, readLaunch } from './launch.ts';
 import { readLog } from './logs.ts';
 import { endsByItself, readRestarting, readSchedule, readStopping } from './restarts.ts';
 
-export function importApp(app: Record<string, unknown>, input: Input, ecosystem: Ecosystem, profile: Profile): Entry[] {
+export function importApp(
+  app: Record<string, unknown>,
+  input: Input,
+  ecosystem: Ecosystem,
+  profile: Profile,
+): Iterable<Entry> {
   const notes: string[] = [];
   const keys = new AppKeys(app, input, ecosystem.variables, (note) => notes.push(note));
   const script = keys.text('script') ?? keys.fail('name', 'this app has no "script"');
@@ -60,26 +65,26 @@ export function importApp(app: Record<string, unknown>, input: Input, ecosystem:
 }
 
 /** `increment_var`: a variable that is one higher in each instance. */
-function withCounter(
+function* withCounter(
   entry: Entry,
   env: Readonly<Record<string, Template>>,
   { name, first, count }: { name: string; first: number; count: number },
-): Entry[] {
+): Generator<Entry> {
   const values = Array.from({ length: count }, (_, instance) => String(first + instance));
   const template = acrossInstances(values);
   if (template !== undefined) {
     const instances = count > 1 ? String(count) : undefined;
-    return [{ ...entry, settings: { ...entry.settings, instances, env: { ...env, [name]: template } } }];
+    return yield { ...entry, settings: { ...entry.settings, instances, env: { ...env, [name]: template } } };
   }
-  return values.map((value, instance) => {
+  for (const [instance, value] of values.entries()) {
     const own = Object.entries(env).map(([key, text]) => [key, text.replaceAll(INSTANCE, String(instance))]);
-    return {
+    yield {
       ...entry,
       name: `${entry.name}-${value}`,
       settings: { ...entry.settings, instances: undefined, env: { ...Object.fromEntries(own), [name]: value } },
       notes: [...entry.notes, `increment_var: a worker for each value of ${name}`],
     };
-  });
+  }
 }
 
 /** PM2 takes each key in camelCase too. */

@@ -1,6 +1,5 @@
 import JSON5 from 'json5';
-import { parse } from 'yaml';
-import { parseYaml } from '../../config/document.ts';
+import { MOST_DEPTH, parseYaml, TOO_DEEP } from '../../config/document.ts';
 import { messageOf } from '../../core/failure.ts';
 import type { Environment } from '../../core/spec.ts';
 import { failureAt, type Input, type Place, statementsOf } from '../input.ts';
@@ -29,10 +28,8 @@ export function parseData(input: Input): unknown {
   const isJson =
     /\.json5?$/i.test(input.file) ||
     (!/\.ya?ml$/i.test(input.file) && /^[{[/]/.test(statementsOf(input)[0]?.text ?? ''));
-  // parseYaml explains mistakes, but keeps every value as text, where PM2 has numbers and booleans.
-  if (!isJson) parseYaml(text, input.file);
   try {
-    return rejectNul(isJson ? parseJson5(text) : parse(text, { merge: true, logLevel: 'error' }), input);
+    return assertImportable(isJson ? parseJson5(text) : parseYaml(text, input.file, input.budget, 'core').data, input);
   } catch (error) {
     if (!(error instanceof SyntaxError)) throw error;
     const line = Number(Reflect.get(error, 'lineNumber')) || 1;
@@ -51,10 +48,16 @@ function parseJson5(text: string): unknown {
   }
 }
 
-export function rejectNul(config: unknown, input: Input): unknown {
+export function assertImportable(config: unknown, input: Input): unknown {
+  if (isDeeperThan(MOST_DEPTH, config)) throw failureAt(placeOf(input), TOO_DEEP);
   if (/(?<!\\)(?:\\\\)*\\u0000/.test(JSON.stringify(config) ?? ''))
     throw failureAt(placeOf(input, /\\(?:u00|x0)?0?0/), 'a value cannot hold a NUL character');
   return config;
+}
+
+function isDeeperThan(levels: number, value: unknown): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  return levels === 0 || Object.values(value).some((child) => isDeeperThan(levels - 1, child));
 }
 
 export function escapePattern(text: string): string {

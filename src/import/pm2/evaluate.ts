@@ -8,7 +8,7 @@ import type { Environment } from '../../core/spec.ts';
 import { listSome } from '../../core/text.ts';
 import type { Note } from '../draft.ts';
 import { failureAt, type Input } from '../input.ts';
-import { type Ecosystem, type Pm2Options, rejectNul } from './ecosystem-file.ts';
+import { assertImportable, type Ecosystem, type Pm2Options } from './ecosystem-file.ts';
 import { RESULT_FD, type ScriptRequest, type ScriptResult } from './script-runner.ts';
 import { withoutSecrets } from './secrets.ts';
 import { markerOf, type Rerun, traceVariables } from './trace-variables.ts';
@@ -17,7 +17,7 @@ import { markerOf, type Rerun, traceVariables } from './trace-variables.ts';
 export function evaluate(input: Input, options: Pm2Options, note: Note): Ecosystem {
   const real = runScript(input, options, {});
   if (real instanceof Failure) throw real;
-  rejectNul(real.config, input);
+  assertImportable(real.config, input);
   const rerun: Rerun = (names, standIn) => {
     if (names.length === 0) return real;
     const result = runScript(input, options, Object.fromEntries(names.map((name) => [name, standIn(name)])));

@@ -1,7 +1,7 @@
 import { quoteAll } from '../../config/problems.ts';
 import { isMapping } from '../../config/values.ts';
 import { EXIT, Failure } from '../../core/failure.ts';
-import type { Draft } from '../draft.ts';
+import { type Draft, importEach } from '../draft.ts';
 import { failureAt, type Input } from '../input.ts';
 import { importApp } from './app.ts';
 import { SCRIPT_ALIASES } from './app-keys.ts';
@@ -32,7 +32,7 @@ export function importPm2(input: Input, options: Pm2Options): Draft {
   const { envName: name } = options;
   const deployed = name === undefined ? undefined : childOf(childOf(childOf(config, 'deploy'), name), 'env');
   if (name !== undefined && deployed === undefined) assertProfile(name, apps, input);
-  const entries = apps.flatMap((app) => importApp(app, input, ecosystem, { name, deployed }));
+  const entries = importEach(input, apps, (app) => importApp(app, input, ecosystem, { name, deployed })).flat();
   return { entries, notes: entries.length > 0 ? [...notes, ...DIFFERING_DEFAULTS] : notes, variables };
 }
 

@@ -24,7 +24,7 @@ const COMMON_KEYS =
   'command directory user numprocs environment autostart autorestart startsecs stopsignal stopwaitsecs';
 
 /** One worker, or one for each process if `${WORKER_INSTANCE}` cannot replace `%(process_num)`. */
-export function importProgram(section: Section, groupName: string | undefined, shared: Shared): Entry[] {
+export function* importProgram(section: Section, groupName: string | undefined, shared: Shared): Generator<Entry> {
   const name = programName(section);
   const notes = new Set<string>();
   const values = new Map([
@@ -60,13 +60,10 @@ export function importProgram(section: Section, groupName: string | undefined, s
 
   const entry = { section: 'workers', place: section, notes } as const;
   if (fitsOneWorker && ![settings.cwd, settings.user].some((text) => String(text).includes(INSTANCE)))
-    return [{ ...entry, name, settings }];
+    return yield { ...entry, name, settings };
   notes.add('numprocs: a worker for each process, since ${WORKER_INSTANCE} cannot stand for this process_num');
-  return numbers.map((number) => ({
-    ...entry,
-    name: `${name}-${number}`,
-    settings: read((format) => format(number), '1'),
-  }));
+  for (const number of numbers)
+    yield { ...entry, name: `${name}-${number}`, settings: read((format) => format(number), '1') };
 }
 
 export function programName({ name }: Section): string {

@@ -1,13 +1,14 @@
 import { resolve } from 'node:path';
 import { globSync } from 'glob';
+import { sizeOf } from '../../config/budget.ts';
 import type { Environment } from '../../core/spec.ts';
-import { type Draft, type Entry, leftOutNotes, type Note, type Reasons } from '../draft.ts';
+import { type Draft, type Entry, importEach, leftOutNotes, type Note, type Reasons } from '../draft.ts';
 import { type Input, readInput } from '../input.ts';
 import { readUmask } from './command.ts';
 import { withVariables } from './expansions.ts';
-import { parseIni, type Section } from './ini.ts';
+import { type Option, parseIni, type Section } from './ini.ts';
 import { SectionKeys } from './keys.ts';
-import { DEFAULT_PRIORITY, inPriorityOrder, type Ranked } from './priority.ts';
+import { DEFAULT_PRIORITY, inPriorityOrder } from './priority.ts';
 import { importProgram, programName, type Shared } from './program.ts';
 
 const LEFT_OUT: Reasons = [
@@ -27,25 +28,24 @@ export function importSupervisord(input: Input, env: Environment): Draft {
     new SectionKeys(section, withVariables({ values: new Map() }, shared.variables), env, note);
   const priorityOf = (section: Section): number => keysOf(section).integer('priority', -Infinity) ?? DEFAULT_PRIORITY;
 
-  const grouped = new Set<Section>();
   const inGroups = sections
     .filter(({ name }) => name.startsWith('group:'))
-    .flatMap((group) =>
-      membersOf(keysOf(group), sections).map((section): Ranked => {
-        grouped.add(section);
-        const entries = importProgram(section, programName(group), shared);
-        return { entries, rank: [priorityOf(group), priorityOf(section)] };
-      }),
-    );
-  const alone = sections
-    .filter((section) => section.name.startsWith('program:') && !grouped.has(section))
-    .map(
-      (section): Ranked => ({
-        entries: importProgram(section, undefined, shared),
-        rank: [priorityOf(section), DEFAULT_PRIORITY],
-      }),
-    );
-  const entries = inPriorityOrder([...alone, ...inGroups]);
+    .flatMap((group) => membersOf(keysOf(group), sections).map((section) => ({ section, group })));
+  const grouped = new Set(inGroups.map(({ section }) => section));
+  const alone = sections.filter((section) => section.name.startsWith('program:') && !grouped.has(section));
+  const programs = [...alone.map((section) => ({ section, group: undefined })), ...inGroups];
+  input.budget.spend({ values: Object.keys(shared.variables).length * programs.length, bytes: 0 }, 'its variables');
+  const imported = importEach(input, programs, ({ section, group }) =>
+    importProgram(section, group && programName(group), shared),
+  );
+  const entries = inPriorityOrder(
+    programs.map(({ section, group }, index) => ({
+      entries: imported[index] ?? [],
+      rank: [priorityOf(group ?? section), group ? priorityOf(section) : DEFAULT_PRIORITY],
+    })),
+  );
+  for (const { after = [], place } of entries)
+    input.budget.spend({ values: after.length, bytes: 0 }, 'its priorities', place.line);
 
   const headings = sections.map(({ name }) => `[${name}]`);
   notes.push(...leftOutNotes(headings, LEFT_OUT));
@@ -110,11 +110,14 @@ function readSections(input: Input, env: Environment, note: Note): Section[] {
   const include = sections.get('include');
   sections.delete('include');
   for (const file of include ? includedFiles(new SectionKeys(include, { values: new Map() }, env, note), input) : []) {
-    parseIni(readInput(file), sections);
+    const included = readInput(file);
+    input.budget.spend(sizeOf(included.lines), 'the files that it includes');
+    parseIni(included, sections);
     if (sections.delete('include')) note(`[include] in ${file}: not followed, as in supervisord`);
   }
-  const defaults = sections.get('DEFAULT')?.options ?? [];
+  const defaults = sections.get('DEFAULT')?.options ?? new Map<string, Option>();
   sections.delete('DEFAULT');
+  input.budget.spend({ values: defaults.size * sections.size, bytes: 0 }, '[DEFAULT]');
   return [...sections.values()].map((section) => ({ ...section, options: new Map([...defaults, ...section.options]) }));
 }
 
