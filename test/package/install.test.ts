@@ -45,7 +45,7 @@ function copyCheckout(project, leftOut) {
   const copy = join(project.base, 'checkout');
   cpSync(ROOT, copy, {
     recursive: true,
-    filter: (path) => !['node_modules', '.git', ...leftOut].includes(basename(path)),
+    filter: (path) => !['node_modules', '.git', '.programs', ...leftOut].includes(basename(path)),
   });
   return copy;
 }
