@@ -13,6 +13,12 @@ borrow cron env "PATH=$PATH:/usr/sbin" sh -c 'command -v cron'
 borrow supervisor command -v supervisord
 borrow prometheus command -v promtool
 prepare
+# Debian has no Valkey. The tests of failovers also run on conda-forge's, where there is a micromamba to get it.
+if ! command -v valkey-server >/dev/null && command -v micromamba >/dev/null; then
+  echo "Unpacking Valkey from conda-forge into $programs"
+  micromamba create -qy -p "$programs/valkey" -c conda-forge valkey-server &&
+    mkdir -p "$programs/bin" && ln -sf ../valkey/bin/valkey-server "$programs/bin/"
+fi
 
 if [ $# -eq 0 ]; then mapfile -t files < <(find test -name '*.test.ts' | sort); else files=("$@"); fi
 run=(node --import tsx --test --test-concurrency=4 --test-reporter=spec "${files[@]}")

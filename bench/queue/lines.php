@@ -1,6 +1,6 @@
 <?php
 $answers = fopen('php://fd/3', 'w');
 while (($line = fgets(STDIN)) !== false) {
-    $data = json_decode($line, true)['data'];
-    fwrite($answers, json_encode(['result' => null]) . "\n");
+    $message = json_decode($line, true);
+    fwrite($answers, json_encode(['ref' => $message['ref'], 'result' => null]) . "\n");
 }

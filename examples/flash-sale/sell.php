@@ -8,12 +8,12 @@ $redis = connect();
 $answers = fopen('php://fd/3', 'w');
 
 while (($line = fgets(STDIN)) !== false) {
-    $buyer = json_decode($line, true)['data']['buyer'];
+    ['ref' => $ref, 'data' => ['buyer' => $buyer]] = json_decode($line, true);
     // After a crash a message can come again. Its buyer then gets the same item, not a second one.
     $item = (int) $redis->hGet('sale:sold', $buyer);
     if ($item === 0 && ($sold = $redis->hLen('sale:sold')) < STOCK) {
         $item = $sold + 1;
         $redis->hSet('sale:sold', $buyer, $item);
     }
-    fwrite($answers, json_encode(['result' => ['item' => $item ?: null]]) . "\n");
+    fwrite($answers, json_encode(['ref' => $ref, 'result' => ['item' => $item ?: null]]) . "\n");
 }

@@ -15,5 +15,6 @@ export const queueKeys = {
   timeout: described('For one message.', durationLimit),
   prefix: described('Put before every Redis key.', word),
   keys: described('legacy: the key names of workerman/redis-queue before 1.0.5.', oneOf(['current', 'legacy'])),
+  result: described('What a process handler writes to stdout. Default: json.', oneOf(['json', 'text'])),
   result_ttl: described('How long a result is kept. Default: 24h.', duration),
 };

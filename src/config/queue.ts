@@ -16,6 +16,8 @@ export function resolveQueue(settings: Settings, scope: Scope, report: Report): 
     report(['queue', 'handler'], '"module" needs a JavaScript or TypeScript "script"');
   if (queue.serial && (queue.concurrency ?? 1) > 1)
     report(['queue', 'concurrency'], '"serial" means one message at a time');
+  if (queue.result !== undefined && handler !== 'process')
+    report(['queue', 'result'], 'this is for a "process" handler');
   return {
     names,
     list: queue.list ?? null,
@@ -27,6 +29,7 @@ export function resolveQueue(settings: Settings, scope: Scope, report: Report): 
     timeoutMs: queue.timeout ?? QUEUE_DEFAULTS.timeoutMs,
     prefix: queue.prefix ?? QUEUE_DEFAULTS.prefix,
     keys: queue.keys ?? QUEUE_DEFAULTS.keys,
+    result: queue.result ?? QUEUE_DEFAULTS.result,
     resultTtlMs: queue.result_ttl ?? QUEUE_DEFAULTS.resultTtlMs,
   };
 }

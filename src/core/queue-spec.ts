@@ -12,6 +12,8 @@ export interface QueueSpec {
   readonly prefix: string;
   readonly keys: 'current' | 'legacy';
   readonly resultTtlMs: number;
+  /** What a `process` handler writes to stdout. */
+  readonly result: 'json' | 'text';
 }
 
 export const QUEUE_DEFAULTS = {
@@ -23,6 +25,7 @@ export const QUEUE_DEFAULTS = {
   prefix: '',
   keys: 'current',
   resultTtlMs: 86_400_000,
+  result: 'json',
 } as const satisfies Partial<QueueSpec>;
 
 /** A consumer gets its settings as JSON in this variable: any user can read argv, and the URL may hold a password. */
@@ -36,4 +39,28 @@ export interface ConsumerSettings {
   readonly queue: QueueSpec;
   /** The signal that asks for a graceful stop, such as `SIGTERM`. */
   readonly stopSignal: string;
+}
+
+/** A consumer on this host that has a lease. */
+export interface ConsumerReport {
+  readonly pid: number;
+  /** The last error, while its handler gets no work done. */
+  readonly failing: string | null;
+}
+
+export interface QueueReport {
+  readonly waiting: number;
+  readonly running: number;
+  readonly consumers: readonly ConsumerReport[];
+}
+
+export interface RedisReport {
+  /** Why it takes no writes. */
+  readonly refusal: string | null;
+  /** Null if our user may not run INFO. */
+  readonly settings: {
+    readonly evictionPolicy: string;
+    readonly evictedKeys: number;
+    readonly appendOnly: boolean;
+  } | null;
 }

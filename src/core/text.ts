@@ -9,7 +9,7 @@ export function plainText(text: string): string {
 }
 
 export function hidePasswords(text: string): string {
-  return text.replace(/(:\/\/[^\s/:@]*:)[^\s/]*@/g, '$1***@');
+  return text.replace(/(:\/\/[^\s/:@]*:)[^\s/]*@/g, '$1***@').replace(/([?&]sentinel_password=)[^\s&]*/g, '$1***');
 }
 
 const SECRET_NAME = /secret|pass|token|key|auth|credential|dsn/i;

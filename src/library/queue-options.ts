@@ -62,6 +62,7 @@ export function specOf(names: readonly string[], namespace: Namespace, options: 
     names,
     list: null,
     handler: 'module',
+    result: 'json',
     concurrency,
     serial,
     maxAttempts: wholeNumber('maxAttempts', options.maxAttempts ?? QUEUE_DEFAULTS.maxAttempts, 0),

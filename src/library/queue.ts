@@ -5,6 +5,7 @@ import type { Handler } from '../queue/handler.ts';
 import { parseExact, stringifyExact } from '../queue/json.ts';
 import { durationMs, nonEmptyText, refuse, requireFunction, requireKnownOptions } from '../queue/options.ts';
 import type { Namespace } from '../queue/store/keys.ts';
+import type { Sender } from '../queue/store/send.ts';
 import type { Store } from '../queue/store/store.ts';
 import {
   type MessageState,
@@ -22,7 +23,7 @@ export class Queue {
   readonly #url: string;
   readonly #namespace: Namespace;
   readonly #log: (line: string) => void;
-  readonly #loaded: Promise<{ client: Client; store: Store }>;
+  readonly #loaded: Promise<{ client: Client; store: Store; sender: Sender }>;
   readonly #subscriptions = new Map<string, Promise<Consumer>>();
   /** What `close` must wait for. */
   readonly #unfinished = new Set<Promise<unknown>>();
@@ -35,10 +36,10 @@ export class Queue {
     this.#log = options.log ?? ((line) => console.error(line));
     requireFunction('log', this.#log);
     // Not at the top, so that a program that imports only `runLoop` loads no Redis client.
-    this.#loaded = import('../entries/queue-client.ts').then((client) => ({
-      client,
-      store: new client.Store(new client.Connection(url), this.#namespace),
-    }));
+    this.#loaded = import('../entries/queue-client.ts').then((client) => {
+      const store = new client.Store(url, this.#namespace);
+      return { client, store, sender: new client.Sender(store) };
+    });
   }
 
   /** Resolves with the message's id once Redis has it. Rejects within seconds if Redis is unreachable. */
@@ -49,7 +50,7 @@ export class Queue {
     const sending = { delayMs: durationMs('delay', options.delay ?? 0), track: Boolean(options.track), unique };
     if (['undefined', 'function', 'symbol'].includes(typeof data)) refuse('The data', data, 'a JSON value');
     const dataJson = stringifyExact(data);
-    return this.#tracked(this.#loaded.then(({ client, store }) => client.sendMessage(store, queue, dataJson, sending)));
+    return this.#tracked(this.#loaded.then(({ sender }) => sender.send(queue, dataJson, sending)));
   }
 
   /** The state of a message sent with `track` or `unique`. Null if there is none, or its result has expired. */

@@ -6,7 +6,7 @@ import { durationMs, nonEmptyText, refuse, requireFunction, requireKnownOptions 
 export interface LockOptions {
   /** The URL of the Redis that holds the lock. */
   readonly redis: string;
-  /** How long the lock outlives a holder that was killed. Default: `30s`. */
+  /** How long the lock outlives a holder that was killed. One that is cut off from Redis has half of it to stop. Default: `30s`. */
   readonly ttl?: string;
   /** How long to wait for another holder. Default: not at all. */
   readonly wait?: string | 0;
@@ -38,37 +38,33 @@ export async function withLock<T>(
   const waitMs = durationMs('wait', options.wait ?? 0);
   const term = { name: nonEmptyText('The lock name', name), token: randomUUID(), ttlMs };
 
-  const { Connection, acquireLock, releaseLock, renewLock, startRenewalThread } = await import(
-    '../entries/queue-client.ts'
-  );
-  const redis = new Connection(options.redis);
+  const { Locks, startRenewalThread } = await import('../entries/queue-client.ts');
+  const locks = new Locks(options.redis);
   try {
-    const keep = await startRenewalThread();
-    let requestedAtMs = uptimeMs();
-    const deadlineMs = requestedAtMs + waitMs;
-    while ((await acquireLock(redis, term)) !== 'acquired') {
+    const keepRenewing = await startRenewalThread();
+    const deadlineMs = uptimeMs() + waitMs;
+    while ((await locks.acquire(term)) !== 'acquired') {
       if (uptimeMs() >= deadlineMs) throw new LockHeld(`The lock "${name}" is held by another run.`);
       await sleep(RETRY_MS);
-      requestedAtMs = uptimeMs();
     }
 
     const lost = new AbortController();
     const lose = (why: string): void => lost.abort(new LockLost(`The lock "${name}" was lost: ${why}`.trim()));
-    const stopRenewing = keep({ kind: 'lock', url: options.redis, term, requestedAtMs }, lose);
+    const renewal = { kind: 'lock', url: options.redis, term, requestedAtMs: locks.lastRequestAtMs } as const;
+    const stopRenewing = keepRenewing(renewal, ({ text }) => lose(text));
     try {
-      const result = await work(lost.signal);
-      // The notice of a loss may not have arrived yet. If Redis is away now, the lock was still within its term.
-      if (!(await renewLock(redis, term).catch(() => true))) lose('it has expired or been removed.');
+      const result = await (async () => work(lost.signal))().finally(stopRenewing);
+      // It may have gone since the last renewal. If Redis is away now, the lock was still within its term.
+      if (!lost.signal.aborted && !(await locks.renew(term).catch(() => true))) lose('it has expired or been removed.');
       lost.signal.throwIfAborted();
       return result;
     } catch (error) {
       throw lost.signal.aborted && Object(error).name === 'AbortError' ? lost.signal.reason : error;
     } finally {
-      stopRenewing();
       // If this fails, the lock expires.
-      await releaseLock(redis, term).catch(() => {});
+      await locks.release(term).catch(() => {});
     }
   } finally {
-    redis.close();
+    locks.close();
   }
 }

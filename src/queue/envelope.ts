@@ -12,7 +12,10 @@ export interface Fields {
   readonly attempts?: unknown;
   readonly queue?: unknown;
   readonly track?: unknown;
+  readonly unique?: unknown;
   readonly error?: unknown;
+  readonly nonce?: unknown;
+  readonly ref?: unknown;
   readonly data: unknown;
 }
 
@@ -83,7 +86,11 @@ export function attemptsOf({ fields }: Envelope): number {
 
 /** A string or number as text; anything else is empty. */
 export function scalarText(value: unknown): string {
-  return typeof value === 'string' || typeof value === 'number' || typeof value === 'bigint' ? String(value) : '';
+  return isScalar(value) ? String(value) : '';
+}
+
+export function isScalar(value: unknown): value is string | number | bigint {
+  return typeof value === 'string' || typeof value === 'number' || typeof value === 'bigint';
 }
 
 function readJson(raw: Buffer): { text: string; value: unknown } | null {

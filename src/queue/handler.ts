@@ -12,7 +12,7 @@ export interface Message<Data = unknown> {
   /** Failed runs so far. */
   readonly attempts: number;
   readonly data: Data;
-  /** Aborts at the timeout, and when a serial consumer loses its turn. */
+  /** Aborts at the timeout, and when the consumer has lost its lease or serial turn. */
   readonly signal: AbortSignal;
 }
 

@@ -9,28 +9,48 @@ export function parseExact(text: string): unknown {
   const value: unknown = JSON.parse(text);
   if (!LONG_NUMBER.test(text)) return value;
   const marker = randomUUID();
-  let marked = '';
-  let copied = 0;
-  for (const [token, at] of outsideStrings(text, /"|-?\d[\d.eE+-]*/g)) {
-    if (!/^-?\d+$/.test(token) || Number.isSafeInteger(Number(token))) continue;
-    marked += `${text.slice(copied, at)}"${marker}${token}"`;
-    copied = at + token.length;
-  }
-  if (copied === 0) return value;
-  return JSON.parse(marked + text.slice(copied), (_key, item: unknown) =>
+  const marked = replaceTokens(text, /"|-?\d[\d.eE+-]*/g, (token) =>
+    /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token)) ? `"${marker}${token}"` : token,
+  );
+  if (marked.length === text.length) return value;
+  return JSON.parse(marked, (_key, item: unknown) =>
     typeof item === 'string' && item.startsWith(marker) ? BigInt(item.slice(marker.length)) : item,
   );
 }
 
-/** Like `JSON.stringify`, but a bigint is written as an integer, and what has no JSON form is `null`. */
+/**
+ * Like `JSON.stringify`, but what `parseExact` reads back is what was given: a bigint is written as an integer, and a
+ * number beyond 2^53 with an exponent. It throws for what JSON would turn into `null` or `{}`.
+ */
 export function stringifyExact(value: unknown): string {
   let marker = '';
   const text: string | undefined = JSON.stringify(value, (_key, item: unknown) => {
-    if (typeof item !== 'bigint') return item;
+    const token = exactToken(item);
+    if (token === null) return item;
     marker ||= randomUUID();
-    return marker + item;
+    return marker + token;
   });
-  return (marker ? text?.replace(new RegExp(`"${marker}(-?\\d+)"`, 'g'), '$1') : text) ?? 'null';
+  return (marker ? text?.replace(new RegExp(`"${marker}([^"]+)"`, 'g'), '$1') : text) ?? 'null';
+}
+
+function exactToken(item: unknown): string | null {
+  if (typeof item === 'bigint') return String(item);
+  if (item instanceof Map || item instanceof Set) throw new TypeError(`JSON cannot hold a ${item.constructor.name}`);
+  if (typeof item !== 'number') return null;
+  if (!Number.isFinite(item)) throw new TypeError(`JSON cannot hold ${item}`);
+  if (Object.is(item, -0)) return '-0.0';
+  return Math.abs(item) > Number.MAX_SAFE_INTEGER ? item.toExponential() : null;
+}
+
+/** Replaces what `tokens` matches outside strings. It must also match a quote. */
+export function replaceTokens(text: string, tokens: RegExp, replacement: (token: string) => string): string {
+  let replaced = '';
+  let copied = 0;
+  for (const [token, at] of outsideStrings(text, tokens)) {
+    replaced += text.slice(copied, at) + replacement(token);
+    copied = at + token.length;
+  }
+  return replaced + text.slice(copied);
 }
 
 /** The members of a valid JSON object, each value as it was written. */

@@ -1,17 +1,10 @@
-import type { QueueSpec } from '../core/queue-spec.ts';
-import {
-  acquireLock,
-  type LockAnswer,
-  type LockOwner,
-  type LockRequest,
-  type LockTerm,
-  releaseLock,
-  renewLock,
-} from './lock.ts';
-import { Connection } from './redis/connection.ts';
+import type { ConsumerReport, QueueReport, QueueSpec, RedisReport } from '../core/queue-spec.ts';
+import { localPidOf } from './identity.ts';
+import { type LockAnswer, type LockOwner, type LockRequest, Locks, type LockTerm } from './lock.ts';
 import { Backlog } from './store/backlog.ts';
-import type { Counts } from './store/counts.ts';
-import { keyBase, queuesOf } from './store/keys.ts';
+import { type Counts, readOverview } from './store/counts.ts';
+import { keyBase, type Namespace, queuesOf } from './store/keys.ts';
+import { inspectServer } from './store/server.ts';
 import { Store } from './store/store.ts';
 
 /** All that the supervisor asks of Redis. While Redis is unreachable, each call rejects within three seconds. */
@@ -20,22 +13,45 @@ export interface Link {
   renew(term: LockTerm): Promise<boolean>;
   release(owner: LockOwner): Promise<void>;
   counts(queue: QueueSpec): Promise<Counts>;
+  /** Cheap enough for every second: it reads no failed message. */
+  report(queue: QueueSpec): Promise<QueueReport>;
+  inspect(namespace: Namespace): Promise<RedisReport>;
   close(): void;
 }
 
 /** Throws if the URL is not valid. Connects at the first call. */
 export function openLink(url: string): Link {
-  const redis = new Connection(url);
-  const backlogs = new Map<string, Backlog>();
+  const locks = new Locks(url);
+  const stores = new Map<string, { store: Store; backlog: Backlog }>();
+  const open = (namespace: Namespace): { store: Store; backlog: Backlog } => {
+    const known = stores.get(keyBase(namespace));
+    if (known) return known;
+    const store = new Store(url, namespace, 0);
+    stores.set(store.base, { store, backlog: new Backlog(store) });
+    return open(namespace);
+  };
   return {
-    acquire: (request) => acquireLock(redis, request),
-    renew: (term) => renewLock(redis, term),
-    release: (owner) => releaseLock(redis, owner),
-    counts(queue) {
-      const backlog = backlogs.get(keyBase(queue)) ?? new Backlog(new Store(redis, queue));
-      backlogs.set(keyBase(queue), backlog);
-      return backlog.counts(queuesOf(queue));
+    acquire: (request) => locks.acquire(request),
+    renew: (term) => locks.renew(term),
+    release: (owner) => locks.release(owner),
+    async counts(queue) {
+      const [{ store, backlog }, queues] = [open(queue), queuesOf(queue)];
+      return backlog.counts(queues, await readOverview(store, queues), ['due', 'later', 'failed']);
     },
-    close: () => redis.close(),
+    async report(queue) {
+      const [{ store, backlog }, queues] = [open(queue), queuesOf(queue)];
+      const overview = await readOverview(store, queues);
+      const { waiting, running } = await backlog.counts(queues, overview, ['due']);
+      const consumers = overview.consumers.flatMap((consumer): ConsumerReport[] => {
+        const pid = consumer.alive ? localPidOf(consumer) : null;
+        return pid === null ? [] : [{ pid, failing: consumer.failing ?? null }];
+      });
+      return { waiting, running, consumers };
+    },
+    inspect: (namespace) => inspectServer(open(namespace).store),
+    close() {
+      locks.close();
+      for (const { store } of stores.values()) store.connection.close();
+    },
   };
 }

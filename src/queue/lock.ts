@@ -1,4 +1,5 @@
-import type { Connection } from './redis/connection.ts';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Connection } from './redis/connection.ts';
 
 export interface LockOwner {
   readonly name: string;
@@ -16,20 +17,58 @@ export interface LockRequest extends LockTerm {
 
 export type LockAnswer = 'acquired' | 'held' | 'slot_taken';
 
-export async function acquireLock(redis: Connection, { name, token, ttlMs, slot }: LockRequest): Promise<LockAnswer> {
-  const keys = [lockKey(name), `{redis-queue}-slots:${name}`];
-  return String(await redis.run<Buffer>('acquire-lock', keys, [token, Math.ceil(ttlMs), slot ?? ''])) as LockAnswer;
-}
+/** Locks are never prefixed. */
+const BASE = '{redis-queue}-';
+const EPOCH = `${BASE}epoch`;
 
-/** False when the lock has expired or is another's. */
-export async function renewLock(redis: Connection, { name, token, ttlMs }: LockTerm): Promise<boolean> {
-  return (await redis.run<number>('renew-lock', [lockKey(name)], [token, Math.ceil(ttlMs)])) === 1;
-}
+/** The locks of `withLock` and `one_host` on one Redis. */
+export class Locks {
+  readonly #redis: Connection;
 
-export async function releaseLock(redis: Connection, { name, token }: LockOwner): Promise<void> {
-  await renewLock(redis, { name, token, ttlMs: 0 });
+  constructor(url: string, patienceMs?: number) {
+    this.#redis = new Connection(url, EPOCH, patienceMs);
+  }
+
+  /** In `uptimeMs`. A term that the last request was granted began no earlier. */
+  get lastRequestAtMs(): number {
+    return this.#redis.lastTryAtMs;
+  }
+
+  /** Takes two seconds more when Redis may have just forgotten a holder: see `lua/includes/epoch.lua`. */
+  async acquire(request: LockRequest): Promise<LockAnswer> {
+    const { name, token, ttlMs, slot } = request;
+    const keys = [lockKey(name), `${BASE}slots:${name}`, EPOCH];
+    const args = [token, Math.ceil(ttlMs), slot ?? ''];
+    const [answer, waitMs] = await this.#redis.run<[Buffer, number]>('acquire-lock', keys, args);
+    if (waitMs === 0) return String(answer) as LockAnswer;
+    await sleep(waitMs + 1);
+    return (await this.extend(request)) ? 'acquired' : 'held';
+  }
+
+  /** False when the lock has expired or is another's. */
+  async extend({ name, token, ttlMs }: LockTerm): Promise<boolean> {
+    return (await this.#redis.run<number>('renew-lock', [lockKey(name)], [token, Math.ceil(ttlMs)])) === 1;
+  }
+
+  /**
+   * For a holder that is still running, at least once a second. False when the lock was lost; if it is free it is
+   * taken again all the same, so the holder must release it.
+   */
+  async renew(term: LockTerm): Promise<boolean> {
+    if (await this.extend(term)) return true;
+    const args = [term.token, Math.ceil(term.ttlMs)];
+    return (await this.#redis.run<number>('reclaim-lock', [lockKey(term.name), EPOCH], args)) === 1;
+  }
+
+  async release({ name, token }: LockOwner): Promise<void> {
+    await this.extend({ name, token, ttlMs: 0 });
+  }
+
+  close(): void {
+    this.#redis.close();
+  }
 }
 
 function lockKey(name: string): string {
-  return `{redis-queue}-lock:${name}`;
+  return `${BASE}lock:${name}`;
 }

@@ -1,17 +1,19 @@
+import { accessSync, constants } from 'node:fs';
+import { delimiter, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { EXIT, Failure } from '../core/failure.ts';
-import type { ConsumerSettings, QueueSpec } from '../core/queue-spec.ts';
-import { Consumer } from './consumer/consumer.ts';
-import type { Runner } from './consumer/runner.ts';
+import { codeOf, EXIT, Failure } from '../core/failure.ts';
+import { type ConsumerSettings, QUEUE_DEFAULTS, type QueueSpec } from '../core/queue-spec.ts';
+import { Consumer, type ConsumerOptions } from './consumer/consumer.ts';
 import type { Handler } from './handler.ts';
 import { ABORT_GRACE_MS, type Escalation, FunctionRunner } from './handlers/function-runner.ts';
-import { startGuard } from './handlers/guard.ts';
+import { Guard } from './handlers/guard.ts';
 import { LinesRunner } from './handlers/lines-runner.ts';
 import { ProcessRunner } from './handlers/process-runner.ts';
 
 /** The life of a worker with `queue:`. The caller must exit afterwards: a handler's sockets may still be open. */
 export async function runSupervised(settings: ConsumerSettings, argv: readonly string[]): Promise<void> {
-  const { queue: spec } = settings;
+  // An older supervisor does not know every setting.
+  const spec = { ...QUEUE_DEFAULTS, ...settings.queue };
   let consumer: Consumer | undefined;
   let stopped = false;
   let runaway = false;
@@ -23,12 +25,13 @@ export async function runSupervised(settings: ConsumerSettings, argv: readonly s
     if (signal !== 'SIGKILL' && signal !== 'SIGSTOP') process.on(signal, stop);
   }
 
-  const newRunner = await runnersFor(spec, argv, {
+  const runners = await runnersFor(spec, argv, {
     onRunaway() {
       runaway = true;
       stop();
     },
     onInterrupt(reason) {
+      if (!spec.serial) return;
       log(`Exiting to stop the handler: ${reason}.`);
       process.exit(EXIT.failed);
     },
@@ -36,22 +39,52 @@ export async function runSupervised(settings: ConsumerSettings, argv: readonly s
   if (stopped) return;
   const killWhenBlockedMs =
     spec.handler === 'module' && spec.timeoutMs !== null ? spec.timeoutMs + ABORT_GRACE_MS : null;
-  consumer = new Consumer({ url: settings.redisUrl, spec, newRunner, log, killWhenBlockedMs, supervised: true });
+  consumer = new Consumer({ url: settings.redisUrl, spec, ...runners, log, killWhenBlockedMs, supervised: true });
   await consumer.finished;
   if (runaway) throw new Failure('Exiting to stop a handler that ran on after its timeout.');
 }
 
-async function runnersFor(spec: QueueSpec, argv: readonly string[], escalation: Escalation): Promise<() => Runner> {
+async function runnersFor(
+  spec: QueueSpec,
+  argv: readonly string[],
+  escalation: Escalation,
+): Promise<Pick<ConsumerOptions, 'newRunner' | 'onRenewed'>> {
   if (spec.handler === 'module') {
     // The module sees the arguments that it would see if Node had run it.
     process.argv.splice(1, 1);
     const handler = await loadHandler(argv[0] ?? '');
-    return () => new FunctionRunner(handler, spec, escalation);
+    return { newRunner: () => new FunctionRunner(handler, spec, escalation) };
   }
-  const { openPipe, waitFor } = await import('../entries/queue-pipe.ts');
-  const program = { argv, openPipe, waitFor, guard: spec.serial ? startGuard() : null };
-  if (spec.handler === 'lines') return () => new LinesRunner(program, spec.timeoutMs, log);
-  return () => new ProcessRunner(program, spec.timeoutMs);
+  requireProgram(argv[0] ?? '');
+  const { openPipe, bytesInPipe, waitFor } = await import('../entries/queue-pipe.ts');
+  const guard = spec.serial ? new Guard(openPipe()) : null;
+  const program = { argv, openPipe, bytesInPipe, waitFor, guard };
+  const noted = new Set<string>();
+  const noteOnce = (line: string): void => {
+    if (!noted.has(line)) log(line);
+    noted.add(line);
+  };
+  return {
+    newRunner: () =>
+      spec.handler === 'lines'
+        ? new LinesRunner({ program, timeoutMs: spec.timeoutMs, noteOnce })
+        : new ProcessRunner(program, spec),
+    onRenewed: (atMs) => guard?.renewed(atMs),
+  };
+}
+
+/** With an empty queue, a release would otherwise pass its trial with a handler that cannot be started. */
+function requireProgram(file: string): void {
+  let cause: string | undefined;
+  for (const folder of file.includes('/') ? [''] : (process.env.PATH ?? '/usr/bin:/bin').split(delimiter)) {
+    try {
+      accessSync(resolve(folder, file), constants.X_OK);
+      return;
+    } catch (error) {
+      if (cause !== 'EACCES') cause = codeOf(error);
+    }
+  }
+  throw new Failure(`Cannot start the handler ${file}: ${cause}.`);
 }
 
 function log(line: string): void {

@@ -61,13 +61,12 @@ describe('one_host', { concurrency: 3 }, () => {
     } = await twoHosts(t, HELD);
     await redis.stop();
     await host.start();
-    await until(async () => (await host.job('a')).skipped > 0);
-    assert.match((await host.job('a')).last_skip.cause, /Redis/);
+    await until(async () => /Redis/.test((await host.job('a')).last_skip?.cause));
     assert.ok(!shared.exists('runs'));
 
     await redis.start();
     const pid = Number(await until(() => shared.lines('runs')[0]));
-    execFileSync('redis-cli', ['-p', redis.port, 'flushall']);
+    await redis.cli('del', await redis.cli('keys', '*lock:*'));
     await until(() => !isAlive(pid));
     assert.match((await until(async () => (await host.exits('a')).at(-1))).detail, /lock in Redis was lost/);
   });

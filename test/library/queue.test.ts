@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { describe, it } from 'node:test';
-import { DELAYED, envelope, FAILED, gate, library, range, setUp, waitingKey } from '../queue/support.ts';
+import { DELAYED, envelope, FAILED, gate, lastingKeys, library, range, setUp, waitingKey } from '../queue/support.ts';
 import { until } from '../support/until.ts';
 
 const { Discard, NotYet, Queue } = library;
@@ -15,7 +15,7 @@ describe('Queue', { concurrency: 4 }, () => {
     await until(() => seen.length === 3000);
     await queue.close();
     assert.deepEqual(seen, range(3000));
-    await until(async () => (await redis.dbsize()) === 0);
+    await until(async () => (await lastingKeys(redis)).length === 0);
     await assert.rejects(queue.send('q', 1), /closed/);
   });
 
@@ -173,7 +173,7 @@ describe('Queue', { concurrency: 4 }, () => {
     const queue = newQueue({ prefix: 'shop:', keys: 'legacy' });
     await queue.send('q', 1);
     await queue.send('q', 2, { delay: '1h' });
-    assert.deepEqual((await redis.keys('*')).sort(), ['shop:redis-queue-delayed', 'shop:redis-queue-waitingq']);
+    assert.deepEqual(await lastingKeys(redis), ['shop:redis-queue-delayed', 'shop:redis-queue-waitingq']);
     await queue.subscribe('q', () => Promise.reject(new Discard()));
     await until(() => redis.llen('shop:redis-queue-failed'));
   });

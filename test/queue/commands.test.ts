@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { BIN } from '../support/project.ts';
 import { until } from '../support/until.ts';
-import { DELAYED, envelope, FAILED, library, range, setUp, waitingKey } from './support.ts';
+import { DELAYED, envelope, FAILED, lastingKeys, library, range, setUp, waitingKey } from './support.ts';
 
 async function setUpCli(t) {
   const box = await setUp(t);
@@ -149,9 +149,63 @@ describe('the queue commands', { concurrency: 3 }, () => {
     await queue.send('other', 3, { delay: '1h' });
     await redis.lpush(FAILED, envelope('q', 1), envelope('other', 1), 'rubbish');
     assert.equal((await cli('purge', 'q')).stdout, 'Deleted 1 waiting and 1 delayed message of q.\n');
-    assert.deepEqual([(await redis.keys('*')).sort(), await redis.zcard(DELAYED)], [[DELAYED, FAILED], 1]);
+    assert.deepEqual([await lastingKeys(redis), await redis.zcard(DELAYED)], [[DELAYED, FAILED], 1]);
     assert.equal((await cli('purge', 'q', '--failed')).stdout, 'Deleted 1 failed message.\n');
-    assert.equal((await cli('purge', '--failed')).stdout, 'Deleted 2 failed messages.\n');
+    assert.equal((await cli('purge', '--failed')).code, 2);
+    assert.equal((await cli('purge', '--failed', '--all-queues')).stdout, 'Deleted 2 failed messages.\n');
+  });
+
+  it("purge --failed and retry --all leave another app's messages alone, and in order", async (t) => {
+    const { configured, write, server, redis, failed, waiting } = await setUpCli(t);
+    write('supervisor.yaml', `redis: ${server.url}\nworkers:\n  q: { command: cat, queue: q }`);
+    const entries = (count) => range(count).map((id) => envelope(id % 2 ? 'q' : 'other', id, { id }));
+    for (const count of [6, 5000]) {
+      for (const command of [
+        ['purge', '--failed'],
+        ['retry', '--all'],
+      ]) {
+        await redis.del(FAILED, waitingKey('q'));
+        await redis.lpush(FAILED, entries(count));
+        assert.match((await configured(...command)).stdout, new RegExp(` ${count / 2} failed messages`));
+        assert.deepEqual(
+          (await failed()).map(({ id }) => id),
+          range(count).filter((id) => id % 2 === 0),
+        );
+        assert.equal((await waiting()).length, command[0] === 'retry' ? count / 2 : 0);
+      }
+    }
+  });
+
+  it('retry finishes the round of one that was interrupted', async (t) => {
+    const { cli, redis, failed, waiting } = await setUpCli(t);
+    const entry = (id) => envelope(id % 2 ? 'q' : 'other', id, { id });
+    await redis.lpush(FAILED, [...range(100).slice(40), ...range(40)].map(entry));
+    await redis.hset('{redis-queue}-sweep', { owner: 'killed', ends: 0, left: 60 });
+    await cli('retry', '--all', '--queue', 'q');
+    assert.deepEqual(
+      (await failed()).map(({ id }) => id),
+      range(100).filter((id) => id % 2 === 0),
+    );
+    assert.deepEqual([(await waiting()).length, await lastingKeys(redis)], [50, [FAILED, waitingKey('q')]]);
+  });
+
+  it('send refuses an argument that is not UTF-8', async (t) => {
+    const { run, server, waiting } = await setUpCli(t);
+    const script = `"$@" "$(printf '"Jos\\351"')"`;
+    const { code } = await run([
+      'sh',
+      '-c',
+      script,
+      'sh',
+      process.execPath,
+      BIN,
+      'queue',
+      'send',
+      '--redis',
+      server.url,
+      'q',
+    ]);
+    assert.deepEqual([code, await waiting()], [2, []]);
   });
 
   it('take Redis, prefixes and plain lists from the config file', async (t) => {

@@ -19,8 +19,8 @@ const phpLines = ({ write }, body) => [
     'lines.php',
     `<?php
     $out = fopen('php://fd/3', 'w');
-    function answer($value) { global $out; fwrite($out, json_encode($value) . "\\n"); }
-    while (($line = fgets(STDIN)) !== false) { $data = json_decode($line, true)['data']; ${body} }`,
+    function answer($value) { global $out, $ref; fwrite($out, json_encode($value + ['ref' => $ref]) . "\\n"); }
+    while (($line = fgets(STDIN)) !== false) { ['ref' => $ref, 'data' => $data] = json_decode($line, true); ${body} }`,
   ),
 ];
 
@@ -28,7 +28,7 @@ describe('a process handler', { concurrency: 3 }, () => {
   it('answers with its exit code and stdout, and sees the data only on stdin', async (t) => {
     const box = await setUp(t);
     const script = `read -r data; case $data in
-      '"text"') echo hello;; '"none"') ;; '"retry"') echo declined >&2; exit 3;; '"bad"') echo no such order >&2; exit 65;;
+      '"text"') echo '"hello"';; '"none"') ;; '"retry"') echo declined >&2; exit 3;; '"bad"') echo no such order >&2; exit 65;;
       '"later"') [ -e asked ] || { touch asked; exit 75; }; echo $QUEUE_ATTEMPTS;; '"crash"') kill -SEGV $$;;
       '"env"') env | grep -c -e TSUP_ERVISOR_CONSUMER -e '"env"' || true;; *) printf '%s' "$data";; esac`;
     box.consumer(['sh', '-c', script], { handler: 'process', ...ONCE });
@@ -43,6 +43,38 @@ describe('a process handler', { concurrency: 3 }, () => {
       'failed: the handler was killed by SIGSEGV',
       0,
       exact,
+    ]);
+  });
+
+  it('has not succeeded when it exits 0 with output that is not JSON, or without reading', async (t) => {
+    const box = await setUp(t);
+    const script = `<?php
+      file_put_contents('notes', "run\\n", FILE_APPEND);
+      if (getenv('QUEUE_MESSAGE_ID') >= 2) exit(0);
+      if (fgets(STDIN) == 0) die("no database \\xe9");
+      echo "Warning: oops\\n{}";`;
+    await box.push([0, 1, 2, 'x'.repeat(2 ** 20)]);
+    box.consumer(['php', box.write('die.php', script)], { handler: 'process', retryDelayMs: 0 });
+    await until(async () => (await box.redis.llen(FAILED)) === 4);
+    assert.deepEqual(
+      (await box.failed()).map(({ error }) => error),
+      [
+        'the handler exited with code 0, but its output is not JSON: no database \\xe9',
+        'the handler exited with code 0, but its output is not JSON: Warning: oops\n{}',
+        'the handler never read its message from stdin',
+        'the handler never read its message from stdin',
+      ],
+    );
+    assert.equal(box.notes().length, 4);
+  });
+
+  it('may answer in text, and is told when that is not UTF-8', async (t) => {
+    const box = await setUp(t);
+    const script = `read -r n; [ $n = 1 ] && echo 42 || printf 'Jos\\351'`;
+    box.consumer(['sh', '-c', script], { handler: 'process', result: 'text' });
+    assert.deepEqual(await results(box, [1, 2]), [
+      { state: 'done', result: '42', error: null },
+      { state: 'done', result: null, error: 'its result could not be kept: it is not UTF-8: Jos\\xe9' },
     ]);
   });
 
@@ -62,7 +94,7 @@ describe('a process handler', { concurrency: 3 }, () => {
   it('finishes on a graceful stop, undisturbed', async (t) => {
     const box = await setUp(t);
     await box.push([1, 2]);
-    const script = 'echo begun >> notes; until [ -e gate ]; do sleep 0.02; done; echo ended >> notes';
+    const script = 'cat; echo begun >> notes; until [ -e gate ]; do sleep 0.02; done; echo ended >> notes';
     const consumer = box.consumer(['sh', '-c', script], { handler: 'process' });
     await until(() => box.notes().length === 1);
     consumer.signal('SIGTERM');
@@ -129,13 +161,55 @@ describe('a lines handler', { concurrency: 3 }, () => {
     await until(() => consumer.output.includes('log 8'));
   });
 
-  it('is replaced when it answers twice, without losing a message', async (t) => {
+  for (const [kind, surplus] of [
+    ['repeats a ref', `answer(['result' => 'surplus']);`],
+    ['has no ref', `fwrite($out, '{"result":"surplus"}' . PHP_EOL);`],
+  ]) {
+    it(`gives no message another's result after a surplus answer that ${kind}`, async (t) => {
+      const box = await setUp(t);
+      const body = `file_put_contents('notes', "$data\\n", FILE_APPEND); answer(['result' => $data]); if ($data % 100 === 3) ${surplus}`;
+      const consumer = box.consumer(phpLines(box, body), { handler: 'lines' });
+      assert.deepEqual((await results(box, range(500))).map(summary), range(500));
+      assert.equal(box.notes().length, 500);
+      assert.equal(consumer.output.match(/belongs to no waiting message/g).length, 1);
+    });
+  }
+
+  it('is replaced after each answer without a ref, and told once how to avoid that', async (t) => {
     const box = await setUp(t);
-    const body = `file_put_contents('notes', "$data\\n", FILE_APPEND); answer(['result' => 1]); if ($data === 3) answer(['result' => 2]);`;
-    await box.push(range(50));
+    const body = `fwrite($out, json_encode(['result' => [$data, getmypid()]]) . '\n{"result":[]}\n');`;
     const consumer = box.consumer(phpLines(box, body), { handler: 'lines' });
-    await until(() => new Set(box.notes()).size === 50 && consumer.output.includes('more answers than'));
-    assert.deepEqual(await box.failed(), []);
+    const answers = (await results(box, range(12))).map(summary);
+    assert.deepEqual([answers.map(([data]) => data), new Set(answers.map(([, pid]) => pid)).size], [range(12), 12]);
+    assert.equal(consumer.output.match(/copy "ref" from each message/g).length, 1);
+  });
+
+  it('may leave the ref out of some answers, pretty-print, and end its lines with CRLF', async (t) => {
+    const box = await setUp(t);
+    const body = `$answer = $data % 7 === 3 ? ['discard' => "no $data"] : ['ref' => (int) $ref, 'result' => ['n' => $data]];
+      fwrite($out, str_replace("\\n", "\\r\\n", json_encode($answer, JSON_PRETTY_PRINT) . "\\n\\n"));`;
+    box.consumer(phpLines(box, body), { handler: 'lines' });
+    const expected = range(30).map((n) => (n % 7 === 3 ? `failed: no ${n}` : { n }));
+    assert.deepEqual((await results(box, range(30))).map(summary), expected);
+  });
+
+  it('has not done a message that it answers unread, or with a wrong ref', async (t) => {
+    const box = await setUp(t);
+    await box.push([1, 2]);
+    const script = `[ -e second ] && read -r line && echo '{"ref":"x","result":1}' >&3; touch second; echo '{"result":1}' >&3`;
+    box.consumer(['sh', '-c', `sleep 0.2; ${script}`], { handler: 'lines', ...ONCE });
+    await until(async () => (await box.redis.llen(FAILED)) === 2);
+    assert.deepEqual(
+      (await box.failed()).map(({ error }) => error),
+      ['the handler never read its message from stdin', "the handler answered with a ref that is not its message's: x"],
+    );
+  });
+
+  it('is started with an empty queue, and ends its consumer if it cannot run', async (t) => {
+    const box = await setUp(t);
+    const consumer = box.consumer(['php', box.write('broken.php', '<?php if (')], { handler: 'lines' });
+    assert.equal(await consumer.exited, 1);
+    await until(() => /Before its first message, the handler exited with code 255/.test(consumer.output));
   });
 
   it('fails a message when it exits or closes descriptor 3 without an answer', async (t) => {

@@ -63,12 +63,35 @@ test('the answers of a lines handler', () => {
     '{"error":""}': 'error',
     '{"not_yet":true}': 'not_yet',
     '{"discard":"x"}': 'discard',
+    '{"ref":"7"}': 'done',
+    '{"Ref":"7","Result":null,"Error":"","NotYet":false,"Discard":""}': 'done',
+    '{"ref":"7","result":null,"error":"","notYet":true,"discard":""}': 'not_yet',
+    '{"ref":"7","result":null,"error":"x","discard":""}': 'error',
+    '{"ref":7,"result":[],"error":[],"not_yet":0}': 'done',
+    '{"ref":"7","result":null,"error":{}}': 'error',
+    '{"ref": "7", "result": NaN}': 'done',
+    '\xef\xbb\xbf{"result":1}\r': 'done',
+    '{"ref":"7","status":"failed"}': undefined,
     '{}': undefined,
     '"ok"': undefined,
     null: undefined,
     ok: undefined,
   };
-  for (const [line, kind] of Object.entries(kinds)) assert.equal(parseAnswer(line)?.kind, kind, line);
+  for (const [line, kind] of Object.entries(kinds)) assert.equal(parseAnswer(line).answer?.kind, kind, line);
+  assert.equal(parseAnswer('{"Ref":7.0,"Result":"\xc3\xa9"}').answer.resultJson(), '"é"');
+  assert.equal(parseAnswer('{"error":"Jos\xe9"}').answer.error, 'Jos\\xe9');
+  assert.throws(parseAnswer('{"result":"Jos\xe9"}').answer.resultJson, /not UTF-8/);
+  assert.throws(parseAnswer('{"result":[Infinity]}').answer.resultJson, /NaN or Infinity/);
+});
+
+test('every number comes back as the same number, and what JSON would change is refused', () => {
+  const holds = fc.property(fc.double({ noNaN: true, noDefaultInfinity: true }), (number) => {
+    assert.deepEqual(parseExact(stringifyExact([number, 2 ** 53, 1e20])), [number, 2 ** 53, 1e20]);
+  });
+  fc.assert(holds, SEEDED);
+  for (const value of [Number.NaN, { a: -1 / 0 }, [new Map()], new Set()]) {
+    assert.throws(() => stringifyExact(value), /JSON cannot hold/);
+  }
 });
 
 test('Redis URLs', () => {
@@ -81,6 +104,18 @@ test('Redis URLs', () => {
     password: 'p/@ss',
     db: 2,
     tls: { ca: '/ca.pem' },
+    sentinel: null,
+  });
+  assert.deepEqual(parseRedisUrl('rediss+sentinel://:a@s1/my%20master/2?addr=s2:1&sentinel_password=b+c'), {
+    addresses: [
+      { host: 's1', port: 26379 },
+      { host: 's2', port: 1 },
+    ],
+    username: '',
+    password: 'a',
+    db: 2,
+    tls: {},
+    sentinel: { name: 'my master', username: '', password: 'b+c' },
   });
   for (const url of [
     'localhost',
@@ -89,6 +124,8 @@ test('Redis URLs', () => {
     'redis://h/x',
     'redis://h?tls=1',
     'unix://a/b',
+    'redis+sentinel://h',
+    'redis://h?sentinel_password=a',
     undefined,
   ]) {
     assert.throws(() => parseRedisUrl(url), /The Redis URL is not valid/);

@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { describe, it } from 'node:test';
@@ -6,7 +7,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { openLink } from '../../src/entries/queue-link.ts';
 import { LEASE_MS } from '../../src/queue/store/lease.ts';
 import { until } from '../support/until.ts';
-import { FAILED, queueSpec, range, setUp } from './support.ts';
+import { FAILED, gate, queueSpec, range, setUp, waitingKey } from './support.ts';
 
 // That nothing happens can only be seen by waiting for longer than it would take.
 const PAST_THE_LEASE_MS = LEASE_MS + 2000;
@@ -77,6 +78,23 @@ describe('recovery', { concurrency: true }, () => {
     const failed = (await box.failed()).map(({ data, error }) => [data, error]);
     assert.deepEqual(failed, [['poison', 'its consumer died 3 times while running it']]);
     await until(async () => (await box.redis.keys('*crashes*')).length === 0);
+  });
+
+  it('runs other messages beside a suspect, and suspects beside each other', async (t) => {
+    const box = await setUp(t);
+    await box.push([...range(12).map((n) => `slow ${n}`), ...range(200)]);
+    for (const raw of await box.redis.lrange(waitingKey('q'), -12, -1)) {
+      await box.redis.hset('{redis-queue}-crashes:q', createHash('sha1').update(raw).digest('hex'), 2);
+    }
+    const { opened, open } = gate();
+    const [slow, quick] = [[], []];
+    const handler = (data) => (typeof data === 'string' ? slow.push(data) && opened : quick.push(data));
+    await box.queue.subscribe('q', handler, { concurrency: 20 });
+    await until(() => quick.length === 200);
+    const started = slow.length;
+    open();
+    await until(async () => (await box.redis.keys('*crashes*')).length === 0);
+    assert.deepEqual([started, slow.length], [5, 12]);
   });
 
   it('loses, repeats and reorders nothing when replies are lost', async (t) => {

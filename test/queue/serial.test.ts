@@ -1,8 +1,9 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { isAlive } from '../support/processes.ts';
 import { until } from '../support/until.ts';
-import { DELAYED, FAILED, gate, library, range, setUp } from './support.ts';
+import { DELAYED, FAILED, gate, library, range, setUp, startProxy } from './support.ts';
 
 describe('serial', { concurrency: true }, () => {
   it('keeps the order across consumers, retries and handovers', async (t) => {
@@ -55,7 +56,7 @@ describe('serial', { concurrency: true }, () => {
     // Until a whole lease has passed.
     const leaseEnd = async () => Number((await box.redis.zrange('{redis-queue}-leases', -1, -1, 'WITHSCORES'))[1]);
     const firstEnd = await leaseEnd();
-    await until(async () => (await leaseEnd()) > firstEnd + 6000);
+    await until(async () => (await leaseEnd()) > firstEnd + 13_000);
     open();
     await stopped;
     await until(() => events.length === 3);
@@ -120,12 +121,62 @@ describe('serial', { concurrency: true }, () => {
   it('stops its handler when it cannot reach Redis for as long as a turn lasts', async (t) => {
     const box = await setUp(t);
     await box.push([0]);
-    const consumer = box.consumer(box.handler('note(data); await gate();'), { serial: true });
+    const proxy = await startProxy(t, box.server.port);
+    const consumer = box.consumer(box.handler('note(data); await gate();'), { serial: true }, proxy.url);
     await until(() => box.notes().length === 1);
-    box.server.signal('SIGSTOP');
+    proxy.cut();
     assert.equal(await consumer.exited, 1);
-    await until(() => consumer.output.includes('its serial turn has run out'));
+    await until(() => consumer.output.includes('lost its serial turn: it is cut off'));
   });
+
+  it('kills a handler that blocks the event loop, before its turn can pass', async (t) => {
+    const box = await setUp(t);
+    const proxy = await startProxy(t, box.server.port);
+    await box.push([0]);
+    const block = 'note(data); Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);';
+    const consumer = box.consumer(box.handler(block), { serial: true }, proxy.url);
+    await until(() => box.notes().length === 1);
+    proxy.cut();
+    const overlaps = [];
+    await box.queue.subscribe('q', () => overlaps.push(consumer.running), { serial: true });
+    await until(() => overlaps.length === 1);
+    assert.deepEqual(overlaps, [false]);
+  });
+
+  it('ends the process of a frozen consumer before another takes over', async (t) => {
+    const box = await setUp(t);
+    await box.push([0]);
+    const frozen = box.consumer(['sh', '-c', 'cat; echo $$ >> notes; sleep 100'], { handler: 'process', serial: true });
+    await until(() => box.notes().length === 1);
+    frozen.signal('SIGSTOP');
+    const overlaps = [];
+    await box.queue.subscribe('q', () => overlaps.push(isAlive(box.notes()[0])), { serial: true });
+    await until(() => overlaps.length === 1);
+    assert.deepEqual(overlaps, [false]);
+  });
+
+  for (const appendonly of ['yes', 'no']) {
+    it(`lets a handler finish, alone, through a five-second outage (appendonly ${appendonly})`, async (t) => {
+      const box = await setUp(t, ['--appendonly', appendonly]);
+      await box.push([0]);
+      const script =
+        'read -r n; echo begun $n >> notes; until [ -e gate ]; do sleep 0.05; done; echo ended $n >> notes';
+      const start = () => box.consumer(['sh', '-c', script], { handler: 'process', serial: true });
+      start();
+      await until(() => box.notes().length === 1);
+      await box.server.stop();
+      await sleep(5000);
+      await box.server.start();
+      await box.queue.send('q', 1);
+      start();
+      await box.consumersJoined(2);
+      // Past the time that a guard's timer or a newcomer would wait.
+      await sleep(7000);
+      box.write('gate');
+      await until(() => box.notes().length === 4);
+      assert.deepEqual(box.notes(), ['begun 0', 'ended 0', 'begun 1', 'ended 1']);
+    });
+  }
 });
 
 describe('a plain list', { concurrency: true }, () => {

@@ -5,7 +5,8 @@ import { openLink } from '../../src/entries/queue-link.ts';
 import { BIN } from '../support/project.ts';
 import { startRedis } from '../support/redis.ts';
 import { until } from '../support/until.ts';
-import { library, queueSpec, range, setUp } from './support.ts';
+import { library, queueSpec, setUp } from './support.ts';
+import { startCluster } from './topologies.ts';
 
 /** Sends, delays, retries, tracks, counts and locks through `url`. */
 async function exercise(box, url) {
@@ -19,15 +20,6 @@ async function exercise(box, url) {
   assert.deepEqual(await link.counts(queueSpec({})), { waiting: 0, running: 0, delayed: 0, failed: 0 });
   link.close();
   assert.equal(await library.withLock('report', () => 'ran', { redis: url }), 'ran');
-}
-
-async function startCluster(t, count) {
-  const args = ['--cluster-enabled', 'yes', '--cluster-require-full-coverage', 'no'];
-  const nodes = [];
-  for (const _ of range(count)) nodes.push(await startRedis(t, args));
-  await nodes[0].cli('--cluster', 'create', ...nodes.map(({ port }) => `127.0.0.1:${port}`), '--cluster-yes');
-  for (const node of nodes) await until(async () => (await node.cli('cluster', 'info')).includes('cluster_state:ok'));
-  return nodes;
 }
 
 describe('servers', { concurrency: true }, () => {
@@ -47,7 +39,7 @@ describe('servers', { concurrency: true }, () => {
     await exercise(box, `unix://:secret@${socket}?db=1`);
   });
 
-  it('TLS, with the certificates checked both ways', async (t) => {
+  it('TLS, with the certificates checked both ways, also through a Sentinel with a password of its own', async (t) => {
     const box = await setUp(t);
     const [cert, key] = ['cert.pem', 'key.pem'].map((name) => join(box.dir, name));
     const request =
@@ -57,11 +49,26 @@ describe('servers', { concurrency: true }, () => {
     const { port } = await startRedis(t, (port) => ['--port', 0, '--tls-port', port, ...files]);
     await exercise(box, `rediss://127.0.0.1:${port}?ca=${cert}&cert=${cert}&key=${key}`);
     await assert.rejects(box.newQueue({}, `rediss://127.0.0.1:${port}`).send('q', 1), /self.signed certificate/);
+
+    const tls = (own) => ['--port', 0, '--tls-port', own, '--tls-replication', 'yes', ...files];
+    const master = await startRedis(t, (own) => [...tls(own), '--requirepass', 'inner']);
+    const sentinel = `requirepass outer\nsentinel monitor shop 127.0.0.1 ${master.port} 1\nsentinel auth-pass shop inner`;
+    const { port: first } = await startRedis(t, tls, { sentinel });
+    const url = (name, password) =>
+      `rediss+sentinel://:inner@127.0.0.1:1/${name}/2?addr=127.0.0.1:${first}&ca=${cert}&cert=${cert}&key=${key}&sentinel_password=${password}`;
+    await exercise(box, url('shop', 'outer'));
+    const program = `new (require('tsup-ervisor').Queue)(process.argv[1]).send('q', 1).then(console.log)`;
+    const [sent] = await Promise.all([
+      box.run([process.execPath, '-e', program, url('shop', 'outer')]),
+      assert.rejects(box.newQueue({}, url('shop', 'wrong')).send('q', 1), /Check sentinel_password/),
+      assert.rejects(box.newQueue({}, url('other', 'outer')).send('q', 1), /Check the master's name/),
+    ]);
+    assert.match(sent.stdout, /^[\w-]{36}\n$/, 'a program that only sends ends by itself');
   });
 
   it('a Cluster of three, through any node', async (t) => {
     const box = await setUp(t);
-    const nodes = await startCluster(t, 3);
+    const nodes = await startCluster(t, 3, 0);
     const answers = await Promise.all(nodes.map((node) => node.cli('exists', '{redis-queue}')));
     const [first, second] = nodes.filter((_, index) => answers[index].includes('MOVED'));
     await exercise(box, first.url);

@@ -70,11 +70,11 @@ describe('a supervised queue worker', { concurrency: true }, () => {
       ini_set('memory_limit', '-1');
       $answers = fopen('php://fd/3', 'w');
       while (($line = fgets(STDIN)) !== false) {
-        $data = json_decode($line, true)['data'];
+        ['ref' => $ref, 'data' => $data] = json_decode($line, true);
         if ($data === 0) $kept = str_repeat('x', 200 << 20);
         while (!file_exists('gate')) usleep(10000);
         file_put_contents('notes', "$data " . getmypid() . "\\n", FILE_APPEND);
-        fwrite($answers, "{\\"result\\":null}\\n");
+        fwrite($answers, json_encode(['ref' => $ref]) . PHP_EOL);
       }`;
     const worker = { script: 'hog.php', memory_limit: '180MB', queue: { name: 'q', handler: 'lines' } };
     const { project, push } = await queueProject(t, worker, { 'hog.php': hog });
@@ -90,7 +90,7 @@ describe('a supervised queue worker', { concurrency: true }, () => {
   });
 
   it('lets a process handler finish on stop, and leaves nothing running', async (t) => {
-    const script = 'echo begun >> notes; until [ -e gate ]; do sleep 0.02; done; echo ended >> notes';
+    const script = 'cat; echo begun >> notes; until [ -e gate ]; do sleep 0.02; done; echo ended >> notes';
     const worker = { command: script, queue: { name: 'q', serial: true } };
     const { project, push, redis } = await queueProject(t, worker, {});
     await push([0, 1]);

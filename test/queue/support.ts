@@ -2,6 +2,7 @@ import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
+import { connect, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Redis } from 'ioredis';
@@ -27,6 +28,9 @@ export function redisClient(t, server, options = {}) {
   t.after(() => client.disconnect());
   return client;
 }
+
+/** All but a sender's receipt, which expires in a minute. */
+export const lastingKeys = async (redis) => (await redis.keys('*')).filter((key) => !key.includes('-sent:')).sort();
 
 export const range = (count) => Array.from({ length: count }, (_, index) => index);
 
@@ -143,4 +147,36 @@ export function gate() {
     gate.open = open;
   });
   return gate;
+}
+
+/** A way to Redis. `drop` silences its open connections, as a NAT does that has forgotten them; `cut` new ones too. */
+export async function startProxy(t, port) {
+  const links = [];
+  const proxy = {
+    url: '',
+    isCut: false,
+    /** With `replies`, requests still arrive. */
+    drop(only = 'all') {
+      for (const { client, upstream } of links) {
+        upstream.unpipe(client);
+        if (only !== 'replies') client.unpipe(upstream);
+      }
+    },
+    cut() {
+      proxy.isCut = true;
+      proxy.drop();
+    },
+  };
+  const server = createServer((client) => {
+    const upstream = connect(port, '127.0.0.1');
+    links.push({ client: client.on('error', String), upstream: upstream.on('error', String) });
+    if (!proxy.isCut) client.pipe(upstream).pipe(client);
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  t.after(() => {
+    server.close();
+    for (const link of links) for (const socket of Object.values(link)) socket.destroy();
+  });
+  proxy.url = `redis://127.0.0.1:${server.address().port}`;
+  return proxy;
 }

@@ -1,6 +1,6 @@
-import { execFile, spawn } from 'node:child_process';
+import { execFile, spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -9,19 +9,26 @@ import { promisify } from 'node:util';
 // Set it to run the tests against another version, or Valkey.
 const SERVER = process.env.TEST_REDIS_SERVER ?? 'redis-server';
 
+/** For the tests of failovers, which differ most between servers: Valkey too, where it is installed. */
+export const SERVERS = [...new Set([SERVER, 'valkey-server'])].filter((name) => !spawnSync(name, ['--version']).error);
+
 /**
  * A real Redis on a free loopback port, ended with the test. `args` are its options, or a function from the port to
- * them. It keeps its data over `stop()` and `start()` only with `--appendonly yes`.
+ * them. It keeps its data over `stop()` and `start()` only with `--appendonly yes`. `sentinel` is the text of a
+ * Sentinel's config.
  */
-export async function startRedis(t, args = []) {
+export async function startRedis(t, args = [], { program = SERVER, sentinel = '' } = {}) {
   const dir = mkdtempSync(join(tmpdir(), 'redis-'));
   let server = null;
   let port = 0;
 
   async function start() {
     const options = typeof args === 'function' ? args(port) : args;
-    const common = ['--bind', '127.0.0.1', '--port', port, '--dir', dir, '--save', ''];
-    server = spawn(SERVER, [...common, ...options].map(String), { stdio: ['ignore', 'pipe', 'inherit'] });
+    const common = ['--bind', '127.0.0.1', '--port', port, '--dir', dir, ...(sentinel ? [] : ['--save', ''])];
+    const file = join(dir, 'sentinel.conf');
+    if (sentinel) writeFileSync(file, sentinel);
+    const mode = sentinel ? [file, '--sentinel'] : [];
+    server = spawn(program, [...mode, ...common, ...options].map(String), { stdio: ['ignore', 'pipe', 'inherit'] });
     await untilReady(server);
   }
 
@@ -63,7 +70,7 @@ function untilReady(server) {
     let output = '';
     server.stdout.on('data', (chunk) => {
       output += chunk;
-      if (/ready to accept connections/i.test(output)) resolve();
+      if (/ready to accept connections|\+monitor master/i.test(output)) resolve();
     });
     server.on('error', reject);
     server.on('close', () => reject(new Error(`Redis did not start:\n${output}`)));

@@ -75,12 +75,14 @@ export function addQueueCommands(program: Command, queueConfig: QueueConfig): vo
     'retry 1804289383 846930886',
     'retry --all --queue orders',
   ])
-    .option('--all', 'every failed message')
+    .option('--all', "every failed message of this config's queues")
+    .option('--all-queues', 'with --all: also those of other apps on this Redis')
     .option('--queue <name>', 'only those of this queue')
     .action((ids, flags) => run(flags, (work, namespaces) => work.retry(namespaces, ids, flags)));
 
   declare('purge [name]', "delete a queue's waiting and delayed messages", ['purge orders', 'purge orders --failed'])
-    .option('--failed', 'delete its failed messages instead; with no name, all failed messages')
+    .option('--failed', "delete its failed messages instead; with no name, those of this config's queues")
+    .option('--all-queues', 'with --failed: also those of other apps on this Redis, and malformed ones')
     .action((name, flags) => run(flags, (work, namespaces) => work.purge(namespaces, name, flags)));
 }
 

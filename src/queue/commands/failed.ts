@@ -3,8 +3,8 @@ import { plural } from '../../core/text.ts';
 import { attemptsOf, dataJsonOf, scalarText } from '../envelope.ts';
 import { oneLine } from '../json.ts';
 import { wholeNumber } from '../options.ts';
-import { printable } from '../printable.ts';
-import { type FailedEntry, failedEntries, retryFailed } from '../store/failed.ts';
+import { decodeOutput, printable } from '../printable.ts';
+import { type FailedEntry, failedPages, retryFailed } from '../store/failed.ts';
 import { isCalled, type Namespaces } from './namespaces.ts';
 import { print, printableJson } from './output.ts';
 
@@ -20,13 +20,15 @@ export async function failed(namespaces: Namespaces, name: string | undefined, f
   const given = flags.limit ?? (flags.json ? 'all' : DEFAULT_LIMIT);
   const limit = given === 'all' ? Number.POSITIVE_INFINITY : wholeNumber('--limit', Number(given) || given, 1);
   let shown = 0;
-  for await (const entry of entriesOf(namespaces, name)) {
-    if (shown === limit) {
-      if (!flags.json) await print(`These are the newest ${limit}. For the rest: --limit all`);
-      break;
-    }
-    await print(flags.json ? `${shown === 0 ? '[' : ','}${asJson(entry)}` : asText(entry));
-    shown++;
+  for await (const entries of pagesOf(namespaces, name)) {
+    const lines = entries
+      .slice(0, limit - shown)
+      .map((entry, index) => (flags.json ? `${shown + index === 0 ? '[' : ','}${asJson(entry)}` : asText(entry)));
+    if (lines.length > 0) await print(lines.join('\n'));
+    shown += lines.length;
+    if (lines.length === entries.length) continue;
+    if (!flags.json) await print(`These are the newest ${limit}. For the rest: --limit all`);
+    break;
   }
   if (flags.json) await print(shown === 0 ? '[]' : ']');
   else if (shown === 0) await print('No failed messages.');
@@ -35,6 +37,7 @@ export async function failed(namespaces: Namespaces, name: string | undefined, f
 export interface RetryFlags {
   readonly all?: boolean;
   readonly queue?: string;
+  readonly allQueues?: boolean;
 }
 
 export async function retry(namespaces: Namespaces, ids: readonly string[], flags: RetryFlags): Promise<void> {
@@ -43,13 +46,17 @@ export async function retry(namespaces: Namespaces, ids: readonly string[], flag
   }
   const wanted = new Set(ids);
   const missing = new Set(ids);
-  const choose = ({ id, queue }: FailedEntry): boolean => {
-    const chosen = isCalled(queue, flags.queue) && (flags.all || wanted.has(id));
-    if (chosen) missing.delete(id);
-    return chosen;
-  };
+  // An id names its message, and --redis has no config to go by.
+  const allQueues = flags.allQueues || !flags.all || namespaces.configuredNames.length === 0;
   let count = 0;
-  for (const store of namespaces.stores) count += await retryFailed(store, choose);
+  for (const store of namespaces.stores) {
+    const isChosen = namespaces.chooseQueues(store, flags.queue, allQueues);
+    count += await retryFailed(store, ({ id, queue }) => {
+      const chosen = isChosen(queue) && (flags.all || wanted.has(id));
+      if (chosen) missing.delete(id);
+      return chosen;
+    });
+  }
   await print(`Queued ${plural(count, 'failed message')} again.`);
   if (missing.size > 0) {
     throw new Failure(
@@ -58,18 +65,18 @@ export async function retry(namespaces: Namespaces, ids: readonly string[], flag
   }
 }
 
-async function* entriesOf(namespaces: Namespaces, name: string | undefined): AsyncGenerator<FailedEntry> {
+async function* pagesOf(namespaces: Namespaces, name: string | undefined): AsyncGenerator<FailedEntry[]> {
   for (const store of namespaces.stores) {
-    for await (const entry of failedEntries(store)) if (isCalled(entry.queue, name)) yield entry;
+    for await (const page of failedPages(store)) yield page.filter(({ queue }) => isCalled(queue, name));
   }
 }
 
 function asJson({ envelope, raw }: FailedEntry): string {
-  return printableJson(envelope?.text ?? JSON.stringify({ error: MALFORMED, raw: String(raw) }));
+  return printableJson(envelope?.text ?? JSON.stringify({ error: MALFORMED, raw: decodeOutput(raw) }));
 }
 
 function asText({ envelope, raw, id, queue }: FailedEntry): string {
-  if (!envelope) return `(${MALFORMED})\n  raw:   ${printable(String(raw), 200)}`;
+  if (!envelope) return `(${MALFORMED})\n  raw:   ${printable(decodeOutput(raw), 200)}`;
   return [
     `${printable(id, 80)}  ${printable(queue, 80)}  attempts: ${attemptsOf(envelope)}`,
     `  error: ${printable(scalarText(envelope.fields.error), 400)}`,

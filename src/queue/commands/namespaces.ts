@@ -1,6 +1,5 @@
 import { EXIT, Failure } from '../../core/failure.ts';
 import { QUEUE_DEFAULTS, type QueueSpec } from '../../core/queue-spec.ts';
-import { Connection } from '../redis/connection.ts';
 import { keyBase, LIST_MARK, type Namespace, queuesOf } from '../store/keys.ts';
 import { Store } from '../store/store.ts';
 
@@ -16,14 +15,13 @@ export class Namespaces {
   readonly #specs: readonly QueueSpec[];
 
   constructor({ redisUrl, queues, prefix, keys }: Setting) {
-    const connection = new Connection(redisUrl);
     const byBase = new Map<string, Namespace>();
     for (const spec of queues.length > 0 ? queues : [QUEUE_DEFAULTS]) {
       const namespace = { prefix: prefix ?? spec.prefix, keys: keys ?? spec.keys };
       byBase.set(keyBase(namespace), namespace);
     }
     const [first = QUEUE_DEFAULTS, ...others] = byBase.values();
-    this.stores = [new Store(connection, first), ...others.map((namespace) => new Store(connection, namespace))];
+    this.stores = [new Store(redisUrl, first), ...others.map((namespace) => new Store(redisUrl, namespace))];
     this.#specs = queues;
   }
 
@@ -34,6 +32,16 @@ export class Namespaces {
 
   configuredIn(store: Store): string[] {
     return this.#specs.filter((spec) => keyBase(spec) === store.base).flatMap(queuesOf);
+  }
+
+  /**
+   * Which failed messages a command may change: those of the queue called NAME; with no name, those of the configured
+   * queues, since other apps may share the failed list; or all.
+   */
+  chooseQueues(store: Store, name: string | undefined, all: boolean): (queue: string) => boolean {
+    if (name !== undefined || all) return (queue) => isCalled(queue, name);
+    const configured = new Set(this.configuredIn(store));
+    return (queue) => configured.has(queue);
   }
 
   /** The one queue that NAME means. A configured plain list may be called by its own name. */
@@ -50,7 +58,7 @@ export class Namespaces {
   }
 
   close(): void {
-    this.stores[0].connection.close();
+    for (const { connection } of this.stores) connection.close();
   }
 }
 

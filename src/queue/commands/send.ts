@@ -1,4 +1,5 @@
 import { isUtf8 } from 'node:buffer';
+import { readFileSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { EXIT, Failure, messageOf } from '../../core/failure.ts';
@@ -6,7 +7,7 @@ import { isJson } from '../json.ts';
 import { durationMs } from '../options.ts';
 import { printable } from '../printable.ts';
 import { RedisFailure } from '../redis/connection.ts';
-import { readState, sendMessage } from '../store/send.ts';
+import { readState, Sender } from '../store/send.ts';
 import type { Store } from '../store/store.ts';
 import type { Namespaces } from './namespaces.ts';
 import { print, printableJson } from './output.ts';
@@ -31,7 +32,8 @@ export async function send(namespaces: Namespaces, name: string, json: string, f
   const timeoutMs = flags.timeout === undefined ? Number.POSITIVE_INFINITY : durationMs('--timeout', flags.timeout);
 
   const awaited = new Set<string>();
-  const sendOne = (dataJson: string): Promise<string> => sendMessage(store, queue, dataJson, sending);
+  const sender = new Sender(store);
+  const sendOne = (dataJson: string): Promise<string> => sender.send(queue, dataJson, sending);
   // With --wait, stdout is for the results alone.
   const report = async (id: string): Promise<void> => {
     if (flags.wait) awaited.add(id);
@@ -39,6 +41,10 @@ export async function send(namespaces: Namespaces, name: string, json: string, f
   };
   if (json !== '-' && !isJson(json)) {
     throw usage(`The data is not JSON: ${printable(json, 60)}. Quote it for the shell: '{"order": 7}', '"text"'.`);
+  }
+  // Node has already replaced the bytes of an argument that is not UTF-8.
+  if (`${name}${json}${flags.unique}`.includes('\ufffd') && !isUtf8(readFileSync('/proc/self/cmdline'))) {
+    throw usage('The arguments are not UTF-8. Convert them, for example with iconv.');
   }
   try {
     if (json === '-') await sendLines(sendOne, report);

@@ -10,7 +10,7 @@ export class Arrivals {
   readonly #onArrival: () => void;
 
   constructor(url: string, lanes: readonly Lane[], onArrival: () => void) {
-    this.#watches = lanes.map((lane) => ({ lane, redis: new Connection(url), active: false }));
+    this.#watches = lanes.map((lane) => ({ lane, redis: new Connection(url, lane.key, 0), active: false }));
     this.#onArrival = onArrival;
   }
 
@@ -25,7 +25,9 @@ export class Arrivals {
       };
       // Moving the last element to where it already is blocks until there is one, and changes nothing.
       watch.redis
-        .call((client) => client.blmoveBuffer(key, key, 'RIGHT', 'RIGHT', BLOCK_SECONDS), BLOCK_SECONDS * 1000)
+        .call((client) => client.blmoveBuffer(key, key, 'RIGHT', 'RIGHT', BLOCK_SECONDS), {
+          blocksMs: BLOCK_SECONDS * 1000,
+        })
         .then(report, () => setTimeout(report, POLL_MS).unref());
     }
   }

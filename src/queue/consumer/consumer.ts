@@ -1,19 +1,29 @@
-import { randomUUID } from 'node:crypto';
-import { hostname } from 'node:os';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { Failure, messageOf } from '../../core/failure.ts';
 import type { QueueSpec } from '../../core/queue-spec.ts';
 import { uptimeMs, Wakeup } from '../clock.ts';
 import { readEnvelope, wrapBareValue } from '../envelope.ts';
-import { printable } from '../printable.ts';
-import { Connection } from '../redis/connection.ts';
-import { type Claim, type ExchangeReply, exchange, POLL_MS, type Registration } from '../store/exchange.ts';
-import { lanesOf, queuesOf } from '../store/keys.ts';
-import { CRASHES_BEFORE_ISOLATION, leave } from '../store/lease.ts';
+import { newConsumerId, pidSpace } from '../identity.ts';
+import { printable, shortened } from '../printable.ts';
+import {
+  type Claim,
+  type ExchangeReply,
+  type ExchangeRequest,
+  exchange,
+  exchangeKeys,
+  markRunning,
+  type Participant,
+  POLL_MS,
+  type Registration,
+} from '../store/exchange.ts';
+import { lanesOf, queuesOf, type StateKeys, stateKeysOf } from '../store/keys.ts';
+import { CUT_OFF_MS, giveAllBack, SERIAL_LEASE_MS } from '../store/lease.ts';
 import { Store } from '../store/store.ts';
 import { Arrivals } from './arrivals.ts';
-import { decide } from './decide.ts';
+import { isolationMs, killsConsumers, suspectWeights, weightOf } from './crashes.ts';
+import { decide, failedRunOf } from './decide.ts';
 import { HeldMessages } from './held.ts';
+import { HoldBack } from './hold-back.ts';
 import { Lease } from './lease.ts';
 import { RunnerPool } from './pool.ts';
 import type { Answer, Delivery, Runner } from './runner.ts';
@@ -33,6 +43,8 @@ export interface ConsumerOptions {
   readonly killWhenBlockedMs: number | null;
   /** Its process ends when it does, with any handler still running, and is started again. */
   readonly supervised: boolean;
+  /** Told often when Redis last renewed the lease, in `uptimeMs`. */
+  readonly onRenewed?: ((atMs: number) => void) | undefined;
 }
 
 /** Takes messages from Redis to its handlers and records what became of them, with one request in flight at a time. */
@@ -44,33 +56,48 @@ export class Consumer {
 
   readonly #options: ConsumerOptions;
   readonly #store: Store;
-  readonly #registration: Registration;
+  readonly #participant: Participant;
   readonly #pool: RunnerPool;
   readonly #arrivals: Arrivals;
+  readonly #lease: Lease;
+  readonly #holdBack: HoldBack;
   readonly #held = new HeldMessages();
-  readonly #lease = new Lease();
   readonly #wakeup = new Wakeup();
+  #registration: { json: string; failing: string | undefined; recorded: boolean };
   #stopping = false;
   #fatal: unknown;
   #everJoined = false;
+  #doubtsLease = false;
+  #wasHolding = false;
+  #saidHeld = false;
   #outage: 'none' | 'away' | 'refused' = 'none';
   #mayHaveMessages = true;
   #poll: NodeJS.Timeout | undefined;
   #readySinceMs = 0;
-  #suspect: Delivery | undefined;
+  #probe: Delivery | undefined;
+  #isolation: { delivery: Delivery; lengthMs: number; untilMs: number } | undefined;
+  /** When it last saw that another consumer had the serial turn. */
+  #stoodByAtMs = Number.NEGATIVE_INFINITY;
+  #claimsAfterMs = 0;
 
   constructor(options: ConsumerOptions) {
     const { url, spec } = options;
     this.#options = options;
-    this.#store = new Store(new Connection(url), { prefix: spec.prefix, keys: spec.keys });
-    const id = `${hostname()}-${process.pid}-${randomUUID().slice(0, 8)}`;
-    this.#registration = {
-      id,
-      lanes: lanesOf(spec, queuesOf(spec)),
+    this.#store = new Store(url, spec, 0);
+    this.#lease = new Lease(spec.serial);
+    this.#holdBack = new HoldBack(spec);
+    const [consumer, lanes] = [newConsumerId(), lanesOf(spec, queuesOf(spec))];
+    this.#participant = {
+      consumer,
+      lanes,
+      keys: exchangeKeys(this.#store, consumer, lanes, spec.serial),
       serial: spec.serial,
       resultTtlMs: spec.resultTtlMs,
+      leaseMs: this.#lease.lengthMs,
+      weights: suspectWeights(spec.concurrency),
     };
-    this.#arrivals = new Arrivals(url, this.#registration.lanes, () => this.#lookForMessages());
+    this.#registration = this.#newRegistration(undefined);
+    this.#arrivals = new Arrivals(url, this.#participant.lanes, () => this.#lookForMessages());
     this.#pool = new RunnerPool(spec, options.newRunner, this.#held, {
       mayStart: (nowMs) => nowMs - this.#readySinceMs < STALE_MS && this.#lease.validAt(nowMs),
       onAnswer: (delivery, answer) => this.#settle(delivery, answer),
@@ -84,15 +111,21 @@ export class Consumer {
   /** Finishes what is running, and returns the rest in order. */
   stop(): Promise<void> {
     this.#stopping = true;
-    if (this.#held.ready.length > 0) this.#held.giveBackReady();
+    if (this.#held.ready.length > 0 || this.#held.isolated) this.#held.giveBackReady();
     this.#wakeup.wake();
     return this.finished;
   }
 
   async #start(): Promise<void> {
-    const { url, log, killWhenBlockedMs } = this.#options;
-    const renewal = { url, namespace: this.#store.namespace, consumer: this.#registration.id, killWhenBlockedMs };
-    await this.#lease.startRenewing(renewal, log);
+    const { url, log, killWhenBlockedMs, supervised } = this.#options;
+    const { consumer, leaseMs } = this.#participant;
+    const term = { consumer, leaseMs, registrationJson: this.#registration.json };
+    const renewal = { url, namespace: this.#store.namespace, term, killWhenBlockedMs, mayKill: supervised };
+    await this.#lease.startRenewing(renewal, ({ lost, text }) => {
+      if (!lost) return log(text);
+      this.#doubtsLease = true;
+      this.#wakeup.wake();
+    });
     await this.#exchange(0);
     if (this.#fatal) throw this.#fatal;
   }
@@ -115,15 +148,40 @@ export class Consumer {
   }
 
   async #consume(): Promise<void> {
+    const held = this.#held;
     // A serial handler may outlive its timeout. Where nothing can end it, the turn is kept until it returns.
-    const awaitsHandler = this.#registration.serial && !this.#options.supervised;
-    while (!this.#stopping || this.#held.running.size > 0 || (awaitsHandler && this.#pool.busy)) {
-      const alone = this.#suspect !== undefined && this.#held.running.has(this.#suspect);
-      const want = this.#stopping || alone ? 0 : this.#pool.wanted;
-      const claims = want > 0 && this.#mayHaveMessages && (this.#pool.hasIdle || this.#held.ready.length === 0);
-      if (claims || (this.#held.hasUnrecorded && !this.#pool.hasLongBatch)) await this.#exchange(want);
+    const awaitsHandler = this.#participant.serial && !this.#options.supervised;
+    while (!this.#stopping || held.running.size > 0 || (awaitsHandler && this.#pool.busy)) {
+      const { want, probe } = this.#demand(uptimeMs());
+      const claims = want > 0 && this.#mayHaveMessages && (this.#pool.hasIdle || held.ready.length === 0);
+      const reports = (held.hasUnrecorded && !this.#pool.hasLongBatch) || !this.#registration.recorded;
+      if (claims || reports || this.#doubtsLease) await this.#exchange(want, probe);
       else await this.#wakeup.wait();
     }
+  }
+
+  /** How many messages to claim now, and which. */
+  #demand(nowMs: number): { want: number; probe?: ExchangeRequest['probe'] } {
+    if (this.#stopping || nowMs < this.#claimsAfterMs || this.#isolates(nowMs)) return { want: 0 };
+    if (!this.#holdBack.holding) return { want: this.#pool.wanted };
+    const isProbing = this.#probe !== undefined && this.#held.running.has(this.#probe);
+    const probe = isProbing || !this.#pool.hasIdle ? null : this.#holdBack.probeAt(nowMs);
+    return probe === null ? { want: 0 } : { want: 1, probe: probe === 'oldest' ? undefined : probe };
+  }
+
+  /** Whether a suspect has the consumer to itself. Starts it once it is alone, or has waited long enough. */
+  #isolates(nowMs: number): boolean {
+    const [isolation, held] = [this.#isolation, this.#held];
+    if (!isolation) return false;
+    if (held.isolated && (held.count === 1 || nowMs >= isolation.untilMs) && this.#pool.hasIdle) {
+      held.ready.push(held.isolated);
+      held.isolated = undefined;
+      isolation.untilMs = nowMs + isolation.lengthMs;
+      this.#dispatch();
+    }
+    if (held.isolated || (held.running.has(isolation.delivery) && nowMs < isolation.untilMs)) return true;
+    this.#isolation = undefined;
+    return false;
   }
 
   async #leave(): Promise<void> {
@@ -138,35 +196,70 @@ export class Consumer {
     }
     // A serial handler that has outlived its timeout is still running: the turn must not pass before the lease ends.
     await nextTurn();
-    if (!this.#everJoined || (this.#registration.serial && this.#pool.busy)) return;
+    if (!this.#everJoined || (this.#participant.serial && this.#pool.busy)) return;
+    this.#lease.hasTurn = false;
     // If this fails, the lease runs out and does the same.
-    await leave(this.#store, this.#registration.id).catch(() => {});
+    await giveAllBack(this.#store, this.#participant.consumer, ['left']).catch(() => {});
   }
 
-  async #exchange(want: number): Promise<void> {
-    const held = this.#held;
-    const request = held.takeRequest(want);
-    const expected = held.ready.length + held.running.size;
+  async #exchange(wanted: number, probe?: ExchangeRequest['probe']): Promise<void> {
+    const [held, registration] = [this.#held, this.#registration];
+    const request = this.#takeRequest(wanted, probe);
+    const expected = held.count;
     const sentAtMs = uptimeMs();
-    if (want > 0) this.#mayHaveMessages = false;
-    let reply: ExchangeReply;
+    if (request.want > 0) this.#mayHaveMessages = false;
     try {
-      reply = await exchange(this.#store, this.#registration, request);
+      const reply = await exchange(this.#store, this.#participant, registration.json, request).catch((error) => {
+        held.restore(request.settlements);
+        throw error;
+      });
+      if (this.#outage !== 'none') this.#options.log('Redis is back.');
+      this.#outage = 'none';
+      registration.recorded = true;
+      if (reply.lost && this.#everJoined) this.#onLeaseLost(expected + request.settlements.length);
+      this.#everJoined = true;
+      this.#lease.renewed(sentAtMs);
+      const mayClaim = !this.#stopping && sentAtMs >= this.#claimsAfterMs;
+      if (reply.holding > expected || (!mayClaim && reply.claims.length > 0)) held.giveBackReady();
+      if (request.want > 0) this.#onClaims(request, reply);
+      if (request.fence) await this.#giveBackSurplus();
     } catch (error) {
-      held.restore(request);
-      return this.#waitOutError(error);
+      await this.#waitOutError(error);
     }
-    if (this.#outage !== 'none') this.#options.log('Redis is back.');
-    this.#outage = 'none';
-    if (reply.joined && this.#everJoined && expected + request.settlements.length > 0) this.#lostClaims();
-    this.#everJoined = true;
-    this.#lease.renewed(sentAtMs);
-    if (reply.holding > expected || (this.#stopping && reply.claims.length > 0)) held.giveBackReady();
-    // What was claimed before a give-back was decided goes back with the rest, in order.
-    if (held.mustGiveBack || (want > 0 && reply.claims.length === want)) this.#mayHaveMessages = true;
-    else if (want > 0) this.#awaitMessages(reply.waitMs);
-    else if (request.keep) this.#mayHaveMessages = true;
-    if (!held.mustGiveBack) this.#admit(reply);
+  }
+
+  #takeRequest(wanted: number, probe: ExchangeRequest['probe']): ExchangeRequest {
+    const held = this.#held;
+    const { weights, serial } = this.#participant;
+    // Nothing is claimed until what goes back is in its place again.
+    const want = held.mustGiveBack ? 0 : wanted;
+    let room = this.#options.spec.concurrency;
+    for (const { crashes } of held.running) room -= weightOf(weights, crashes);
+    for (const { crashes } of held.ready) room -= weightOf(weights, crashes);
+    this.#doubtsLease = false;
+    return {
+      settlements: held.takeSettled(),
+      firstTicket: held.takeTickets(want),
+      fence: held.mustGiveBack,
+      want,
+      probe,
+      free: this.#pool.free,
+      room,
+      hadTurn: serial && this.#lease.hasTurn && this.#lease.validAt(uptimeMs()),
+      register: !this.#registration.recorded,
+      news: this.#holdBack.takeNews(),
+    };
+  }
+
+  async #giveBackSurplus(): Promise<void> {
+    const held = this.#held;
+    this.#mayHaveMessages = true;
+    // A retry that is not yet recorded goes back too, and its place is in front.
+    if (held.settled.some(({ move }) => move.to === 'front')) return;
+    await giveAllBack(this.#store, this.#participant.consumer, held.takeSurplus()).catch((error) => {
+      held.giveBackReady();
+      throw error;
+    });
   }
 
   async #waitOutError(error: unknown): Promise<void> {
@@ -182,26 +275,60 @@ export class Consumer {
     await sleep(POLL_MS);
   }
 
-  #admit({ claims, crashes }: ExchangeReply): void {
-    const { ready } = this.#held;
+  #onClaims({ probe }: ExchangeRequest, { claims, more, waitMs, standsBy, streak }: ExchangeReply): void {
+    const [held, nowMs] = [this.#held, uptimeMs()];
+    if (standsBy && this.#participant.serial) this.#stoodByAtMs = nowMs;
+    const isIdle = claims.length + held.count === 0 && !standsBy && probe !== 'untried';
+    this.#holdBack.heard(streak, isIdle, nowMs);
+    this.#followHoldBack();
+    if (isIdle && !this.#stopping) this.#pool.prepare();
+    // What was claimed before a give-back was decided goes back with the rest, in order.
+    if (held.mustGiveBack || more) this.#mayHaveMessages = true;
+    else this.#awaitMessages(probe === 'untried' ? POLL_MS : waitMs);
+    if (!held.mustGiveBack && claims.length > 0) this.#admit(claims);
+  }
+
+  #admit(claims: readonly Claim[]): void {
+    const { spec, onRenewed } = this.#options;
+    const tracked: [Claim, StateKeys][] = [];
     for (const claim of claims) {
       const delivery = this.#read(claim);
       if (!delivery) continue;
-      if (crashes > Math.max(CRASHES_BEFORE_ISOLATION, this.#options.spec.maxAttempts)) {
-        this.#settle(delivery, { kind: 'discard', error: `its consumer died ${crashes} times while running it` });
+      const { crashes, stateKeys } = delivery;
+      if (crashes && killsConsumers(crashes, spec.maxAttempts) && !this.#holdBack.blamesHandler) {
+        this.#settle(delivery, {
+          kind: 'unusable',
+          error: `its consumer died ${crashes.deaths} times while running it`,
+        });
         continue;
       }
-      if (crashes > 0) this.#suspect = delivery;
-      ready.push(delivery);
+      if (stateKeys) tracked.push([claim, stateKeys]);
+      if (this.#holdBack.holding) this.#probe = delivery;
+      const lengthMs = crashes ? isolationMs(crashes, this.#participant.weights, spec.maxAttempts) : 0;
+      if (lengthMs > 0) {
+        this.#held.isolated = delivery;
+        this.#isolation = { delivery, lengthMs, untilMs: uptimeMs() + lengthMs };
+      } else {
+        this.#held.ready.push(delivery);
+      }
     }
-    if (claims.length > 0) this.#readySinceMs = uptimeMs();
+    // Written before any handler can block the event loop. An outage shows in the next exchange.
+    if (tracked.length > 0) markRunning(this.#store, this.#participant, tracked).catch(() => {});
+    if (spec.serial) this.#lease.hasTurn = true;
+    onRenewed?.(this.#lease.renewedAtMs);
+    this.#dispatch();
+  }
+
+  #dispatch(): void {
+    this.#readySinceMs = uptimeMs();
     this.#pool.dispatch();
   }
 
   #read(claim: Claim): Delivery | null {
-    const { lane, ticket, raw } = claim;
+    const { lane, ticket, raw, crashes } = claim;
     const envelope = lane.bare ? wrapBareValue(raw, lane.queue) : readEnvelope(raw);
-    if (envelope) return { lane, ticket, raw, envelope };
+    const stateKeys = envelope?.fields.track === true ? stateKeysOf(this.#store.base, envelope.fields) : undefined;
+    if (envelope) return { lane, ticket, raw, crashes, envelope, stateKeys };
     this.#held.settled.push({ claim, move: { to: 'failed' } });
     const fault = lane.bare ? 'is not JSON' : 'is not a JSON object with "data"';
     this.#options.log(printable(`A message of ${lane.queue} ${fault}, and is moved to the failed list as it is.`));
@@ -209,10 +336,35 @@ export class Consumer {
   }
 
   #settle(delivery: Delivery, answer: Answer): void {
-    const { move, note } = decide(delivery, answer, this.#options.spec);
-    this.#held.settle(delivery, move);
+    const run = failedRunOf(delivery, answer, delivery === this.#probe);
+    if (answer.kind === 'done') this.#holdBack.succeeded();
+    const counts = run === null || this.#holdBack.failed(run, uptimeMs());
+    const { move, note } = decide(delivery, answer, this.#options.spec, counts);
+    this.#held.settle(delivery, { claim: delivery, move, stateKeys: delivery.stateKeys });
     if (note) this.#options.log(note);
+    this.#followHoldBack();
     this.#wakeup.wake();
+  }
+
+  /** Acts on what has changed. */
+  #followHoldBack(): void {
+    const { holding, failing } = this.#holdBack;
+    if (holding !== this.#wasHolding) this.#mayHaveMessages = true;
+    if (holding && !this.#wasHolding) this.#held.giveBackReady();
+    this.#wasHolding = holding;
+    if (failing !== this.#registration.failing) this.#registration = this.#newRegistration(failing);
+    const isHeld = holding && failing !== undefined;
+    if (isHeld !== this.#saidHeld) {
+      const held = `Holding back the queue until a message succeeds. The last error: ${failing}`;
+      this.#options.log(isHeld ? printable(held) : 'The queue is no longer held back.');
+    }
+    this.#saidHeld = isHeld;
+  }
+
+  #newRegistration(failing: string | undefined): { json: string; failing: string | undefined; recorded: boolean } {
+    const { lanes } = this.#participant;
+    const registration: Registration = { lanes, pidSpace, failing: failing && shortened(failing, 500) };
+    return { json: JSON.stringify(registration), failing, recorded: false };
   }
 
   #awaitMessages(waitMs: number): void {
@@ -227,22 +379,37 @@ export class Consumer {
   }
 
   #watch(): void {
-    const nowMs = uptimeMs();
+    const [held, nowMs] = [this.#held, uptimeMs()];
     this.#lease.showResponsive();
-    if (this.#registration.serial && !this.#lease.validAt(nowMs)) this.#pool.interrupt('its serial turn has run out');
-    if (this.#held.ready.length > 0 && nowMs - this.#readySinceMs >= STALE_MS) {
+    this.#options.onRenewed?.(this.#lease.renewedAtMs);
+    if (nowMs - this.#lease.renewedAtMs >= CUT_OFF_MS) this.#stopHandlers('it is cut off from Redis');
+    if (held.ready.length > 0 && nowMs - this.#readySinceMs >= STALE_MS) {
       this.#pool.stalled(nowMs - this.#readySinceMs);
-      this.#held.giveBackReady();
-      this.#wakeup.wake();
+      held.giveBackReady();
     }
+    this.#holdBack.review(held.running.size === 0, nowMs);
+    this.#followHoldBack();
+    // Probes and isolation go by the clock.
+    this.#wakeup.wake();
   }
 
-  #lostClaims(): void {
+  #onLeaseLost(heldCount: number): void {
+    // Redis has forgotten the turn that another had. That one may be frozen or cut off, with its handler running.
+    this.#claimsAfterMs = this.#stoodByAtMs + SERIAL_LEASE_MS;
+    this.#stopHandlers('it was taken for dead, or Redis lost its data');
+    if (heldCount === 0) return;
     this.#options.log(
       'This consumer has lost the messages that it held: it was taken for dead, or Redis lost its data.',
     );
     this.#held.giveBackReady();
-    if (this.#registration.serial) this.#pool.interrupt('its serial turn has passed to another consumer');
+  }
+
+  // A process that is not serial finishes its message, which another consumer may run too: it can only be killed.
+  #stopHandlers(cause: string): void {
+    const { serial, handler } = this.#options.spec;
+    this.#lease.hasTurn = false;
+    const reason = `the consumer has lost its ${serial ? 'serial turn' : 'lease'}: ${cause}`;
+    if (serial || handler === 'module') this.#pool.interrupt(reason);
   }
 
   #fail(error: unknown): void {

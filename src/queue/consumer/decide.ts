@@ -1,11 +1,12 @@
-import { randomUUID } from 'node:crypto';
+import { createHash, randomUUID } from 'node:crypto';
 import { messageOf } from '../../core/failure.ts';
 import type { QueueSpec } from '../../core/queue-spec.ts';
 import { formatDuration } from '../../core/units.ts';
-import { attemptsOf, editEnvelope, MOST_MESSAGE_BYTES, scalarText } from '../envelope.ts';
+import { attemptsOf, dataJsonOf, editEnvelope, MOST_MESSAGE_BYTES, scalarText } from '../envelope.ts';
 import { oneLine } from '../json.ts';
 import { printable, shortened } from '../printable.ts';
 import type { Move } from '../store/exchange.ts';
+import type { FailedRun } from './hold-back.ts';
 import type { Answer, Delivery } from './runner.ts';
 
 export type RetryPolicy = Pick<QueueSpec, 'maxAttempts' | 'retryDelayMs' | 'serial'>;
@@ -21,8 +22,11 @@ const MOST_ERROR_CHARACTERS = 2000;
 const SHORTEST_NOT_YET_MS = 10;
 const FORGET: Decision = { move: { to: 'nowhere' } };
 
-/** Where a message goes after its handler has answered. The arithmetic is workerman/redis-queue's. */
-export function decide(delivery: Delivery, answer: Answer, policy: RetryPolicy): Decision {
+/**
+ * Where a message goes after its handler has answered. The arithmetic is workerman/redis-queue's. An error that does not
+ * `count` leaves the message at the front, with its attempts.
+ */
+export function decide(delivery: Delivery, answer: Answer, policy: RetryPolicy, counts: boolean): Decision {
   if (answer.kind === 'done')
     return delivery.envelope.fields.track === true ? keepResult(delivery, answer.resultJson) : FORGET;
   if (answer.kind === 'not_yet') {
@@ -30,9 +34,13 @@ export function decide(delivery: Delivery, answer: Answer, policy: RetryPolicy):
   }
 
   const error = shortened(answer.error, MOST_ERROR_CHARACTERS);
+  const cause = answer.kind === 'error' && answer.where ? `${error} (${answer.where})` : error;
+  if (answer.kind === 'error' && !counts) {
+    const move = again(delivery, { ...policy, serial: true }, 0, { error });
+    return { move, note: describe(delivery, `failed, with no attempt counted: ${cause}`) };
+  }
   const attempts = attemptsOf(delivery.envelope) + (answer.kind === 'error' ? 1 : 0);
   const changes = { attempts, max_attempts: policy.maxAttempts, error };
-  const cause = answer.kind === 'error' && answer.where ? `${error} (${answer.where})` : error;
   if (answer.kind === 'error' && attempts <= policy.maxAttempts) {
     const delayMs = policy.retryDelayMs * attempts;
     const what = `failed on run ${attempts} of ${policy.maxAttempts + 1}, again in ${formatDuration(delayMs)}`;
@@ -41,6 +49,21 @@ export function decide(delivery: Delivery, answer: Answer, policy: RetryPolicy):
   const text = editEnvelope(delivery.envelope.text, { ...changes, queue: delivery.lane.queue, nonce: undefined });
   const state = JSON.stringify({ state: 'failed', result: null, error });
   return { move: { to: 'failed', text, state }, note: describe(delivery, `is moved to the failed list: ${cause}`) };
+}
+
+/** Null unless the answer is a failure. Discarding a message, or putting it off, is a handler at work. */
+export function failedRunOf({ envelope }: Delivery, answer: Answer, isProbe: boolean): FailedRun | null {
+  if (answer.kind !== 'error' && answer.kind !== 'unusable') return null;
+  // A producer's ids need not be unique.
+  const identity = `${scalarText(envelope.fields.id)} ${dataJsonOf(envelope)}`;
+  return {
+    key: createHash('sha1').update(identity).digest('base64'),
+    error: shortened(answer.error, MOST_ERROR_CHARACTERS),
+    isFirstRun: envelope.fields.nonce === undefined && attemptsOf(envelope) === 0,
+    isProbe,
+    isFinal: answer.kind === 'unusable',
+    isUnread: answer.isUnread ?? false,
+  };
 }
 
 function again(
@@ -61,7 +84,7 @@ function keepResult(delivery: Delivery, resultJson: () => string): Decision {
     if (Buffer.byteLength(json) > MOST_MESSAGE_BYTES) throw new Error('it is over 16MB');
     return { move: { to: 'nowhere', state: `{"state":"done","result":${json},"error":null}` } };
   } catch (cause) {
-    const error = `its result could not be kept: ${messageOf(cause)}`;
+    const error = shortened(`its result could not be kept: ${messageOf(cause)}`, MOST_ERROR_CHARACTERS);
     const state = JSON.stringify({ state: 'done', result: null, error });
     return { move: { to: 'nowhere', state }, note: describe(delivery, `is done, but ${error}`) };
   }

@@ -1,14 +1,26 @@
-import type { ExchangeRequest, Move, Settlement } from '../store/exchange.ts';
+import type { Settlement } from '../store/exchange.ts';
+import type { GiveBack } from '../store/lease.ts';
+import { pageLength } from '../store/store.ts';
 import type { Delivery } from './runner.ts';
 
 /** The messages that a consumer holds: ready to start, running, or settled but not yet recorded in Redis. */
 export class HeldMessages {
   ready: Delivery[] = [];
+  /** A suspect that is ready, and waits for the others to finish. */
+  isolated: Delivery | undefined;
   readonly running = new Set<Delivery>();
   settled: Settlement[] = [];
   /** Redis holds, or may hold, messages for us that we will not run. */
   mustGiveBack = false;
   #nextTicket = 1;
+
+  get count(): number {
+    return this.ready.length + (this.isolated ? 1 : 0) + this.running.size + this.settled.length;
+  }
+
+  get hasUnrecorded(): boolean {
+    return this.settled.length > 0 || this.mustGiveBack;
+  }
 
   start(most: number): Delivery[] {
     const deliveries = this.ready.splice(0, most);
@@ -16,10 +28,10 @@ export class HeldMessages {
     return deliveries;
   }
 
-  settle(delivery: Delivery, move: Move): void {
+  settle(delivery: Delivery, settlement: Settlement): void {
     this.running.delete(delivery);
-    this.settled.push({ claim: delivery, move });
-    if (move.to === 'front') this.giveBackReady();
+    this.settled.push(settlement);
+    if (settlement.move.to === 'front') this.giveBackReady();
   }
 
   /** For deliveries that were started and have no answer. */
@@ -29,24 +41,31 @@ export class HeldMessages {
 
   giveBackReady(): void {
     this.ready = [];
+    this.isolated = undefined;
     this.mustGiveBack = true;
   }
 
-  get hasUnrecorded(): boolean {
-    return this.settled.length > 0 || this.mustGiveBack;
+  /** As many as fit in one request. */
+  takeSettled(): Settlement[] {
+    const bytesOf = ({ claim, move }: Settlement): number => claim.raw.length + (move.state?.length ?? 0);
+    return this.settled.splice(0, pageLength(this.settled, bytesOf));
   }
 
-  takeRequest(want: number): ExchangeRequest {
-    const keep = this.mustGiveBack ? [...this.running] : undefined;
-    const request = { settlements: this.settled, keep, want, firstTicket: this.#nextTicket };
-    this.#nextTicket += Math.max(1, want);
-    this.settled = [];
+  /** The first of that many tickets. */
+  takeTickets(count: number): number {
+    this.#nextTicket += Math.max(1, count);
+    return this.#nextTicket - Math.max(1, count);
+  }
+
+  /** All that Redis holds for us but what is running or unrecorded, also the claims of a reply that never arrived. */
+  takeSurplus(): GiveBack {
     this.mustGiveBack = false;
-    return request;
+    const keep = [...this.running, ...this.settled.map(({ claim }) => claim)];
+    return ['surplus', this.#nextTicket, ...keep.map(({ ticket }) => ticket)];
   }
 
   /** After a request that may or may not have been carried out. */
-  restore({ settlements }: ExchangeRequest): void {
+  restore(settlements: readonly Settlement[]): void {
     this.settled = [...settlements, ...this.settled];
     this.giveBackReady();
   }

@@ -52,6 +52,7 @@ export class RunnerPool {
   readonly #spec: QueueSpec;
   readonly #held: HeldMessages;
   readonly #events: PoolEvents;
+  #prepared = false;
 
   constructor(spec: QueueSpec, newRunner: () => Runner, held: HeldMessages, events: PoolEvents) {
     this.#idle = Array.from({ length: spec.serial ? 1 : spec.concurrency }, newRunner);
@@ -69,6 +70,11 @@ export class RunnerPool {
     return this.#idle.length > 0;
   }
 
+  /** How many more messages could start at once. */
+  get free(): number {
+    return Math.max(0, this.#idle.length - this.#held.ready.length);
+  }
+
   /** How many more messages to claim. */
   get wanted(): number {
     return Math.max(0, this.#idle.length + this.#prefetch.ahead - this.#held.ready.length);
@@ -77,6 +83,16 @@ export class RunnerPool {
   /** Very fast handlers with most of a batch to go: their answers can wait a millisecond, and share a request. */
   get hasLongBatch(): boolean {
     return this.#held.ready.length > Math.max(LONGEST_PIPELINE, this.#prefetch.ahead / 2);
+  }
+
+  /** With nothing to do, starts one handler, so that a release whose handler cannot start fails at once. */
+  prepare(): void {
+    if (this.#prepared) return;
+    this.#prepared = true;
+    this.#idle
+      .at(-1)
+      ?.prepare?.()
+      .catch((error) => this.#events.onFatal(error));
   }
 
   dispatch(): void {

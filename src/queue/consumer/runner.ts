@@ -1,15 +1,20 @@
 import { formatDuration } from '../../core/units.ts';
 import type { Envelope } from '../envelope.ts';
 import type { Claim } from '../store/exchange.ts';
+import type { StateKeys } from '../store/keys.ts';
 
 export interface Delivery extends Claim {
   readonly envelope: Envelope;
+  /** If it is tracked. */
+  readonly stateKeys: StateKeys | undefined;
 }
 
 export type Answer =
   /** The result is turned into JSON only if the message is tracked. */
   | { readonly kind: 'done'; readonly resultJson: () => string }
-  | { readonly kind: 'error'; readonly error: string; readonly where?: string | undefined }
+  | { readonly kind: 'error'; readonly error: string; readonly where?: string | undefined; readonly isUnread?: boolean }
+  /** The handler claims success but has not shown it. It may have done some of the work, so there is no retry. */
+  | { readonly kind: 'unusable'; readonly error: string; readonly isUnread?: boolean }
   | { readonly kind: 'discard'; readonly error: string }
   | { readonly kind: 'not_yet'; readonly delayMs?: number | undefined };
 
@@ -21,6 +26,8 @@ export interface Runner {
   readonly pipelined: boolean;
   /** Resolves when the runner is free again. Rejects if no handler can be run at all. Deliveries not settled go back. */
   run(deliveries: readonly [Delivery, ...Delivery[]], settle: Settle): Promise<void>;
+  /** Starts a long-lived handler with no message for it. Rejects if that fails before it gets one. */
+  prepare?(): Promise<void>;
   /** Stops the handler as hard as it can be stopped. */
   interrupt(reason: string): void;
   close(): Promise<void>;
@@ -28,4 +35,13 @@ export interface Runner {
 
 export function timedOut(timeoutMs: number): Answer & { kind: 'error' } {
   return { kind: 'error', error: `timed out after ${formatDuration(timeoutMs)}` };
+}
+
+export function doneWithoutResult(cause: string): Answer {
+  return {
+    kind: 'done',
+    resultJson() {
+      throw new Error(cause);
+    },
+  };
 }

@@ -1,20 +1,74 @@
-import type { Answer } from '../consumer/runner.ts';
-import { membersOf } from '../json.ts';
+import { isUtf8 } from 'node:buffer';
+import { type Answer, doneWithoutResult } from '../consumer/runner.ts';
+import { scalarText } from '../envelope.ts';
+import { membersOf, replaceTokens } from '../json.ts';
+import { decodeOutput } from '../printable.ts';
 
-/** A line from a `lines` handler. Null if it is none of the four answers. */
-export function parseAnswer(line: string): Answer | null {
-  let fields: Record<string, unknown>;
-  try {
-    fields = Object(JSON.parse(line));
-  } catch {
-    return null;
+type Field = 'ref' | 'result' | 'error' | 'discard' | 'notyet';
+const FIELDS: ReadonlySet<string> = new Set<Field>(['ref', 'result', 'error', 'discard', 'notyet']);
+
+export interface LineAnswer {
+  /** Empty if it has none. */
+  readonly ref: string;
+  /** Null if it is none of the four. */
+  readonly answer: Answer | null;
+}
+
+/** A line from a `lines` handler, each character a byte. */
+export function parseAnswer(bytes: string): LineAnswer {
+  const buffer = /[\x80-\xff]/.test(bytes) ? Buffer.from(bytes, 'latin1') : null;
+  const line = buffer ? decodeOutput(buffer, '\\\\x').trim() : bytes;
+  let fault = buffer && !isUtf8(buffer) ? 'it is not UTF-8' : null;
+  let object = parse(line);
+  if (!object) {
+    // Python writes these, though they are not JSON.
+    object = parse(replaceTokens(line, /"|-?Infinity|NaN/g, () => 'null'));
+    fault = 'it has NaN or Infinity';
   }
-  // A handler may write all its fields every time, so null and false mean "not this one".
-  const given = (value: unknown): boolean => value !== undefined && value !== null && value !== false;
-  if (given(fields.discard)) return { kind: 'discard', error: textOf(fields.discard) };
-  if (given(fields.error)) return { kind: 'error', error: textOf(fields.error) };
-  if (fields.not_yet === true) return { kind: 'not_yet' };
-  return 'result' in fields ? { kind: 'done', resultJson: () => membersOf(line).get('result') ?? 'null' } : null;
+
+  // The usual answer, without the work below.
+  if (typeof object?.ref === 'string' && !fault && 'result' in object && Object.keys(object).length === 2) {
+    return { ref: object.ref, answer: { kind: 'done', resultJson: () => membersOf(line).get('result') ?? 'null' } };
+  }
+
+  // Go and C# capitalise names, and Java joins words.
+  const fields: Partial<Record<Field, unknown>> = {};
+  let resultKey: string | undefined;
+  let hasOthers = false;
+  for (const key in object) {
+    const name = FIELDS.has(key) ? key : key.toLowerCase().replace(/[_-]/g, '');
+    if (FIELDS.has(name)) fields[name as Field] = object[key];
+    else hasOthers = true;
+    if (name === 'result') resultKey = key;
+  }
+  const ref = scalarText(fields.ref);
+
+  // A record type writes all its fields every time, the unused ones with their zero values.
+  if (isSet(fields.discard)) return { ref, answer: { kind: 'discard', error: textOf(fields.discard) } };
+  if (isSet(fields.error)) return { ref, answer: { kind: 'error', error: textOf(fields.error) } };
+  if (isSet(fields.notyet)) return { ref, answer: { kind: 'not_yet' } };
+  if (resultKey !== undefined) {
+    const resultJson = (): string => membersOf(line).get(resultKey) ?? 'null';
+    return { ref, answer: fault ? doneWithoutResult(`${fault}: ${line}`) : { kind: 'done', resultJson } };
+  }
+  // With no result beside it, an empty text is that of an exception without a message.
+  if (fields.error === '') return { ref, answer: { kind: 'error', error: 'the handler gave no reason' } };
+  if (fields.discard === '') return { ref, answer: { kind: 'discard', error: 'the handler gave no reason' } };
+  // Many serialisers leave out a result that is null.
+  return { ref, answer: ref === '' || hasOthers ? null : { kind: 'done', resultJson: () => 'null' } };
+}
+
+function parse(line: string): Record<string, unknown> | undefined {
+  try {
+    return Object(JSON.parse(line));
+  } catch {
+    return undefined;
+  }
+}
+
+/** `{}` is set: that is how JavaScript and Go serialise an error. */
+function isSet(value: unknown): boolean {
+  return Array.isArray(value) ? value.length > 0 : Boolean(value);
 }
 
 function textOf(value: unknown): string {

@@ -3,24 +3,29 @@ import { closeSync } from 'node:fs';
 import { Socket } from 'node:net';
 import { codeOf, Failure } from '../../core/failure.ts';
 import type { WaitStatus } from '../../os/children.ts';
+import { decodeOutput } from '../printable.ts';
 import type { Guard } from './guard.ts';
 
 /** A process that the handler left behind may hold its pipes open for ever. */
 const LAST_OUTPUT_MS = 100;
 const TAIL_BYTES = 1000;
 
+export const NEVER_READ = 'the handler never read its message from stdin';
+
 export interface Program {
   readonly argv: readonly string[];
   readonly guard: Guard | null;
   /** Node's own "pipes" are sockets, which a handler cannot open as /dev/stdin, /dev/stderr or /dev/fd/3. */
   readonly openPipe: () => { read: number; write: number };
+  readonly bytesInPipe: (fd: number) => number;
   readonly waitFor: (child: ChildProcess, pid: number) => Promise<WaitStatus>;
 }
 
 export interface HandlerExit {
   readonly code: number | null;
-  /** Such as `exited with code 3`. */
-  readonly description: string;
+  readonly signal: string | null;
+  /** See `hasNotRead`. */
+  readonly isUnread: boolean;
 }
 
 /** A handler's process. It leads a group of its own, so that a kill reaches what it has started. */
@@ -34,9 +39,11 @@ export class Child {
   readonly ended: Promise<HandlerExit>;
   #lastErrors: Buffer = Buffer.alloc(0);
   #over = false;
+  readonly #unreadBytes: () => number;
 
   /** `answersOn` is the descriptor that it answers on. With 3, its stdout is ours. */
-  constructor({ argv: [file = '', ...args], guard, openPipe, waitFor }: Program, answersOn: 1 | 3, env = process.env) {
+  constructor({ argv: [file = '', ...args], guard, ...os }: Program, answersOn: 1 | 3, env = process.env) {
+    const { openPipe, bytesInPipe, waitFor } = os;
     const [input, answers, errors] = [openPipe(), openPipe(), openPipe()];
     const stdio: (number | 'inherit')[] = [input.read, 'inherit', errors.write];
     stdio[answersOn] = answers.write;
@@ -44,9 +51,10 @@ export class Child {
     const { pid } = this.process;
     this.exited = pid === undefined ? new Promise(() => {}) : waitFor(this.process, pid);
     guard?.watch(pid);
-    for (const fd of [input.read, answers.write, errors.write]) closeSync(fd);
+    for (const fd of [answers.write, errors.write]) closeSync(fd);
 
-    // A handler need not read its input.
+    // We keep the read end too, so that what it has not read is still there to be counted.
+    this.#unreadBytes = () => bytesInPipe(input.read);
     this.input = new Socket({ fd: input.write, readable: false }).on('error', () => {});
     this.answers = new Socket({ fd: answers.read, writable: false });
     const stderr = new Socket({ fd: errors.read, writable: false }).on('data', (chunk: Buffer) => {
@@ -57,13 +65,20 @@ export class Child {
       this.#over = true;
       guard?.watch(undefined);
       this.input.destroy();
+      closeSync(input.read);
       this.answers.destroy();
     });
   }
 
   /** The end of its stderr, which usually says why it failed. */
   get lastErrors(): string {
-    return this.#lastErrors.toString().trim();
+    return decodeOutput(this.#lastErrors).trim();
+  }
+
+  /** It has read none of its input, or has left more than the pipe holds. */
+  hasNotRead(): boolean {
+    const unreadBytes = this.#unreadBytes();
+    return unreadBytes > 0 && (unreadBytes === this.input.bytesWritten || this.input.writableLength > 0);
   }
 
   forgetErrors(): void {
@@ -86,7 +101,7 @@ export class Child {
       void this.exited.then((status) => {
         const end = (): void => {
           clearTimeout(timer);
-          resolve(exitOf(status));
+          if (!this.#over) resolve({ code: null, signal: null, ...status, isUnread: this.hasNotRead() });
         };
         // The immediate lets output that is waiting be read first, however late the timer.
         const timer = setTimeout(() => setImmediate(end), LAST_OUTPUT_MS);
@@ -96,15 +111,11 @@ export class Child {
   }
 }
 
-function exitOf(status: WaitStatus): HandlerExit {
-  if (status.kind === 'signal') return { code: null, description: `was killed by ${status.signal}` };
-  return { code: status.code, description: `exited with code ${status.code}` };
-}
-
 export function tailOf(output: Buffer): Buffer {
   return output.subarray(-TAIL_BYTES);
 }
 
-export function crashCause({ description }: HandlerExit, lastOutput: string): string {
-  return `the handler ${description}${lastOutput ? `: ${lastOutput}` : ''}`;
+export function crashCause({ code, signal }: HandlerExit, lastOutput: string): string {
+  const how = signal ? `was killed by ${signal}` : `exited with code ${code}`;
+  return `the handler ${how}${lastOutput ? `: ${lastOutput}` : ''}`;
 }

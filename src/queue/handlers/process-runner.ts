@@ -1,9 +1,18 @@
+import { isUtf8 } from 'node:buffer';
+import type { QueueSpec } from '../../core/queue-spec.ts';
 import { after } from '../clock.ts';
-import { type Answer, type Delivery, type Runner, type Settle, timedOut } from '../consumer/runner.ts';
+import {
+  type Answer,
+  type Delivery,
+  doneWithoutResult,
+  type Runner,
+  type Settle,
+  timedOut,
+} from '../consumer/runner.ts';
 import { attemptsOf, dataJsonOf, MOST_MESSAGE_BYTES, scalarText } from '../envelope.ts';
 import { isJson, oneLine } from '../json.ts';
-import { printable } from '../printable.ts';
-import { Child, crashCause, type HandlerExit, type Program, tailOf } from './child.ts';
+import { decodeOutput, printable } from '../printable.ts';
+import { Child, crashCause, type HandlerExit, NEVER_READ, type Program, tailOf } from './child.ts';
 
 // From sysexits.h.
 const EX_DATAERR = 65;
@@ -13,12 +22,12 @@ const EX_TEMPFAIL = 75;
 export class ProcessRunner implements Runner {
   readonly pipelined = false;
   readonly #program: Program;
-  readonly #timeoutMs: number | null;
+  readonly #spec: QueueSpec;
   #child: Child | undefined;
 
-  constructor(program: Program, timeoutMs: number | null) {
+  constructor(program: Program, spec: QueueSpec) {
     this.#program = program;
-    this.#timeoutMs = timeoutMs;
+    this.#spec = spec;
   }
 
   async run([delivery]: readonly [Delivery, ...Delivery[]], settle: Settle): Promise<void> {
@@ -38,7 +47,7 @@ export class ProcessRunner implements Runner {
     });
     child.input.end(`${oneLine(dataJsonOf(delivery.envelope))}\n`);
 
-    const timeoutMs = this.#timeoutMs;
+    const { timeoutMs, result } = this.#spec;
     let timeout: Answer | undefined;
     const expire = (limitMs: number): void => {
       timeout = timedOut(limitMs);
@@ -46,7 +55,10 @@ export class ProcessRunner implements Runner {
     };
     const timer = timeoutMs === null ? undefined : after(timeoutMs, () => expire(timeoutMs));
     const exit = await child.ended.finally(() => clearTimeout(timer));
-    settle(delivery, (exit.code === null && timeout) || answerOf(exit, Buffer.concat(chunks), child.lastErrors));
+    settle(
+      delivery,
+      (exit.code === null && timeout) || answerOf(exit, Buffer.concat(chunks), child.lastErrors, result),
+    );
   }
 
   interrupt(): void {
@@ -56,17 +68,26 @@ export class ProcessRunner implements Runner {
   async close(): Promise<void> {}
 }
 
-function answerOf(exit: HandlerExit, stdout: Buffer, lastErrors: string): Answer {
-  if (exit.code === 0) return { kind: 'done', resultJson: () => resultJsonOf(stdout) };
-  if (exit.code === EX_TEMPFAIL) return { kind: 'not_yet' };
+function answerOf(exit: HandlerExit, stdout: Buffer, lastErrors: string, format: QueueSpec['result']): Answer {
+  const { code, isUnread } = exit;
+  if (code === 0 && !isUnread) return resultOf(stdout, format);
+  if (code === EX_TEMPFAIL) return { kind: 'not_yet' };
   // PHP prints its errors to stdout.
-  const lastOutput = lastErrors || tailOf(stdout).toString().trim();
-  if (exit.code === EX_DATAERR) return { kind: 'discard', error: lastOutput || crashCause(exit, '') };
-  return { kind: 'error', error: crashCause(exit, lastOutput) };
+  const lastOutput = lastErrors || decodeOutput(tailOf(stdout)).trim();
+  if (code === 0)
+    return { kind: 'unusable', error: lastOutput ? `${NEVER_READ}: ${lastOutput}` : NEVER_READ, isUnread };
+  if (code === EX_DATAERR) return { kind: 'discard', error: lastOutput || crashCause(exit, '') };
+  return { kind: 'error', error: crashCause(exit, lastOutput), isUnread };
 }
 
-function resultJsonOf(stdout: Buffer): string {
-  const text = stdout.toString().replace(/\r?\n$/, '');
-  if (text === '') return 'null';
-  return isJson(text) ? text.trim() : JSON.stringify(text);
+// PHP's die('no database') exits 0, so only the output tells it from success.
+function resultOf(stdout: Buffer, format: QueueSpec['result']): Answer {
+  const text = stdout.toString();
+  const json = format === 'text' ? JSON.stringify(text.replace(/\r?\n$/, '')) : text.trim() || 'null';
+  const start = (): string => decodeOutput(stdout.subarray(0, 4000)).trim();
+  if (stdout.length > MOST_MESSAGE_BYTES && /^["[{]/.test(json)) return doneWithoutResult('it is over 16MB');
+  if (format === 'json' && !isJson(json)) {
+    return { kind: 'unusable', error: `the handler exited with code 0, but its output is not JSON: ${start()}` };
+  }
+  return isUtf8(stdout) ? { kind: 'done', resultJson: () => json } : doneWithoutResult(`it is not UTF-8: ${start()}`);
 }

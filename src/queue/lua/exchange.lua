@@ -1,121 +1,230 @@
--- A consumer's one request: record answers, give back what it does not keep, claim more.
+-- A consumer's main request: renews its lease, records its handlers' answers, and claims more messages.
 -- An answer counts only while its message is still held, so a repeated request records nothing twice.
 --
--- KEYS  delayed, failed, then each lane
--- ARGV  consumer, its lanes as JSON, the request as JSON (see exchange.ts), then a text and a state for each move
--- @include held
+-- KEYS  absent, leases, consumers, turns, fences, delayed, failed, epoch, the streak; for each lane its list, held,
+--       crashes and pause; the result and unique keys in ARGV; as needed, what other consumers hold of a serial queue
+-- ARGV  consumer, its registration as JSON, the request as JSON (see exchange.ts); then for each move: the new text,
+--       the final state, the result key and the unique key, each "" for none
+-- @include declare
+-- @include state
+-- @include turn
+-- @include page
 
-allow_when_full()
 local consumer, request = ARGV[1], cjson.decode(ARGV[3])
--- A request that was given up on may still arrive. The next one has "keep", and shuts out all before it.
-if request.firstTicket < tonumber(call('HGET', fences, consumer) or 0) then return end
-if request.keep then call('HSET', fences, consumer, request.firstTicket) end
 local lanes = cjson.decode(ARGV[2]).lanes
-local joined = call('ZADD', leases, now_ms() + request.leaseMs, consumer)
-if joined == 1 then call('HSET', consumers, consumer, ARGV[2]) end
+local STREAK_TTL_MS = 3600000
 
-local held, suspects = {}, {}
-for number, lane in ipairs(lanes) do
-  held[number] = held_key(consumer, number)
-  suspects[number] = call('EXISTS', crashes_key(lane.queue)) == 1
+-- A request that was given up on may still arrive. The next one sets a fence, which shuts out all before it.
+if request.firstTicket < tonumber(call('HGET', fences, consumer) or 0) then return end
+
+local holds_turn = request.serial and has_turn(consumer, lanes)
+local held_by_others = {}
+if request.serial and not holds_turn and request.want > 0 then
+  local mine = {}
+  for _, lane in ipairs(lanes) do mine[lane.queue] = true end
+  for _, other in ipairs(call('ZRANGE', leases, 0, -1)) do
+    for number, lane in ipairs(other ~= consumer and lanes_of(other) or {}) do
+      if mine[lane.queue] then table.insert(held_by_others, need(held_key(other, number))) end
+    end
+  end
+  if missing then return undeclared() end
 end
 
-local function forget_crashes(number, raw)
-  if raw and suspects[number] then call('HDEL', crashes_key(lanes[number].queue), redis.sha1hex(raw)) end
+local is_full = #request.moves > 0 and string.find((redis.pcall('SET', absent, '', 'XX') or {}).err or '', 'OOM')
+allow_when_full()
+if request.fence then call('HSET', fences, consumer, request.firstTicket) end
+
+-- A lease that ends at 0 is that of a consumer whose messages are being recovered.
+local lost = tonumber(call('ZSCORE', leases, consumer) or 0) == 0
+if request.hadTurn and not holds_turn then
+  holds_turn = reclaim_turn(consumer, ARGV[2], request.leaseMs)
+  lost = not holds_turn
+end
+call('ZADD', leases, now_ms() + request.leaseMs, consumer)
+if lost or request.register then call('HSET', consumers, consumer, ARGV[2]) end
+
+local held, crashes = {}, {}
+for number, lane in ipairs(lanes) do
+  held[number] = held_key(consumer, number)
+  crashes[number] = call('EXISTS', base .. 'crashes:' .. lane.queue) == 1 and base .. 'crashes:' .. lane.queue
+end
+
+-- Record ---------------------------------------------------------------------------------------------------------------
+
+for _, survivor in ipairs(request.survivors) do
+  local key, digest = crashes[survivor[1]], survivor[2]
+  if key then call('HDEL', key, digest, digest .. ':alone') end
 end
 
 for number, tickets in ipairs(request.done) do
-  if suspects[number] then
-    for _, ticket in ipairs(tickets) do forget_crashes(number, call('HGET', held[number], ticket)) end
-  end
-  for from = 1, #tickets, 1000 do call('HDEL', held[number], unpack(tickets, from, math.min(from + 999, #tickets))) end
+  if #tickets > 0 then call('HDEL', held[number], unpack(tickets)) end
 end
+
+local NO_ROOM = '{"state":"done","result":null,"error":"its result could not be kept: Redis is out of memory"}'
 
 for index, move in ipairs(request.moves) do
   local number, ticket, to, delay_ms = unpack(move)
-  local lane, text, state = lanes[number], ARGV[2 + 2 * index], ARGV[3 + 2 * index]
-  local raw = call('HGET', held[number], ticket)
-  if raw then
-    if to == 'failed' then call('LPUSH', failed, text ~= '' and text or raw) end
+  local lane, text, state, result_key, unique_key = lanes[number], unpack(ARGV, 4 * index, 4 * index + 3)
+  if call('HEXISTS', held[number], ticket) == 1 then
+    -- In a full Redis, a result may take only the room that its message frees.
+    if is_full and to == 'nowhere' and #state > call('HSTRLEN', held[number], ticket) + #NO_ROOM then state = NO_ROOM end
+    if to == 'failed' then call('LPUSH', failed, text ~= '' and text or call('HGET', held[number], ticket)) end
     if to == 'delayed' then call('ZADD', delayed, now_seconds() + delay_ms / 1000, text) end
     call('HDEL', held[number], ticket)
     if to == 'front' then
-      -- Held again, to be given back in its place below. A plain list's lane for envelopes is the one before it.
+      -- Held again, until it is given back in its place. A plain list's lane for envelopes is the one before it.
       call('HSET', held[lane.bare and number - 1 or number], ticket, text)
-      if delay_ms > 0 then call('SET', base .. 'pause:' .. lane.queue, 1, 'PX', string.format('%.0f', delay_ms)) end
+      if delay_ms > 0 then call('SET', base .. 'pause:' .. lane.queue, 1, 'PX', whole(delay_ms)) end
     end
-    forget_crashes(number, raw)
-    if not lane.bare then
-      if state ~= '' then mark(raw, state, request.resultTtlMs) else mark(raw, WAITING, UNFINISHED_TTL_MS + delay_ms) end
+    if state ~= '' then
+      set_state(result_key, unique_key, state, request.resultTtlMs)
+    else
+      set_state(result_key, unique_key, WAITING, UNFINISHED_TTL_MS + delay_ms)
     end
   end
 end
 
-if request.keep then
-  local keep = {}
-  for _, ticket in ipairs(request.keep) do keep[ticket] = true end
-  give_back(consumer, lanes, keep)
+local streak = base .. 'streak:' .. lanes[1].queue
+if request.news.succeeded then call('DEL', streak) end
+if #request.news.failures > 0 then
+  call('SADD', streak, unpack(request.news.failures))
+  call('PEXPIRE', streak, STREAK_TTL_MS)
 end
 
 local holding = 0
 for _, key in ipairs(held) do holding = holding + call('HLEN', key) end
 
-local function others_hold(queue)
-  for _, other in ipairs(call('ZRANGE', leases, 0, -1)) do
-    for number, lane in ipairs(other ~= consumer and lanes_of(other) or {}) do
-      if lane.queue == queue and call('EXISTS', held_key(other, number)) == 1 then return true end
-    end
-  end
+local claimed, suspects, wait_ms, more = {}, {}, 0, false
+local function reply()
+  return { lost and 1 or 0, holding, call('SCARD', streak), wait_ms, more and 1 or 0, claimed, suspects }
 end
+if request.want == 0 then return reply() end
 
--- A lane is closed by another's turn, and for a serial consumer, all are closed by one that is closed or paused.
-local closed, wait_ms = {}, 0
+-- Take the turn --------------------------------------------------------------------------------------------------------
+
+-- A lane is closed by another's turn. For a serial consumer, one that is closed or paused closes all.
+local closed = {}
 for number, lane in ipairs(lanes) do
-  local holder = call('HGET', turns, lane.queue)
-  closed[number] = holder and holder ~= consumer
+  closed[number] = (call('HGET', turns, lane.queue) or consumer) ~= consumer
   if closed[number] then wait_ms = request.pollMs end
 end
 if request.serial then
-  if wait_ms > 0 or request.want == 0 then return { joined, holding, wait_ms, 0, {} } end
-  for _, lane in ipairs(lanes) do
-    -- Consumers that are not serial, as during a rolling change, stop at the turn but finish what they have.
-    if call('HGET', turns, lane.queue) ~= consumer and others_hold(lane.queue) then wait_ms = request.pollMs end
+  -- Consumers that are not serial, as during a rolling change, stop at the turn but finish what they have.
+  for _, key in ipairs(held_by_others) do
+    if call('EXISTS', key) == 1 then wait_ms = request.pollMs end
   end
-  for _, lane in ipairs(lanes) do
-    if wait_ms == 0 then call('HSET', turns, lane.queue, consumer) end
-  end
+  if wait_ms > 0 then return reply() end
   for _, lane in ipairs(lanes) do wait_ms = math.max(wait_ms, call('PTTL', base .. 'pause:' .. lane.queue)) end
-  if wait_ms > 0 then return { joined, holding, math.min(wait_ms, request.pollMs), 0, {} } end
+  if not holds_turn then
+    take_turn(consumer, lanes)
+    wait_ms = math.max(wait_ms, reclaim_ms(base .. 'epoch'))
+    if wait_ms > 0 then call('SET', base .. 'pause:' .. lanes[1].queue, 1, 'PX', whole(wait_ms)) end
+  end
+  if wait_ms > 0 then
+    -- Negative: the turn is ours, and paused.
+    wait_ms = -math.min(wait_ms, request.pollMs)
+    return reply()
+  end
 end
 
-local claimed, count, bytes, crashes, full = {}, 0, 0, 0, false
-for number, lane in ipairs(lanes) do
-  local messages = {}
-  claimed[number] = messages
-  while not closed[number] and not full and count < request.want and bytes < 4 * 1024 * 1024 do
-    local at_once = suspects[number] and 1 or math.min(16, request.want - count)
-    local page = call(lane.bare and 'LPOP' or 'RPOP', lane.key, at_once)
-    if not page then break end
-    local suspicion = suspects[number] and tonumber(call('HGET', crashes_key(lane.queue), redis.sha1hex(page[1])) or 0)
-    if suspicion and suspicion >= request.crashesBeforeIsolation then
-      full = true
-      if holding + count > 0 then
-        put_first(lane, page[1])
-        wait_ms = request.pollMs
-        break
-      end
-      crashes = suspicion
+-- Claim ----------------------------------------------------------------------------------------------------------------
+
+local count, bytes, room, stop = 0, 0, request.room, false
+
+local function is_retry(raw)
+  local at = string.find(raw, '"nonce"', 1, true)
+  return at and at < (string.find(raw, '"data"', 1, true) or 0)
+end
+
+-- While it holds back, a consumer tries messages other than the oldest, which may be a run of bad ones.
+local function pop_probe(lane, untried)
+  local length, read = call('LLEN', lane.key), 0
+  local first = untried and 0 or math.floor(request.random * math.min(length, 100000))
+  for depth = first, math.min(length, first + 200) - 1 do
+    local raw = call('LINDEX', lane.key, lane.bare and -depth - 1 or depth)
+    if not untried or lane.bare or not is_retry(raw) then
+      call('LREM', lane.key, lane.bare and -1 or 1, raw)
+      return raw
     end
-    local fields = {}
-    for index, raw in ipairs(page) do
-      fields[2 * index - 1], fields[2 * index] = request.firstTicket + count, raw
-      count, bytes = count + 1, bytes + #raw
+    read = read + #raw
+    if read >= PAGE_BYTES then break end
+  end
+  return untried and request.probe == 'newest' and pop_probe(lane, false)
+end
+
+-- A suspect is a message that has outlived consumers. `crashes.ts` explains its weight.
+local function may_run_suspect(number, raw)
+  local digest = redis.sha1hex(raw)
+  local record = call('HMGET', crashes[number], digest, digest .. ':alone')
+  local deaths = tonumber(record[1] or 0)
+  if deaths == 0 then return true end
+  local weight = request.weights[math.min(deaths, #request.weights)]
+  if deaths > 1 then
+    if count >= request.free then return false, 'busy' end
+    if weight > room then return false, 'crowded' end
+    stop = weight == request.weights[#request.weights]
+  end
+  room = room - weight
+  suspects[#suspects + 1] = { request.firstTicket + count, digest, deaths, record[2] and 1 or 0 }
+  return true
+end
+
+-- Sizes are known only afterwards, so few are taken at once: one at first, and after a large one.
+local function pop_oldest(lane, messages, first_ticket, fields)
+  local pop, size, step = lane.bare and 'LPOP' or 'RPOP', 0, 1
+  local most = math.min(request.want, PAGE_MESSAGES) - count
+  while size < most and bytes < PAGE_BYTES do
+    local some, total = call(pop, lane.key, step < most - size and step or most - size), 0
+    if not some then break end
+    for index = 1, #some do
+      local raw = some[index]
+      size, total = size + 1, total + #raw
+      messages[size], fields[2 * size - 1], fields[2 * size] = raw, first_ticket + size - 1, raw
+    end
+    bytes, step = bytes + total, total > 65536 and 1 or 8
+  end
+  count = count + size
+end
+
+-- One at a time, for a probe or a lane with suspects.
+local function pick(number, messages, fields)
+  local lane = lanes[number]
+  for _ = 1, math.min(call('LLEN', lane.key), PAGE_MESSAGES) do
+    if stop or count >= request.want or bytes >= PAGE_BYTES then break end
+    local raw
+    if request.probe then
+      raw = pop_probe(lane, request.probe ~= 'any')
+    else
+      raw = call(lane.bare and 'LPOP' or 'RPOP', lane.key)
+    end
+    if not raw then break end
+    bytes = bytes + #raw
+    local runs, reason = true, nil
+    if crashes[number] then runs, reason = may_run_suspect(number, raw) end
+    if runs then
       messages[#messages + 1] = raw
-    end
-    call('HSET', held[number], unpack(fields))
-    if not lane.bare then
-      for _, raw in ipairs(page) do mark(raw, RUNNING) end
+      fields[2 * #messages - 1], fields[2 * #messages] = request.firstTicket + count, raw
+      count = count + 1
+    else
+      -- With no place free it keeps its place. Otherwise it goes to the back, and lets others use the free ones.
+      stop, wait_ms = reason == 'busy', request.pollMs
+      call(stop == lane.bare and 'LPUSH' or 'RPUSH', lane.key, raw)
     end
   end
 end
-return { joined, holding, wait_ms, crashes, claimed }
+
+for number = 1, #lanes do claimed[number] = {} end
+for turn = 1, #lanes do
+  local number = request.probe == 'any' and (turn + math.floor(request.random * 1e6)) % #lanes + 1 or turn
+  local fields = {}
+  if not closed[number] and not stop then
+    if request.probe or crashes[number] then
+      pick(number, claimed[number], fields)
+    else
+      pop_oldest(lanes[number], claimed[number], request.firstTicket + count, fields)
+    end
+  end
+  if #fields > 0 then call('HSET', held[number], unpack(fields)) end
+end
+more = count > 0 and (stop or bytes >= PAGE_BYTES or count >= math.min(request.want, PAGE_MESSAGES))
+return reply()

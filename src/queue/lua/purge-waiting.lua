@@ -1,10 +1,27 @@
--- Deletes waiting messages one by one, so that no result is left "waiting" and no unique key taken.
+-- Deletes a page of the oldest messages of a list, with their results and unique keys. Replies with how many.
 --
--- KEYS  delayed, failed, the waiting list
--- ARGV  how many
+-- KEYS  absent, the list; as needed, the result and unique keys of the messages
+-- ARGV  the list, 1 if it is a plain list, the most to delete
 -- @include message
+-- @include state
+-- @include page
+
+local list, bare = ARGV[1], ARGV[2] == '1'
+local page = (bare and read_rightwards or read_leftwards)(list, 0, tonumber(ARGV[3]))
+
+-- Consumers move the page between two calls, so it goes as far as its keys are declared.
+local count, tracked, find = #page, {}, string.find
+for index = 1, bare and 0 or #page do
+  local keys = find(page[index], '"track"', 1, true) and need_state_keys(page[index])
+  if keys and missing then
+    count = math.min(count, index - 1)
+  elseif keys then
+    tracked[#tracked + 1] = keys
+  end
+end
+if missing and count == 0 then return undeclared() end
 
 allow_when_full()
-local page = call('RPOP', KEYS[3], ARGV[1]) or {}
-for _, raw in ipairs(page) do mark(raw, '', 0) end
-return #page
+for _, keys in ipairs(tracked) do set_state(keys[1], keys[2], '', 0) end
+if bare then call('LTRIM', list, count, -1) else call('LTRIM', list, 0, -count - 1) end
+return count

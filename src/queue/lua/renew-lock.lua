@@ -1,4 +1,4 @@
--- Sets the expiry of a lock for its owner. An expiry of 0 deletes it.
+-- Sets the expiry of a lock for its owner, and replies 0 to anyone else. An expiry of 0 deletes it.
 --
 -- KEYS  the lock
 -- ARGV  token, time to live in ms

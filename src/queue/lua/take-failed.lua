@@ -1,21 +1,12 @@
--- Removes failed messages, and queues those that have a destination. They are addressed from the right, which new
--- failures do not move. The digest guards against another remover.
+-- Removes one failed message by its bytes, and queues it if it has a destination. Replies 0 if it is gone.
 --
--- KEYS  delayed, failed
--- ARGV  a unique tombstone, then for each: index, SHA-1, destination or "", push command, new text
--- @include message
+-- KEYS  absent, failed, and those in ARGV
+-- ARGV  the message, 1 to search from the newest or -1 from the oldest, then the five arguments of `requeue`
+-- @include requeue
 
 allow_when_full()
-local tombstone, taken = ARGV[1], 0
-for at = 2, #ARGV, 5 do
-  local index, digest, key, push, replacement = unpack(ARGV, at, at + 4)
-  local raw = call('LINDEX', failed, index)
-  if raw and redis.sha1hex(raw) == digest then
-    if key ~= '' then call(push, key, replacement) end
-    call('LSET', failed, index, tombstone)
-    if key ~= '' then mark(raw, WAITING) end
-    taken = taken + 1
-  end
-end
-if taken > 0 then call('LREM', failed, -taken, tombstone) end
-return taken
+-- Fails now, and not after the removal, if the destination is no list.
+if ARGV[3] ~= '' then call('LLEN', ARGV[3]) end
+if call('LREM', failed, ARGV[2], ARGV[1]) == 0 then return 0 end
+requeue(3)
+return 1

@@ -1,24 +1,28 @@
--- Counts one page of a shared key by queue. Pages run from the end that does not move: failures arrive on the left,
--- and due messages leave from the low scores.
+-- Counts a page of a shared key by queue. Replies with the bytes that it read, and the counts. Pages run from the end
+-- that does not move: failures arrive on the left, and due messages leave from the low scores.
 --
--- KEYS  delayed, failed
--- ARGV  "due", "later" or "failed", the offset, the size of a page
+-- KEYS  absent, delayed, failed
+-- ARGV  "due", "later" or "failed"; how many have been counted
 -- @include message
+-- @include page
 
-local part, from, page = ARGV[1], tonumber(ARGV[2]), {}
-local to = from + ARGV[3] - 1
+local part, from = ARGV[1], tonumber(ARGV[2])
+local page, bytes
 if part == 'failed' then
-  page = call('LRANGE', failed, -to - 1, -from - 1)
+  page, bytes = read_leftwards(failed, from, math.huge)
 else
-  local due = call('ZCOUNT', delayed, '-inf', now_seconds())
-  local later = call('ZCARD', delayed) - due
-  if part == 'due' then from, to = from + later, to + later else to = math.min(to, later - 1) end
-  if from <= to then page = call('ZREVRANGE', delayed, from, to) end
+  local later = call('ZCARD', delayed) - call('ZCOUNT', delayed, '-inf', now_seconds())
+  if part == 'due' then
+    page, bytes = read_ranks('ZREVRANGE', delayed, later + from, math.huge)
+  else
+    page, bytes = read_ranks('ZREVRANGE', delayed, from, later - from)
+  end
 end
-local counts, reply = {}, {}
+
+local counts, rows = {}, {}
 for _, raw in ipairs(page) do
   local queue = queue_of(raw) or ''
   counts[queue] = (counts[queue] or 0) + 1
 end
-for queue, count in pairs(counts) do reply[#reply + 1] = { queue, count } end
-return reply
+for queue, count in pairs(counts) do rows[#rows + 1] = { queue, count } end
+return { bytes, rows }

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { Worker } from 'node:worker_threads';
 import type { LockTerm } from '../lock.ts';
 import type { Namespace } from '../store/keys.ts';
+import type { LeaseTerm } from '../store/lease.ts';
 
 export type Renewal = LeaseRenewal | LockRenewal;
 
@@ -10,17 +11,24 @@ export interface LeaseRenewal {
   readonly kind: 'lease';
   readonly url: string;
   readonly namespace: Namespace;
-  readonly consumer: string;
-  /** Shared memory, in `uptimeMs`: see `RENEWED_AT` and `RESPONSIVE_AT`. */
-  readonly times: BigInt64Array;
-  /** Kill the process when its main thread is blocked for longer. */
+  readonly term: LeaseTerm;
+  /** Shared memory: see `SHARED`. */
+  readonly shared: BigInt64Array;
+  /** Whether the process may be killed to stop a handler that blocks its main thread. */
+  readonly mayKill: boolean;
+  /** For how long it may block; in any case not past the end of a serial turn. */
   readonly killWhenBlockedMs: number | null;
 }
 
-/** When the renewal thread sent its last renewal that succeeded. */
-export const RENEWED_AT = 0;
-/** When the main thread last ran a timer. */
-export const RESPONSIVE_AT = 1;
+/** Places in a lease's shared memory. Times are in `uptimeMs`. */
+export const SHARED = {
+  /** When the last renewal that succeeded was sent. */
+  renewedAt: 0,
+  /** When the main thread last ran a timer. */
+  responsiveAt: 1,
+  /** 1 while the consumer runs messages under a serial turn. */
+  hasTurn: 2,
+} as const;
 
 export interface LockRenewal {
   readonly kind: 'lock';
@@ -35,14 +43,20 @@ export interface Order {
   readonly renewal: Renewal | null;
 }
 
-/** For a lease, a line to log. For a lock, why it was lost. */
+/** That the lease or lock is lost, and for a lock why; or else a line to log. */
 export interface Notice {
-  readonly id: number;
+  readonly lost: boolean;
   readonly text: string;
 }
 
-/** Starts a renewal, and returns the function that ends it. */
-export type RenewalThread = (renewal: Renewal, onNotice: (text: string) => void) => () => void;
+/** A null notice says that the renewal has ended. */
+export interface Report {
+  readonly id: number;
+  readonly notice: Notice | null;
+}
+
+/** Starts a renewal, and returns the function that ends it. That resolves when no request is on its way any more. */
+export type RenewalThread = (renewal: Renewal, onNotice: (notice: Notice) => void) => () => Promise<void>;
 
 let started: Promise<RenewalThread> | undefined;
 
@@ -61,17 +75,21 @@ async function start(): Promise<RenewalThread> {
   });
   // A later error has no listener, and so ends the process: without the thread it must not hold messages.
   await once(thread, 'message');
-  const listeners = new Map<number, (text: string) => void>();
-  thread.on('message', ({ id, text }: Notice) => listeners.get(id)?.(text));
+  const listeners = new Map<number, (notice: Notice | null) => void>();
+  thread.on('message', ({ id, notice }: Report) => listeners.get(id)?.(notice));
   thread.unref();
   let lastId = 0;
+  let ending = 0;
   return (renewal, onNotice) => {
     const id = ++lastId;
-    listeners.set(id, onNotice);
+    listeners.set(id, (notice) => notice && onNotice(notice));
     thread.postMessage({ id, renewal } satisfies Order);
-    return () => {
-      listeners.delete(id);
+    return async () => {
       thread.postMessage({ id, renewal: null } satisfies Order);
+      if (ending++ === 0) thread.ref();
+      await new Promise<void>((ended) => listeners.set(id, (notice) => (notice ? onNotice(notice) : ended())));
+      listeners.delete(id);
+      if (--ending === 0) thread.unref();
     };
   };
 }

@@ -1,3 +1,4 @@
+import type { Registration } from './exchange.ts';
 import { lanesOf } from './keys.ts';
 import type { Store } from './store.ts';
 
@@ -9,8 +10,7 @@ export interface Counts {
 }
 
 /** The parts of the keys that all queues share: delayed messages that are due, those that are not, and failed ones. */
-export const SHARED_PARTS = ['due', 'later', 'failed'] as const;
-export type SharedPart = (typeof SHARED_PARTS)[number];
+export type SharedPart = 'due' | 'later' | 'failed';
 
 /** Messages by queue. Those that name none are under the empty name. */
 export type Tally = Map<string, number>;
@@ -19,50 +19,62 @@ export interface Overview {
   /** Of the lanes asked about. */
   readonly listed: number;
   readonly shared: Readonly<Record<SharedPart, number>>;
-  readonly consumerLanes: readonly ConsumerLane[];
+  readonly consumers: readonly KnownConsumer[];
 }
 
-/** One consumer's part in one lane. */
-interface ConsumerLane {
-  readonly consumer: string;
-  readonly queue: string;
-  readonly held: number;
+export interface KnownConsumer extends Registration {
+  readonly id: string;
   readonly alive: boolean;
+  /** How many messages it holds of each lane. */
+  readonly held: readonly number[];
 }
-
-const PAGE = 1000;
 
 /** All that can be counted without reading a message. */
 export async function readOverview(store: Store, queues: readonly string[]): Promise<Overview> {
-  type Reply = [number, number, number, number, [Buffer, Buffer, number, number][]];
-  const [listed, due, later, failed, rows] = await store.run<Reply>('overview', [], lanesOf(store.namespace, queues));
-  const consumerLanes = rows.map(([consumer, queue, held, alive]) => ({
-    consumer: String(consumer),
-    queue: String(queue),
-    held,
+  type Reply = [number, number, number, number, [Buffer, Buffer, number, number[]][]];
+  const lists = lanesOf(store.namespace, queues).map(({ key }) => key);
+  const keys = [...store.keys('leases', 'consumers', 'delayed', 'failed'), ...lists];
+  const [listed, due, later, failed, rows] = await store.run<Reply>('overview', keys, lists);
+  const consumers = rows.map(([id, registration, alive, held]) => ({
+    ...(JSON.parse(String(registration)) as Registration),
+    id: String(id),
     alive: alive === 1,
+    held,
   }));
-  return { listed, shared: { due, later, failed }, consumerLanes };
+  return { listed, shared: { due, later, failed }, consumers };
 }
 
 /** Reads a shared key a page at a time, so that Redis is never busy for long. `tally` fills as it goes. */
-export async function tallyPart(store: Store, part: SharedPart, tally: Tally = new Map()): Promise<Tally> {
-  for (let from = 0, seen = 0; seen === from; from += PAGE) {
-    for (const [name, count] of await store.run<[Buffer, number][]>('tally', [part, from, PAGE])) {
+export async function tallyPart(
+  store: Store,
+  part: SharedPart,
+  tally: Tally = new Map(),
+): Promise<{ tally: Tally; bytes: number }> {
+  for (let seen = 0, bytes = 0; ; ) {
+    const keys = store.keys('delayed', 'failed');
+    const [pageBytes, rows] = await store.run<[number, [Buffer, number][]]>('tally', keys, [part, seen]);
+    if (rows.length === 0) return { tally, bytes };
+    bytes += pageBytes;
+    for (const [name, count] of rows) {
       tally.set(String(name), (tally.get(String(name)) ?? 0) + count);
       seen += count;
     }
   }
-  return tally;
 }
 
 /** Due messages and those of dead consumers are waiting: all they lack is a consumer. */
-export function countsOf(queues: readonly string[], overview: Overview, tallies: Record<SharedPart, Tally>): Counts {
+export function countsOf(
+  queues: readonly string[],
+  overview: Overview,
+  tallies: Partial<Record<SharedPart, Tally>>,
+): Counts {
   const shared = (part: SharedPart): number =>
-    Math.min(overview.shared[part], sum(queues.map((queue) => tallies[part].get(queue) ?? 0)));
+    Math.min(overview.shared[part], sum(queues.map((queue) => tallies[part]?.get(queue) ?? 0)));
   const held = (alive: boolean): number =>
     sum(
-      overview.consumerLanes.filter((one) => one.alive === alive && queues.includes(one.queue)).map((one) => one.held),
+      overview.consumers
+        .filter((consumer) => consumer.alive === alive)
+        .flatMap(({ lanes, held }) => held.filter((_, index) => queues.includes(lanes[index]?.queue ?? ''))),
     );
   return {
     waiting: overview.listed + shared('due') + held(false),

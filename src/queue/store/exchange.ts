@@ -1,16 +1,35 @@
 import type { QueueSpec } from '../../core/queue-spec.ts';
-import type { Lane } from './keys.ts';
-import { CRASHES_BEFORE_ISOLATION, LEASE_MS } from './lease.ts';
+import type { Lane, StateKeys } from './keys.ts';
+import type { LeaseTerm } from './lease.ts';
 import type { Store } from './store.ts';
 
 /** How often to ask again when waiting for a message would not help: a serial turn, a pause, an outage. */
 export const POLL_MS = 200;
-const LIMITS = { pollMs: POLL_MS, leaseMs: LEASE_MS, crashesBeforeIsolation: CRASHES_BEFORE_ISOLATION };
 
-/** A consumer as Redis knows it. */
-export interface Registration extends Pick<QueueSpec, 'serial' | 'resultTtlMs'> {
-  readonly id: string;
+/** What the `consumers` hash holds for each. */
+export interface Registration {
   readonly lanes: readonly Lane[];
+  /** See `identity.ts`. */
+  readonly pidSpace?: string | undefined;
+  /** Why its handler gets no work done. */
+  readonly failing?: string | undefined;
+}
+
+/** What is the same in all of a consumer's requests. */
+export interface Participant extends Pick<QueueSpec, 'serial' | 'resultTtlMs'>, Omit<LeaseTerm, 'registrationJson'> {
+  readonly lanes: readonly Lane[];
+  /** From `exchangeKeys`. */
+  readonly keys: readonly string[];
+  /** The room that a suspect takes, by its crashes. */
+  readonly weights: readonly number[];
+}
+
+/** What is known of a message whose consumers have died. */
+export interface CrashRecord {
+  readonly digest: string;
+  readonly deaths: number;
+  /** The last of them held no other message. */
+  readonly alone: boolean;
 }
 
 /** A message that a consumer holds. Tickets are never used twice, so equal messages stay apart. */
@@ -18,6 +37,7 @@ export interface Claim {
   readonly lane: Lane;
   readonly ticket: string;
   readonly raw: Buffer;
+  readonly crashes: CrashRecord | undefined;
 }
 
 export interface Move {
@@ -33,57 +53,140 @@ export interface Move {
 export interface Settlement {
   readonly claim: Claim;
   readonly move: Move;
+  readonly stateKeys?: StateKeys | undefined;
 }
+
+/** Which message to take instead of the oldest. `untried` is the newest that has not failed; `newest` falls back on any. */
+export type Probe = 'newest' | 'untried' | 'any';
 
 export interface ExchangeRequest {
   readonly settlements: readonly Settlement[];
-  /** If given, all other held messages go back, also those of a reply that never arrived. */
-  readonly keep: readonly Claim[] | undefined;
-  readonly want: number;
   /** Higher in each request, so it also tells a late one. */
   readonly firstTicket: number;
+  /** Shuts out earlier requests that are still on their way. */
+  readonly fence: boolean;
+  readonly want: number;
+  readonly probe: Probe | undefined;
+  /** How many messages could start at once. */
+  readonly free: number;
+  /** What is left for suspects. */
+  readonly room: number;
+  /** It has the serial turn by its own clock. */
+  readonly hadTurn: boolean;
+  /** The registration has changed. */
+  readonly register: boolean;
+  /** For the streak that a queue's consumers share: a success ends it, and these messages have failed since. */
+  readonly news: { readonly succeeded: boolean; readonly failures: readonly string[] };
 }
 
 export interface ExchangeReply {
-  /** Redis did not know this consumer: it is new, or was taken for dead. */
-  readonly joined: boolean;
+  /** Redis did not know this consumer, or its turn: it is new, or was taken for dead. */
+  readonly lost: boolean;
   /** Before the new claims. */
   readonly holding: number;
+  /** How many different messages have failed, with any consumer, since one succeeded. */
+  readonly streak: number;
   /** Above 0, messages may be waiting that cannot be claimed yet. */
   readonly waitMs: number;
-  /** Above 0, the one claim is a suspect that has outlived this many consumers. */
-  readonly crashes: number;
+  /** It waits because another consumer has the turn, or messages. */
+  readonly standsBy: boolean;
+  /** More could have been claimed. */
+  readonly more: boolean;
   readonly claims: readonly Claim[];
 }
 
 export async function exchange(
   store: Store,
-  registration: Registration,
+  participant: Participant,
+  registrationJson: string,
   request: ExchangeRequest,
 ): Promise<ExchangeReply> {
-  const { id, lanes, serial, resultTtlMs } = registration;
-  const { want, firstTicket } = request;
+  const { consumer, lanes, serial, resultTtlMs, leaseMs, weights } = participant;
+  const keys = [...participant.keys];
   const done = lanes.map((): string[] => []);
+  const survivors: unknown[] = [];
   const moves: unknown[] = [];
   const texts: string[] = [];
-  for (const { claim, move } of request.settlements) {
+  for (const { claim, move, stateKeys } of request.settlements) {
     const index = lanes.indexOf(claim.lane);
+    if (claim.crashes) survivors.push([index + 1, claim.crashes.digest]);
     if (move.to === 'nowhere' && move.state === undefined) {
       done[index]?.push(claim.ticket);
     } else {
       moves.push([index + 1, claim.ticket, move.to, move.delayMs ?? 0]);
-      texts.push(move.text ?? '', move.state ?? '');
+      texts.push(move.text ?? '', move.state ?? '', ...(stateKeys ?? ['', '']));
+      keys.push(...(stateKeys ?? []));
     }
   }
-  const keep = request.keep?.map((claim) => claim.ticket);
-  const header = JSON.stringify({ done, moves, keep, want, firstTicket, serial, resultTtlMs, ...LIMITS });
+  const { firstTicket, fence, want, probe, free, room, hadTurn, register, news } = request;
+  // Spelt out, as spreading the objects would cost more than all the rest of an idle consumer's request.
+  const header = JSON.stringify({
+    firstTicket,
+    fence,
+    want,
+    probe,
+    free,
+    room,
+    hadTurn,
+    register,
+    news,
+    serial,
+    resultTtlMs,
+    leaseMs,
+    weights,
+    done,
+    survivors,
+    moves,
+    pollMs: POLL_MS,
+    random: probe && Math.random(),
+  });
 
-  type Reply = [number, number, number, number, Buffer[][]];
-  const args = [id, JSON.stringify({ lanes }), header, ...texts];
-  const [joined, holding, waitMs, crashes, claimed] = await store.run<Reply>('exchange', args, lanes);
-  let ticket = firstTicket;
-  const claims = lanes.flatMap(
-    (lane, index) => claimed[index]?.map((raw) => ({ lane, ticket: `${ticket++}`, raw })) ?? [],
+  type Reply = [number, number, number, number, number, Buffer[][], [number, Buffer, number, number][]];
+  const args = [consumer, registrationJson, header, ...texts];
+  const reply = await store.run<Reply>('exchange', keys, args, { once: true });
+  const [lost, holding, streak, waitMs, more, claimed, suspects] = reply;
+  const records = new Map(
+    suspects.map(([ticket, digest, deaths, alone]) => [ticket, { digest: String(digest), deaths, alone: alone === 1 }]),
   );
-  return { joined: joined === 1, holding, waitMs, crashes, claims };
+  const claims: Claim[] = [];
+  lanes.forEach((lane, index) => {
+    for (const raw of claimed[index] ?? []) {
+      const ticket = firstTicket + claims.length;
+      claims.push({ lane, ticket: `${ticket}`, raw, crashes: records.size > 0 ? records.get(ticket) : undefined });
+    }
+  });
+  return {
+    lost: lost === 1,
+    holding,
+    streak,
+    waitMs: Math.abs(waitMs),
+    standsBy: waitMs > 0,
+    more: more === 1,
+    claims,
+  };
+}
+
+/** A request of its own, since the keys are known only from the claims. */
+export async function markRunning(
+  store: Store,
+  { consumer, lanes }: Participant,
+  tracked: readonly (readonly [Claim, StateKeys])[],
+): Promise<void> {
+  const rows = tracked.map(([{ lane, ticket }, [result]]) => ({
+    held: `${store.base}held:${consumer}:${lanes.indexOf(lane) + 1}`,
+    ticket,
+    result,
+  }));
+  const keys = new Set(rows.flatMap(({ held, result }) => [held, result]));
+  const args = rows.flatMap(({ held, ticket, result }) => [held, ticket, result]);
+  await store.run('mark-running', [...keys], args, { once: true });
+}
+
+export function exchangeKeys(store: Store, consumer: string, lanes: readonly Lane[], serial: boolean): string[] {
+  const keys = store.keys('leases', 'consumers', 'turns', 'fences', 'delayed', 'failed', `streak:${lanes[0]?.queue}`);
+  if (serial) keys.push(...store.keys('epoch', ...lanes.map(({ queue }) => `pause:${queue}`)));
+  lanes.forEach(({ queue, key }, index) => {
+    keys.push(key, ...store.keys(`held:${consumer}:${index + 1}`, `crashes:${queue}`));
+  });
+  return keys;
 }

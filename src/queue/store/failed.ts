@@ -1,7 +1,9 @@
 import { createHash, randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { dataJsonOf, type Envelope, editEnvelope, readEnvelope, scalarText } from '../envelope.ts';
-import { entryLane, waitingLane } from './keys.ts';
-import type { Store } from './store.ts';
+import { POLL_MS } from './exchange.ts';
+import { entryLane, type StateKeys, stateKeysOf, waitingLane } from './keys.ts';
+import { PAGE, type Store } from './store.ts';
 
 export interface FailedEntry {
   readonly raw: Buffer;
@@ -13,62 +15,104 @@ export interface FailedEntry {
 
 export type Choice = (entry: FailedEntry) => boolean;
 
-const PAGE = 500;
+/** The arguments of `lua/includes/requeue.lua`. */
+type Destination = readonly [list: string, push: string, text: string, ...StateKeys];
+const NOWHERE: Destination = ['', '', '', '', ''];
 
-/** Newest first. */
-export async function* failedEntries(store: Store): AsyncGenerator<FailedEntry> {
-  for (let end = await failedCount(store); end > 0; end -= PAGE) {
-    yield* await readPage(store, Math.max(0, end - PAGE), end);
+/** Up to this many are removed where they are. Each costs a search, of 20 ms for a million messages. */
+const MOST_SEARCHES = 20;
+const LONGEST_SEARCHED_LIST = 2_000_000;
+
+/** A page at a time, newest first. */
+export async function* failedPages(store: Store): AsyncGenerator<FailedEntry[]> {
+  const read = (left: number, most: number): Promise<[number, Buffer[]]> =>
+    store.run('read-failed', store.keys('failed'), [left, most]);
+  // The first pages are short, for a caller that wants only the newest.
+  for (let most = 50, next: ReturnType<typeof read> | null = read(Number.MAX_SAFE_INTEGER, most); next; most *= 2) {
+    const [left, page]: [number, Buffer[]] = await next;
+    // Redis reads on while this page is parsed. Nobody waits for that if the caller stops here.
+    next = left > 0 ? read(left, Math.min(most, PAGE.messages)) : null;
+    next?.catch(() => {});
+    yield page.map(entryOf);
   }
 }
 
 /** Sends the chosen messages again, oldest first, with no attempts counted. A malformed one has nowhere to go. */
 export function retryFailed(store: Store, choose: Choice): Promise<number> {
-  return take(store, (entry) => {
-    const { envelope, queue } = entry;
-    if (!envelope || queue === '' || !choose(entry)) return null;
+  const destinationOf = ({ envelope, queue }: FailedEntry): Destination => {
+    if (!envelope) return NOWHERE;
     // A bare value would lose the id that someone is polling.
     const lane = (envelope.fields.track === true ? waitingLane : entryLane)(store.namespace, queue);
-    if (lane.bare) return [lane.key, 'RPUSH', dataJsonOf(envelope)];
-    return [lane.key, 'LPUSH', editEnvelope(envelope.text, { attempts: 0, error: undefined, max_attempts: undefined })];
-  });
+    if (lane.bare) return [lane.key, 'RPUSH', dataJsonOf(envelope), '', ''];
+    const text = editEnvelope(envelope.text, { attempts: 0, error: undefined, max_attempts: undefined });
+    return [lane.key, 'LPUSH', text, ...stateKeysOf(store.base, envelope.fields)];
+  };
+  return take(store, (entry) => entry.queue !== '' && choose(entry), destinationOf);
 }
 
 export function removeFailed(store: Store, choose: Choice): Promise<number> {
-  return take(store, (entry) => (choose(entry) ? ['', '', ''] : null));
+  return take(store, choose, () => NOWHERE);
 }
 
-type Destination = readonly [key: string, push: string, replacement: string];
-
-// Only as many as were there at the start, or messages that fail again at once would go round for ever.
-async function take(store: Store, destinationOf: (entry: FailedEntry) => Destination | null): Promise<number> {
-  const total = await failedCount(store);
+async function take(store: Store, choose: Choice, destinationOf: (entry: FailedEntry) => Destination): Promise<number> {
+  const found: { entry: FailedEntry; depth: number }[] = [];
+  let length = 0;
+  for await (const page of failedPages(store)) {
+    for (const entry of page) {
+      if (choose(entry)) found.push({ entry, depth: length });
+      length++;
+    }
+    if (found.length > MOST_SEARCHES || length > LONGEST_SEARCHED_LIST) return sweep(store, choose, destinationOf);
+  }
   let taken = 0;
-  for (let seen = 0; seen < total; seen += PAGE) {
-    const kept = seen - taken;
-    const oldestFirst = (await readPage(store, kept, kept + Math.min(PAGE, total - seen))).reverse();
-    const moves = oldestFirst.flatMap((entry, offset) => {
-      const destination = destinationOf(entry);
-      return destination ? [-(kept + offset + 1), digestOf(entry.raw), ...destination] : [];
+  for (const { entry, depth } of found.reverse()) {
+    const destination = destinationOf(entry);
+    const args = [entry.raw, depth < length / 2 ? 1 : -1, ...destination];
+    taken += await store.run<number>('take-failed', [...store.keys('failed'), ...keysOf(destination)], args, {
+      once: true,
     });
-    if (moves.length > 0) taken += await store.run<number>('take-failed', [randomUUID(), ...moves]);
   }
   return taken;
 }
 
-function failedCount(store: Store): Promise<number> {
-  return store.connection.call((client) => client.llen(store.failedKey));
+// Only as many as were there at the start, or messages that fail again at once would go round for ever.
+async function sweep(
+  store: Store,
+  choose: Choice,
+  destinationOf: (entry: FailedEntry) => Destination,
+): Promise<number> {
+  const token = randomUUID();
+  let taken = 0;
+  let page: Buffer[] = [];
+  for (let resumed = false; ; ) {
+    const keys = new Set(store.keys('failed', 'sweep'));
+    const digest = createHash('sha1').update(Buffer.concat(page.flatMap((raw) => [NEWLINE, raw]).slice(1)));
+    const args: (string | number)[] = [token, page.length, digest.digest('hex')];
+    page.map(entryOf).forEach((entry, index) => {
+      if (!choose(entry)) return;
+      const destination = destinationOf(entry);
+      for (const key of keysOf(destination)) keys.add(key);
+      args.push(index + 1, ...destination);
+    });
+    const reply = await store.run<[Buffer, number, Buffer[]]>('sweep-failed', [...keys], args, { once: true });
+    const status = String(reply[0]);
+    taken += reply[1];
+    page = reply[2];
+    resumed ||= status === 'resumed';
+    if (status === 'busy') await sleep(POLL_MS);
+    else if (page.length === 0 && !resumed) return taken;
+    // That was the rest of an interrupted round. A whole one follows.
+    else if (page.length === 0) resumed = false;
+  }
 }
 
-/** `from` and `end` count from the oldest; the page has the newest first. */
-async function readPage(store: Store, from: number, end: number): Promise<FailedEntry[]> {
-  const page = await store.connection.call((client) => client.lrangeBuffer(store.failedKey, -end, -from - 1));
-  return page.map((raw) => {
-    const envelope = readEnvelope(raw);
-    return { raw, envelope, id: scalarText(envelope?.fields.id), queue: scalarText(envelope?.fields.queue) };
-  });
+const NEWLINE = Buffer.from('\n');
+
+function keysOf([list, , , ...stateKeys]: Destination): string[] {
+  return [list, ...stateKeys];
 }
 
-function digestOf(raw: Buffer): string {
-  return createHash('sha1').update(raw).digest('hex');
+function entryOf(raw: Buffer): FailedEntry {
+  const envelope = readEnvelope(raw);
+  return { raw, envelope, id: scalarText(envelope?.fields.id), queue: scalarText(envelope?.fields.queue) };
 }

@@ -1,4 +1,5 @@
 import type { QueueSpec } from '../../core/queue-spec.ts';
+import { type Fields, isScalar } from '../envelope.ts';
 
 /** Which set of keys a queue lives in. */
 export type Namespace = Pick<QueueSpec, 'prefix' | 'keys'>;
@@ -16,6 +17,15 @@ export interface Lane {
 
 export function keyBase({ prefix, keys }: Namespace): string {
   return `${prefix}${keys === 'legacy' ? 'redis-queue' : '{redis-queue}'}-`;
+}
+
+/** The keys of a tracked message: its state, and its unique key or "". Both are "" if it is not tracked. */
+export type StateKeys = readonly [result: string, unique: string];
+
+export function stateKeysOf(base: string, { track, id, queue, unique }: Omit<Fields, 'data'>): StateKeys {
+  if (track !== true || !isScalar(id)) return ['', ''];
+  const escaped = isScalar(queue) && isScalar(unique) && String(queue).replace(/[%:]/g, encodeURIComponent);
+  return [`${base}result:${id}`, escaped === false ? '' : `${base}unique:${escaped}:${unique}`];
 }
 
 export function queuesOf({ names, list }: Pick<QueueSpec, 'names' | 'list'>): readonly string[] {

@@ -1,33 +1,59 @@
+import { hasExited } from '../identity.ts';
 import type { Store } from './store.ts';
 
 /** A consumer that has been silent for this long is dead. */
 export const LEASE_MS = 5000;
+/** A handler is stopped after this long without word from Redis. A shorter outage does not disturb it. */
+export const CUT_OFF_MS = 9000;
+/** Outlasts a serial handler that is cut off. */
+export const SERIAL_LEASE_MS = CUT_OFF_MS + 3000;
 export const HEARTBEAT_MS = 250;
 
-/** Messages that have outlived this many consumers run alone, so that the next death has one suspect. */
-export const CRASHES_BEFORE_ISOLATION = 2;
-
-const PROMOTED_AT_ONCE = 500;
+export interface LeaseTerm {
+  readonly consumer: string;
+  /** As the `consumers` hash holds it. */
+  readonly registrationJson: string;
+  readonly leaseMs: number;
+}
 
 export interface Heartbeat {
   readonly renewed: boolean;
-  /** Messages of dead consumers, now waiting again. */
-  readonly recovered: number;
-  readonly moreDue: boolean;
+  readonly due: number;
+  readonly dead: readonly (readonly [consumer: string, reason: 'expired' | 'exited'])[];
 }
 
-/** Renews a consumer's lease, and does the chores for every queue: recovery, and promotion of due messages. */
-export async function heartbeat(store: Store, consumer: string): Promise<Heartbeat> {
-  const [renewed, recovered, promoted] = await store.run<[number, number, number]>('heartbeat', [
-    consumer,
-    LEASE_MS,
-    CRASHES_BEFORE_ISOLATION,
-    PROMOTED_AT_ONCE,
-  ]);
-  return { renewed: renewed === 1, recovered, moreDue: promoted === PROMOTED_AT_ONCE };
+export async function heartbeat(store: Store, term: LeaseTerm, hasTurn: boolean): Promise<Heartbeat> {
+  const keys = store.keys('leases', 'consumers', 'turns', 'pulse', 'epoch', 'delayed');
+  const args = [term.consumer, term.registrationJson, term.leaseMs, hasTurn ? 1 : 0, LEASE_MS];
+  type Reply = [number, number, Buffer[], [Buffer, Buffer] | []];
+  const [renewed, due, expired, [holder, registration]] = await store.run<Reply>('heartbeat', keys, args);
+  const dead = expired.map((consumer): Heartbeat['dead'][number] => [String(consumer), 'expired']);
+  // A serial lease is long for the sake of a handler that may still be running. Here we can see that none is.
+  if (holder && hasExited({ ...JSON.parse(String(registration)), id: String(holder) }))
+    dead.push([String(holder), 'exited']);
+  return { renewed: renewed === 1, due, dead };
 }
 
-/** Gives up the lease and any serial turn, and returns what is still held. */
-export async function leave(store: Store, consumer: string): Promise<void> {
-  await store.run('leave', [consumer]);
+/** Moves a page of due messages to their queues, and resolves with how many are still due. */
+export function promote(store: Store): Promise<number> {
+  return store.run('promote', store.keys('delayed', 'failed'), []);
+}
+
+/** Why messages go back. With `surplus`, all below a ticket but those to keep; otherwise the consumer is removed. */
+export type GiveBack =
+  readonly ['left' | 'expired' | 'exited'] | readonly ['surplus', below: number, ...keep: string[]];
+
+/** Returns a page of a consumer's messages to the front of their queues. */
+export async function giveBack(
+  store: Store,
+  consumer: string,
+  what: GiveBack,
+): Promise<{ returned: number; left: number }> {
+  const keys = store.keys('leases', 'consumers', 'turns', 'fences');
+  const [returned, left] = await store.run<[number, number]>('give-back', keys, [consumer, ...what]);
+  return { returned, left };
+}
+
+export async function giveAllBack(store: Store, consumer: string, what: GiveBack): Promise<void> {
+  while ((await giveBack(store, consumer, what)).left > 0);
 }

@@ -1,25 +1,27 @@
 import { lanesOf } from './keys.ts';
-import type { Store } from './store.ts';
-
-const PAGE = 2000;
+import { PAGE, type Store } from './store.ts';
 
 /** Deletes a queue's waiting and delayed messages, a page at a time. Those sent meanwhile stay. */
 export async function purgeQueue(store: Store, queue: string): Promise<{ waiting: number; delayed: number }> {
   const purged = { waiting: 0, delayed: 0 };
-  for (const lane of lanesOf(store.namespace, [queue])) {
-    const length = await store.connection.call((client) => client.llen(lane.key));
-    for (let left = length; left > 0; left -= PAGE) {
-      const count = Math.min(PAGE, left);
-      purged.waiting += lane.bare
-        ? ((await store.connection.call((client) => client.lpop(lane.key, count)))?.length ?? 0)
-        : await store.run<number>('purge-waiting', [count], [lane]);
-    }
+  for (const { key, bare } of lanesOf(store.namespace, [queue])) {
+    let left = await store.connection.call((client) => client.llen(key));
+    const purgePages = async (): Promise<void> => {
+      while (left > 0) {
+        const most = Math.min(left, PAGE.messages);
+        left -= most;
+        const count = await store.run<number>('purge-waiting', [key], [key, bare ? 1 : 0, most], { once: true });
+        purged.waiting += count;
+        left = count > 0 ? left + most - count : 0;
+      }
+    };
+    // Two requests at a time, so that Redis does not wait for us.
+    await Promise.all([purgePages(), purgePages()]);
   }
-  let cursor = '0';
-  do {
-    const [next, removed] = await store.run<[Buffer, number]>('purge-delayed', [queue, cursor, PAGE]);
-    cursor = String(next);
-    purged.delayed += removed;
-  } while (cursor !== '0');
-  return purged;
+  for (let skipped = 0; ; ) {
+    const [count, kept] = await store.run<[number, number]>('purge-delayed', store.keys('delayed'), [queue, skipped]);
+    if (count + kept === 0) return purged;
+    purged.delayed += count;
+    skipped += kept;
+  }
 }

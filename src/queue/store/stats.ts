@@ -11,23 +11,24 @@ export async function readStats(
   store: Store,
   known: readonly string[],
 ): Promise<{ queues: QueueStats[]; malformed: number }> {
-  // First, since it leads the connection to the Cluster node that the scan must ask.
-  const { consumerLanes } = await readOverview(store, []);
+  const { consumers } = await readOverview(store, []);
   const listed = await scanWaitingLists(store);
   const tallies = {
-    due: await tallyPart(store, 'due'),
-    later: await tallyPart(store, 'later'),
-    failed: await tallyPart(store, 'failed'),
+    due: (await tallyPart(store, 'due')).tally,
+    later: (await tallyPart(store, 'later')).tally,
+    failed: (await tallyPart(store, 'failed')).tally,
   };
   const tallied = Object.values(tallies).flatMap((tally) => [...tally.keys()]);
-  const names = new Set([...known, ...listed, ...tallied, ...consumerLanes.map((lane) => lane.queue)]);
+  const consumed = consumers.flatMap(({ lanes }) => lanes.map((lane) => lane.queue));
+  const names = new Set([...known, ...listed, ...tallied, ...consumed]);
   names.delete('');
   const queues = await Promise.all(
     [...names].sort().map(async (name) => {
       const overview = await readOverview(store, [name]);
-      const living = overview.consumerLanes.filter((lane) => lane.alive && lane.queue === name);
-      const consumers = new Set(living.map((lane) => lane.consumer)).size;
-      return { name, ...countsOf([name], overview, tallies), consumers };
+      const living = overview.consumers.filter(
+        ({ alive, lanes }) => alive && lanes.some(({ queue }) => queue === name),
+      );
+      return { name, ...countsOf([name], overview, tallies), consumers: living.length };
     }),
   );
   return { queues, malformed: tallies.failed.get('') ?? 0 };
@@ -39,11 +40,9 @@ async function scanWaitingLists(store: Store): Promise<string[]> {
   const names: string[] = [];
   let cursor = '0';
   do {
-    const [next, keys] = await store.connection.call((client) =>
-      client.scan(cursor, 'MATCH', pattern, 'COUNT', 5000, 'TYPE', 'list'),
-    );
-    cursor = next;
-    names.push(...keys.map((key) => key.slice(start.length)));
+    const [next, keys] = await store.run<[Buffer, Buffer[]]>('scan-waiting', [], [cursor, pattern]);
+    cursor = String(next);
+    names.push(...keys.map((key) => String(key).slice(start.length)));
   } while (cursor !== '0');
   return names;
 }

@@ -1,9 +1,6 @@
--- Reads a message, and sets the state of a tracked one.
+-- Reads the fields of a message.
 -- @include namespace
-
-local WAITING = '{"state":"waiting","result":null,"error":null}'
-local RUNNING = '{"state":"running","result":null,"error":null}'
-local UNFINISHED_TTL_MS = 30 * 86400000
+-- @include declare
 
 -- Reads only what comes before "data" when the field is there: that is faster, and cjson refuses some valid JSON.
 local function envelope(raw, field)
@@ -14,8 +11,8 @@ local function envelope(raw, field)
       return head
     end
   end
-  local ok, whole = pcall(cjson.decode, raw)
-  return ok and type(whole) == 'table' and whole or {}
+  local ok, all = pcall(cjson.decode, raw)
+  return ok and type(all) == 'table' and all or {}
 end
 
 local function text(value)
@@ -23,25 +20,19 @@ local function text(value)
   return type(value) == 'string' and value or nil
 end
 
-local function queue_of(raw) return text(envelope(raw, 'queue').queue) end
-
-local function unique_key(queue, key)
-  return base .. 'unique:' .. string.gsub(queue, '[%%:]', { ['%'] = '%25', [':'] = '%3A' }) .. ':' .. key
+local function queue_of(raw)
+  -- The usual message needs no parser: its name has no escape, and comes before any nested object.
+  local _, at = string.find(raw, ',"queue":"', 1, true)
+  local name = at and (string.find(raw, '{', 2, true) or at) >= at and string.match(raw, '^([^"\\]*)"', at + 1)
+  return name or text(envelope(raw, 'queue').queue)
 end
 
--- Sets the state of a tracked message. Its unique key lives as long as the state; a time of 0 removes both.
-local function mark(raw, state, ttl_ms)
+-- The result key and unique key of a tracked message, the second "" if it has none. Nil if it is not tracked.
+local function need_state_keys(raw)
   if not string.find(raw, '"track"', 1, true) then return end
   local message = envelope(raw, 'track')
   local id, queue, unique = text(message.id), text(message.queue), text(message.unique)
   if message.track ~= true or not id then return end
-  ttl_ms = ttl_ms or UNFINISHED_TTL_MS
-  local function keep(key, value)
-    if ttl_ms > 0 then call('SET', key, value, 'PX', string.format('%.0f', ttl_ms)) else call('DEL', key) end
-  end
-  keep(base .. 'result:' .. id, state)
-  if queue and unique then
-    local key = unique_key(queue, unique)
-    if (call('GET', key) or id) == id then keep(key, id) end
-  end
+  local escaped = queue and unique and string.gsub(queue, '[%%:]', { ['%'] = '%25', [':'] = '%3A' })
+  return { need(base .. 'result:' .. id), escaped and need(base .. 'unique:' .. escaped .. ':' .. unique) or '' }
 end

@@ -1,17 +1,17 @@
--- The keys that all queues of a namespace share, and the clock. KEYS[1] is its delayed set, KEYS[2] its failed list.
+-- The names of a namespace's keys. A script's header lists those that it must be given, in any order after KEYS[1].
+--
+-- KEYS[1] is `absent`, which never exists. While a Cluster moves the slot, it refuses a request with a missing key, so
+-- no script runs with its keys spread over two nodes.
+-- @include clock
 
-local call = redis.call
-local delayed, failed = KEYS[1], KEYS[2]
-local base = string.sub(delayed, 1, -#'delayed' - 1)
+local absent = KEYS[1]
+local base = string.sub(absent, 1, -#'absent' - 1)
+local delayed, failed = base .. 'delayed', base .. 'failed'
 local leases, consumers, turns, fences = base .. 'leases', base .. 'consumers', base .. 'turns', base .. 'fences'
 
--- Redis's clock is the only one, so the hosts' clocks need not agree.
-local function now_seconds()
-  local time = call('TIME')
-  return time[1] + time[2] / 1e6
-end
+local function held_key(consumer, lane_number) return base .. 'held:' .. consumer .. ':' .. lane_number end
 
-local function now_ms() return math.floor(now_seconds() * 1000) end
+local function lanes_of(consumer) return cjson.decode(call('HGET', consumers, consumer) or '{"lanes":[]}').lanes end
 
 -- A full Redis refuses a script only at its first write, and never a deletion. Consumers must be able to drain it.
-local function allow_when_full() call('HDEL', consumers, '') end
+local function allow_when_full() call('DEL', absent) end

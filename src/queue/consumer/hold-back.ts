@@ -1,0 +1,138 @@
+import type { QueueSpec } from '../../core/queue-spec.ts';
+import type { Probe } from '../store/exchange.ts';
+
+/** This many different messages failing in a row are the handler's fault. A serial queue gets through few. */
+export const STREAK = { parallel: 5, serial: 2 } as const;
+const PROBE_DELAY = { firstMs: 20, factor: 1.4, longestMs: 10_000 } as const;
+/** For probes that each cost a message. */
+const COSTLY_PROBE_DELAY = { firstMs: 3000, factor: 3, longestMs: 120_000 } as const;
+/** A run of bad messages is not reported if a good one turns up within so many probes, or so soon. */
+const REPORT_AFTER = { probes: 3, ms: 300 } as const;
+/** Long enough for a supervisor to see the report. */
+const SHORTEST_REPORT_MS = 5000;
+
+export interface FailedRun {
+  /** The same for each run of one message. */
+  readonly key: string;
+  readonly error: string;
+  readonly isFirstRun: boolean;
+  readonly isProbe: boolean;
+  /** It goes to the failed list whatever its attempts. */
+  readonly isFinal: boolean;
+  /** The handler failed before it had read the message. */
+  readonly isUnread: boolean;
+}
+
+/** Tells a broken handler from bad messages, and then paces the probes that find out when it works again. Pure. */
+export class HoldBack {
+  /** The error to report, while the handler gets no work done. */
+  failing: string | undefined;
+  readonly #spec: Pick<QueueSpec, 'serial' | 'retryDelayMs'>;
+  readonly #keys = new Set<string>();
+  #streak = 0;
+  #sharedStreak = 0;
+  #last: { run: FailedRun; atMs: number } | undefined;
+  #hold: { sinceMs: number; probes: number; costlyProbes: number; nextProbeMs: number } | undefined;
+  #headFreeUntilMs = 0;
+  #everSucceeded = false;
+  #news: { succeeded: boolean; failures: string[] } = { succeeded: false, failures: [] };
+
+  constructor(spec: Pick<QueueSpec, 'serial' | 'retryDelayMs'>) {
+    this.#spec = spec;
+  }
+
+  get holding(): boolean {
+    return this.#hold !== undefined;
+  }
+
+  /** So much has failed, here or elsewhere, that one more failure proves nothing about its message. */
+  get blamesHandler(): boolean {
+    return Math.max(this.#streak, this.#sharedStreak) >= STREAK.parallel;
+  }
+
+  succeeded(): void {
+    this.#everSucceeded = true;
+    this.#news.succeeded = true;
+    this.#sharedStreak = 0;
+    if (this.#last) this.#reset();
+  }
+
+  /** Returns whether the failure counts as one of the message's attempts. */
+  failed(run: FailedRun, nowMs: number): boolean {
+    const isNew = run.isFirstRun || !this.#keys.has(run.key);
+    // Past the limit only the number matters, and the sets must not grow with an outage.
+    if (isNew && (this.#spec.serial || this.#streak < 4 * STREAK.parallel)) {
+      this.#keys.add(run.key);
+      this.#news.failures.push(run.key);
+    }
+    if (isNew) this.#streak++;
+    this.#last = { run, atMs: nowMs };
+    if (run.isUnread && !this.#everSucceeded) this.failing = run.error;
+    this.#holdIfDue(nowMs);
+    const hold = this.#hold;
+    if (!hold) return true;
+
+    if (run.isProbe) {
+      const isCostly = run.isFinal && this.blamesHandler;
+      const delayMs = grown(PROBE_DELAY, hold.probes++);
+      hold.nextProbeMs = nowMs + Math.max(delayMs, isCostly ? grown(COSTLY_PROBE_DELAY, hold.costlyProbes++) : 0);
+    }
+    if (!this.#spec.serial) return false;
+    // Nothing may overtake the head of a serial queue. So that bad messages cannot block it for ever, each is tried
+    // for free only for a while, twice as long as the one before it.
+    const firstFreeMs = Math.max(250, 2 * this.#spec.retryDelayMs);
+    if (isNew) this.#headFreeUntilMs = nowMs + firstFreeMs * 2 ** Math.max(0, this.#streak - STREAK.serial);
+    return nowMs >= this.#headFreeUntilMs;
+  }
+
+  /** What to add to the streak that the queue's consumers share. */
+  takeNews(): { succeeded: boolean; failures: string[] } {
+    const news = this.#news;
+    this.#news = { succeeded: false, failures: [] };
+    return news;
+  }
+
+  /** `idle` if the queue had nothing for a consumer that runs nothing. */
+  heard(sharedStreak: number, idle: boolean, nowMs: number): void {
+    if (!this.#news.succeeded) this.#sharedStreak = sharedStreak;
+    if (!this.#last) return;
+    // Another consumer has succeeded since, and has left no message with which this one could show that it works.
+    if (idle && sharedStreak === 0 && nowMs - this.#last.atMs >= SHORTEST_REPORT_MS) this.#reset();
+    else this.#holdIfDue(nowMs);
+  }
+
+  /** While holding: which message to try now, if any. A new one need not wait behind those that are known to fail. */
+  probeAt(nowMs: number): Probe | 'oldest' | null {
+    if (!this.#hold || !this.#last) return null;
+    const { isFirstRun, isFinal } = this.#last.run;
+    if (nowMs < this.#hold.nextProbeMs) return this.#spec.serial || isFirstRun || isFinal ? null : 'untried';
+    if (this.#spec.serial) return 'oldest';
+    return this.#hold.probes % 2 === 0 ? 'newest' : 'any';
+  }
+
+  /** A handler that is still running may yet succeed, so `idle` is whether none is. */
+  review(idle: boolean, nowMs: number): void {
+    const hold = this.#hold;
+    if (!hold || !this.#last) return;
+    if (hold.probes >= REPORT_AFTER.probes || (idle && nowMs - hold.sinceMs >= REPORT_AFTER.ms)) {
+      this.failing = this.#last.run.error;
+    }
+  }
+
+  #holdIfDue(nowMs: number): void {
+    if (this.blamesHandler || (this.#spec.serial && this.#streak >= STREAK.serial)) {
+      this.#hold ??= { sinceMs: nowMs, probes: 0, costlyProbes: 0, nextProbeMs: nowMs };
+    }
+  }
+
+  #reset(): void {
+    this.#keys.clear();
+    this.#streak = 0;
+    this.#news.failures = [];
+    this.#last = this.#hold = this.failing = undefined;
+  }
+}
+
+function grown({ firstMs, factor, longestMs }: Record<keyof typeof PROBE_DELAY, number>, times: number): number {
+  return Math.min(longestMs, firstMs * factor ** times);
+}
