@@ -6,5 +6,5 @@ source scripts/prepare.sh
 npm_packages .
 
 pure='^test/(core/|simulation/|layout\.|jobs/clock\.|queue/(json|scaling)\.)|\.unit\.test\.ts$'
-mapfile -t files < <(find test -name '*.test.ts' | grep -E "$pure" | sort)
+if [ $# -eq 0 ]; then mapfile -t files < <(find test -name '*.test.ts' | grep -E "$pure" | sort); else files=("$@"); fi
 exec node --import tsx --test --test-concurrency="$(nproc)" --test-reporter=spec "${files[@]}"

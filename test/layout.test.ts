@@ -9,13 +9,14 @@ const MAY_IMPORT = {
   os: [],
   config: ['core'],
   import: ['core', 'config'],
-  store: ['core', 'os'],
+  store: ['core', 'os', 'config'],
   logs: ['core', 'os'],
   control: ['core', 'os'],
   queue: ['core'],
   library: ['core', 'queue'],
   daemon: ['core', 'os', 'config', 'store', 'logs', 'control'],
-  cli: ['core', 'os', 'config', 'store', 'logs', 'control'],
+  client: ['core', 'os', 'config', 'store', 'control'],
+  cli: ['core', 'os', 'config', 'store', 'logs', 'control', 'client'],
 };
 
 const SOURCE = join(ROOT, 'src');
@@ -43,8 +44,8 @@ test('each folder imports only those below it', () => {
 test('each package is imported in one folder', () => {
   const homes = {};
   for (const { file, target } of imports.filter(({ target }) => !/^(\.|node:)/.test(target))) {
-    // The importers write the YAML that `config` reads, so they share its packages.
-    const folder = folderOf(file) === 'import' ? 'config' : folderOf(file);
+    // The importers write the YAML that `config` reads, and requests are validated as it is.
+    const folder = folderOf(file) === 'import' || target === 'valibot' ? 'config' : folderOf(file);
     homes[target] ??= folder;
     assert.equal(folder, homes[target], `${file} imports ${target}`);
   }
@@ -81,9 +82,7 @@ const graphOf = (texts) => new Map(texts.map(([file, text]) => [file, dependenci
 
 // A lazy load of an entry counts too: a bundle may not lead back to the file that loads it.
 test('no file is in an import cycle, types and lazy loads included', () => {
-  const notYetFree = ['daemon'];
-  const checked = allFiles.filter((file) => !notYetFree.includes(folderOf(file)));
-  const cycles = findCycles(graphOf(checked.map((file) => [file, textOf(file)])));
+  const cycles = findCycles(graphOf(allFiles.map((file) => [file, textOf(file)])));
   assert.deepEqual(
     cycles.map((cycle) => cycle.join(' → ')),
     [],

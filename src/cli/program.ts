@@ -1,5 +1,11 @@
 import { Command } from 'commander';
 import { version } from '../../package.json';
+import { loadFile } from '../client/setup.ts';
+import type { QueueSpec } from '../core/queue-spec.ts';
+import type { Environment } from '../core/spec.ts';
+import type { Location } from '../store/location.ts';
+import { loadSetup } from '../store/setup.ts';
+import { addApplyCommand } from './commands/apply.ts';
 import { addCheckCommand } from './commands/check.ts';
 import { addCompletionCommands } from './commands/completion.ts';
 import { addImportCommand } from './commands/import.ts';
@@ -17,7 +23,7 @@ import { addStopCommand } from './commands/stop.ts';
 import { addTopCommand } from './commands/top.ts';
 import { addWatchdogCommand } from './commands/watchdog.ts';
 import { addWhyCommand } from './commands/why.ts';
-import { examples, locationOf, queueSettings } from './context.ts';
+import { examples, locationOf } from './context.ts';
 
 const COMMANDS = [
   addInitCommand,
@@ -26,6 +32,7 @@ const COMMANDS = [
   addStopCommand,
   addRestartCommand,
   addReloadCommand,
+  addApplyCommand,
   addStatusCommand,
   addLogsCommand,
   addWhyCommand,
@@ -60,4 +67,10 @@ export function createProgram(): Command {
   addQueueCommands(program, () => queueSettings(locationOf(program)));
   addCompletionCommands(program);
   return program;
+}
+
+/** From the file, with the last start's variables where this shell lacks them. */
+async function queueSettings(location: Location): Promise<{ redisUrl: string | null; queues: QueueSpec[] }> {
+  const { config } = await loadFile(location, { ...loadSetup(location.stateDir)?.env, ...process.env } as Environment);
+  return { redisUrl: config.redisUrl, queues: config.specs.flatMap(({ queue }) => queue ?? []) };
 }

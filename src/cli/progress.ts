@@ -1,8 +1,10 @@
-import type { Pending, Progress, Verdict } from '../control/protocol.ts';
+import type { Progress } from '../control/protocol.ts';
 import { EXIT } from '../core/failure.ts';
+import type { Outcome } from '../core/fleet/events.ts';
+import type { Pending } from '../core/status.ts';
 import { listSome, plainText } from '../core/text.ts';
 import { formatDuration } from '../core/units.ts';
-import { paint, print, warn, write } from './print.ts';
+import { paint, warn, write } from './print.ts';
 import { renderPlan } from './render/plan.ts';
 import { truncate } from './render/table.ts';
 
@@ -14,11 +16,14 @@ const CLEAR_LINE = '\r\x1b[K';
 /** Shows a command's progress as it goes: one live line on a terminal, an occasional one elsewhere. */
 export async function showingProgress<Result>(
   work: (options: { onProgress: (progress: Progress) => void }) => Promise<Result>,
+  stream: NodeJS.WriteStream = process.stdout,
 ): Promise<Result> {
   let isLive = false;
   let loggedAt = 0;
+  let loggedDoing = '';
+  const print = (line: string): void => write(stream, `${line}\n`);
   const clear = (): void => {
-    if (isLive) write(process.stdout, CLEAR_LINE);
+    if (isLive) write(stream, CLEAR_LINE);
     isLive = false;
   };
   const onProgress = (progress: Progress): void => {
@@ -26,30 +31,39 @@ export async function showingProgress<Result>(
     if ('note' in progress) print(paint.dim(plainText(progress.note)));
     if ('plan' in progress) print(renderPlan(progress.plan));
     if (!('pending' in progress)) return;
-    const { isTTY, columns } = process.stdout;
+    const { isTTY, columns } = stream;
     const shown = progress.pending.filter(
       ({ doing, forMs }) => forMs >= (doing === 'starting' && !isTTY ? 2000 : FIRST_MENTION_MS),
     );
     if (shown.length === 0) return;
     const line = `waiting for ${listSome(shown.map(describePending), 4)}`;
     if (isTTY) {
-      write(process.stdout, paint.dim(truncate(line, (columns || 80) - 1)));
+      write(stream, paint.dim(truncate(line, (columns || 80) - 1)));
       isLive = true;
-    } else if (Date.now() - loggedAt >= LOG_EVERY_MS) {
+    } else if (
+      Date.now() - loggedAt >= LOG_EVERY_MS ||
+      (shown[0]?.doing === 'on trial' && loggedDoing !== 'on trial')
+    ) {
       print(line);
       loggedAt = Date.now();
+      loggedDoing = shown[0]?.doing ?? '';
     }
   };
   return work({ onProgress }).finally(clear);
 }
 
-function describePending({ label, doing, forMs, killInMs }: Pending): string {
-  const limit = killInMs === null ? '' : `, ${formatDuration(killInMs)} left`;
+function describePending({ label, doing, forMs, killInMs, trialMs }: Pending): string {
+  if (trialMs !== undefined && forMs >= trialMs) return `${label} (on trial until it passes its health check)`;
+  const limit = trialMs
+    ? ` of ${formatDuration(trialMs)}`
+    : killInMs === null
+      ? ''
+      : `, ${formatDuration(killInMs)} left`;
   return `${label} (${doing} for ${formatDuration(forMs)}${limit})`;
 }
 
-/** Names each trouble on stderr and sets the exit code. True if there was none. */
-export function reportVerdict({ troubles }: Verdict, advice = ''): boolean {
+/** Names each trouble on stderr and sets the exit code. True if the command is over and there was none. */
+export function reportOutcome({ troubles, waitsFor }: Outcome, advice = ''): boolean {
   for (const [index, { label, text, output }] of troubles.slice(0, MOST_TROUBLES).entries()) {
     const isRepeat = index > 0 && output.join() === troubles[index - 1]?.output.join();
     warn(
@@ -59,7 +73,9 @@ export function reportVerdict({ troubles }: Verdict, advice = ''): boolean {
   }
   const others = troubles.slice(MOST_TROUBLES).map(({ label }) => label);
   if (others.length > 0) warn(listSome(others, 50), 'also:');
-  if (troubles.length === 0) return true;
+  if (waitsFor !== undefined)
+    warn(`this goes on in the background: it has to wait for ${waitsFor}, which is waiting for this command`, 'note:');
+  if (troubles.length === 0) return waitsFor === undefined;
   if (advice) write(process.stderr, `${advice}\n`);
   process.exitCode = EXIT.failed;
   return false;

@@ -3,7 +3,7 @@ import { isatty } from 'node:tty';
 import { codeOf } from '../core/failure.ts';
 import { SUPERVISOR_LABEL } from '../core/spec.ts';
 import { plainText } from '../core/text.ts';
-import type { Screen } from '../daemon/services.ts';
+import type { Screen } from '../daemon/journal.ts';
 import { paint } from './print.ts';
 import { labelColumn } from './render/label.ts';
 import { formatMoment } from './render/time.ts';

@@ -3,12 +3,14 @@ import { quoteAll, type Report } from './problems.ts';
 import type { Settings } from './schema.ts';
 import { toArgv } from './scope.ts';
 
-export const READY_KINDS = ['after', 'log', 'port', 'http', 'command'];
+export const READY_KINDS = ['after', 'exit', 'log', 'port', 'http', 'command'];
 export const HEALTH_KINDS = ['port', 'http', 'command', 'silence'];
 
 export function resolveReady({ ready = {} }: Settings, report: Report): Readiness {
   if (READY_KINDS.filter((kind) => kind in ready).length > 1)
     report(['ready'], `give only one of ${quoteAll(READY_KINDS)}`);
+  // A migration may take hours, and must not be cut short unless that was asked for.
+  if (ready.exit) return { kind: 'exit', timeoutMs: ready.timeout ?? null };
   const timeoutMs = ready.timeout ?? 60_000;
   if (ready.log !== undefined) return { kind: 'log', pattern: ready.log, timeoutMs };
   const probe = probeOf(ready, 'ready', report);

@@ -9,7 +9,7 @@ const FOREIGN_KEYS = {
   max_restarts: ['startretries'],
   memory_limit: ['max_memory_restart', 'max_memory', 'mem_limit', 'memory'],
   stop_timeout: ['stopwaitsecs', 'kill_timeout', 'stop_grace_period'],
-  ready: ['startsecs', 'min_uptime'],
+  ready: ['startsecs'],
   health: ['healthcheck', 'health_check'],
   log: ['stdout_logfile', 'stderr_logfile', 'out_file', 'error_file', 'log_file'],
   schedule: ['cron'],

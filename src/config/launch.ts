@@ -1,7 +1,4 @@
-import { createRequire } from 'node:module';
-import { extname, join, resolve } from 'node:path';
-import { pathToFileURL } from 'node:url';
-import { CONSUMER_VARIABLE, type ConsumerSettings, LEAN_CONSUMER_FLAG } from '../core/queue-spec.ts';
+import { extname, resolve } from 'node:path';
 import type { Account, Environment, Launch } from '../core/spec.ts';
 import { splitWords } from './command-line.ts';
 import type { Report } from './problems.ts';
@@ -17,40 +14,25 @@ export function isNodeScript(script: string | undefined): boolean {
 }
 
 /** Works out what to run, where, and as whom. */
-export function resolveLaunch(
-  settings: Settings,
-  fileEnv: Environment,
-  consumer: ConsumerSettings | null,
-  scope: Scope,
-  report: Report,
-): Launch {
+export function resolveLaunch(settings: Settings, fileEnv: Environment, scope: Scope, report: Report): Launch {
   const cwd = absolutePath(scope.folder, settings.cwd ?? '.');
   const script = settings.script === undefined ? undefined : findScript(settings.script, scope.folder, cwd);
-  const consumerProgram = join(scope.programDir, 'consumer.cjs');
-  let argv: string[];
-  if (script === undefined) {
-    argv = commandArgv(settings, report);
-  } else {
-    if (settings.command !== undefined) report(['command'], 'give either "script" or "command", not both');
-    const loader = consumer?.queue.handler === 'module' ? [consumerProgram] : [];
-    argv = [...interpreterOf(script, settings, scope, report), ...loader, script, ...argumentsOf(settings, report)];
-  }
-  if (consumer && consumer.queue.handler !== 'module')
-    argv.unshift(process.execPath, LEAN_CONSUMER_FLAG, consumerProgram);
-
+  if (script !== undefined && settings.command !== undefined)
+    report(['command'], 'give either "script" or "command", not both');
+  const argv =
+    script === undefined
+      ? commandArgv(settings, report)
+      : [...interpreterOf(script, settings, scope, report), script, ...argumentsOf(settings, report)];
   const isReleaseFile = (word: string): boolean =>
-    word === script ||
-    (word.includes('/') &&
-      word !== process.execPath &&
-      word !== consumerProgram &&
-      !SYSTEM_PROGRAM.test(word) &&
-      isFile(resolve(cwd, word)));
+    word === script || (word.includes('/') && !SYSTEM_PROGRAM.test(word) && isFile(resolve(cwd, word)));
+  const usesOwnNode = settings.interpreter === undefined && isNodeScript(script);
   return {
+    runtime: !usesOwnNode ? null : /ts$/i.test(script ?? '') ? 'tsx' : 'node',
     argv,
     scriptArg: script === undefined ? null : argv.indexOf(script),
     fileArgs: argv.flatMap((word, index) => (isReleaseFile(word) ? [index] : [])),
     cwd,
-    env: { ...fileEnv, ...settings.env, ...(consumer && { [CONSUMER_VARIABLE]: JSON.stringify(consumer) }) },
+    env: { ...fileEnv, ...settings.env },
     user: settings.user === undefined ? null : accountOf(settings.user, scope, report),
   };
 }
@@ -90,11 +72,7 @@ function interpreterOf(script: string, { interpreter }: Settings, scope: Scope, 
     const [program = '', ...options] = isOnePath ? [interpreter] : wordsOf(interpreter, report, 'interpreter');
     return [program.includes('/') ? absolutePath(scope.folder, program) : program, ...options];
   }
-  if (/\.[cm]?ts$/i.test(script)) {
-    const tsx = createRequire(join(scope.programDir, 'main.cjs')).resolve('tsx');
-    return [process.execPath, '--import', pathToFileURL(tsx).href];
-  }
-  if (isNodeScript(script)) return [process.execPath];
+  if (isNodeScript(script)) return [];
   // As the kernel reads it: a program, and the rest as one argument.
   const [, program, option] = /^\s*(\S+)\s*(.*\S)?/.exec(readShebang(script) ?? '') ?? [];
   if (program) return option ? [program, option] : [program];

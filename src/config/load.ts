@@ -9,6 +9,7 @@ import {
   type Hook,
   INSTANCE_MARK,
   MOST_PROCESSES,
+  mostInstances,
   type Spec,
   SUPERVISOR_LABEL,
 } from '../core/spec.ts';
@@ -22,7 +23,7 @@ import { Reader } from './reader.ts';
 import { whyUnrunnable } from './runnable.ts';
 import { defaultsSchema, fileSchema, jobSchema, type Settings, type TopLevel, workerSchema } from './schema.ts';
 import { absolutePath, type Scope, toArgv } from './scope.ts';
-import { resolveSpec } from './spec.ts';
+import { markMigrations, resolveSpec } from './spec.ts';
 import { isMapping } from './values.ts';
 
 export interface LoadOptions {
@@ -30,7 +31,6 @@ export interface LoadOptions {
   readonly file: string;
   readonly env: Environment;
   readonly stateDir: string;
-  readonly programDir: string;
 }
 
 export interface Loaded {
@@ -49,7 +49,7 @@ const MOST_NAME_BYTES = 150;
 type Raw = Record<string, unknown>;
 
 /** Reads a supervisor.yaml, or throws a Failure that lists everything that is wrong with it. */
-export function loadConfig({ file, env, stateDir, programDir }: LoadOptions): Loaded {
+export function loadConfig({ file, env, stateDir }: LoadOptions): Loaded {
   const reader = new Reader(file, env);
   const report = reader.reporter([]);
   const { data } = reader.document;
@@ -71,7 +71,6 @@ export function loadConfig({ file, env, stateDir, programDir }: LoadOptions): Lo
     logDir: absolutePath(reader.folder, top.log_dir ?? join(stateDir, 'logs')),
     redisUrl: top.redis ?? (isBlank(data.redis) ? null : ''),
     timezone: checkTimezone(top.timezone, report),
-    programDir,
     accountOf: (user) => (accounts.has(user) ? accounts : accounts.set(user, findAccount(user))).get(user),
   };
 
@@ -85,7 +84,7 @@ export function loadConfig({ file, env, stateDir, programDir }: LoadOptions): Lo
   if (entries.length > MOST_PROCESSES) throw configFailure([reader.problemAt([], tooMany(entries.length))]);
 
   const paths = new Map<string, Path>();
-  const specs = entries.flatMap(({ path, name, raw }) => {
+  const resolved = entries.flatMap(({ path, name, raw }) => {
     const reportHere = reader.reporter(path);
     checkName(name, paths.has(name), reportHere);
     paths.set(name, path);
@@ -102,6 +101,8 @@ export function loadConfig({ file, env, stateDir, programDir }: LoadOptions): Lo
     );
     return settings ? [resolveSpec({ name, isJob, settings, fileEnv }, scope, reportHere)] : [];
   });
+  const withOwnReady = entries.filter(({ raw }) => isMapping(raw) && !isBlank(raw.ready)).map(({ name }) => name);
+  const specs = markMigrations(resolved, new Set(withOwnReady));
   checkTogether(specs, paths, report);
 
   const config: Config = {
@@ -151,7 +152,7 @@ function checkName(name: string, isTaken: boolean, report: Report): void {
 }
 
 function checkTogether(specs: readonly Spec[], paths: ReadonlyMap<string, Path>, report: Report): void {
-  const processes = specs.reduce((sum, spec) => sum + (spec.maxInstances ?? spec.instances), 0);
+  const processes = specs.reduce((sum, spec) => sum + mostInstances(spec), 0);
   if (processes > MOST_PROCESSES) report(['workers'], tooMany(processes));
 
   const reportDependency = (name: string, message: string): void =>

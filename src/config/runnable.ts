@@ -4,12 +4,13 @@ import { forInstance, type Launch } from '../core/spec.ts';
 
 /** Why a launch cannot work as the disk stands now, or null. `searchPath` is the PATH that it gets. */
 export function whyUnrunnable(
-  { argv, scriptArg, cwd }: Pick<Launch, 'argv' | 'scriptArg' | 'cwd'>,
+  { runtime, argv, scriptArg, cwd }: Pick<Launch, 'runtime' | 'argv' | 'scriptArg' | 'cwd'>,
   searchPath = '/usr/bin:/bin',
 ): string | null {
   if (!statOf(cwd)?.isDirectory()) return `the folder ${cwd} does not exist`;
   const script = scriptArg === null ? undefined : argv[scriptArg];
   if (script !== undefined && !isFile(script)) return `the script ${script} does not exist`;
+  if (runtime !== null) return null;
 
   const program = forInstance(argv[0] ?? '', 0);
   const folders = program.includes('/') ? [''] : searchPath.split(delimiter);

@@ -1,5 +1,5 @@
 import { Cron } from 'croner';
-import type { NextSlot } from '../core/slots.ts';
+import type { NextSlot } from '../core/schedule.ts';
 
 /** Throws on a bad schedule or time zone. Croner's own timer is not used: it repeats slots when the clock steps back. */
 export function compileSchedule(schedule: string, timezone: string | null): NextSlot {

@@ -59,6 +59,14 @@ const probes = {
   command: described('Passes when this command exits 0.', command),
 };
 
+const readyKeys = {
+  after: delay,
+  exit: described('Passes when the process has exited 0.', flag),
+  log: described('Passes when a line of output matches.', scalar('a regular expression', parsePattern)),
+  ...probes,
+  timeout: duration,
+};
+
 const sharedKeys = {
   script: described('A file to run, by its extension or its #! line.', text),
   args: described('Arguments for the script.', either(Array.isArray, v.array(word), word)),
@@ -112,14 +120,21 @@ export const workerOnlyKeys = {
   ),
   max_restarts: described('Restarts after failures in a row before it is left failed.', countLimit),
   max_uptime: described('Restart gracefully after this long.', durationLimit),
+  min_uptime: described(
+    'A process has proved itself once it has lived this long. A deploy waits for that. Default: 10s.',
+    delay,
+  ),
   ready: described(
-    'When a new process counts as started. Default: after 1s.',
-    mapping({
-      after: delay,
-      log: described('Passes when a line of output matches.', scalar('a regular expression', parsePattern)),
-      ...probes,
-      timeout: duration,
-    }),
+    'When a new process counts as started: a check, or "exit" for a one-off that must succeed. Default: after 1s.',
+    either(
+      (input) => typeof input === 'string',
+      scalar<Mapping<typeof readyKeys>>(
+        '"exit", or a map such as {log: ready}',
+        (spelled) => (spelled.toLowerCase() === 'exit' ? { exit: true } : undefined),
+        { enum: ['exit'] },
+      ),
+      mapping(readyKeys),
+    ),
   ),
   health: described(
     'A repeated check. Failing it restarts the process gracefully.',

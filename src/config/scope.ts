@@ -10,8 +10,6 @@ export interface Scope {
   readonly logDir: string;
   readonly redisUrl: string | null;
   readonly timezone: string | null;
-  /** The folder of our own bundles. */
-  readonly programDir: string;
   accountOf(user: string): Account | undefined;
 }
 

@@ -1,5 +1,12 @@
 import { join } from 'node:path';
-import { type Environment, LOG_DEFAULTS, type LogSpec, NO_SIGNAL, type Spec } from '../core/spec.ts';
+import {
+  DEFAULT_MIN_UPTIME_MS,
+  type Environment,
+  LOG_DEFAULTS,
+  type LogSpec,
+  NO_SIGNAL,
+  type Spec,
+} from '../core/spec.ts';
 import { resolveHealth, resolveReady } from './checks.ts';
 import { resolveJob } from './job.ts';
 import { resolveLaunch } from './launch.ts';
@@ -7,7 +14,6 @@ import type { Report } from './problems.ts';
 import { resolveQueue } from './queue.ts';
 import type { Settings } from './schema.ts';
 import { absolutePath, type Scope } from './scope.ts';
-import { digest } from './source.ts';
 
 export interface Entry {
   readonly name: string;
@@ -21,41 +27,54 @@ export function resolveSpec({ name, isJob, settings, fileEnv }: Entry, scope: Sc
   const stopSignal = settings.stop_signal ?? 'SIGTERM';
   const queue = resolveQueue(settings, scope, report);
   if (queue && stopSignal === NO_SIGNAL) report(['stop_signal'], 'a queue consumer needs a signal to stop');
-  const consumer = queue && { redisUrl: scope.redisUrl ?? '', queue, stopSignal };
-  const launch = resolveLaunch(settings, fileEnv, consumer, scope, report);
-  const log = resolveLog(name, settings, scope, report);
-  const spec: Omit<Spec, 'id' | 'launchId'> = {
+  const ready = isJob ? ({ kind: 'after', afterMs: 0 } as const) : resolveReady(settings, report);
+  const restart = isJob ? 'never' : (settings.restart ?? (ready.kind === 'exit' ? 'never' : 'always'));
+  if (ready.kind === 'exit' && restart === 'always')
+    report(['ready'], '"exit" is for a worker that ends, so it contradicts "restart: always"');
+  const spec: Spec = {
     name,
-    ...launch,
+    ...resolveLaunch(settings, fileEnv, scope, report),
     ...resolveInstances(settings, report),
     autostart: settings.autostart ?? true,
-    restart: isJob ? 'never' : (settings.restart ?? 'always'),
+    restart,
     backoff: resolveBackoff(settings, report),
     maxRestarts: settings.max_restarts ?? null,
     memoryLimitBytes: settings.memory_limit ?? null,
     memoryKillBytes: settings.memory_kill ?? null,
+    minUptimeMs: isJob ? 0 : (settings.min_uptime ?? DEFAULT_MIN_UPTIME_MS),
     maxUptimeMs: settings.max_uptime ?? null,
     stopSignal,
     stopTimeoutMs: settings.stop_timeout === undefined ? 300_000 : settings.stop_timeout,
     leaveChildren: settings.leave_children ?? false,
     forwardSignals: settings.forward_signals ?? [],
-    ready: isJob ? { kind: 'after', afterMs: 0 } : resolveReady(settings, report),
+    ready,
     health: resolveHealth(settings, report),
     dependsOn: (settings.depends_on ?? []).map((dependency) => dependency.normalize()),
+    isMigration: ready.kind === 'exit',
     replace: settings.replace ?? 'stop_first',
     essential: settings.essential ?? false,
-    log,
+    log: resolveLog(name, settings, scope, report),
     queue,
+    redisUrl: queue && scope.redisUrl,
     job: isJob ? resolveJob(name, settings, scope, report) : null,
   };
   if (spec.memoryKillBytes !== null && spec.memoryKillBytes <= (spec.memoryLimitBytes ?? 0)) {
     report(['memory_kill'], 'this must be higher than "memory_limit"');
   }
-  const variables = Object.entries(launch.env).sort(([a], [b]) => (a < b ? -1 : 1));
-  const launchId = digest(
-    JSON.stringify([launch.argv, launch.cwd, variables, launch.user, log.stderrFile !== null, isJob]),
-  );
-  return { ...spec, launchId, id: digest(JSON.stringify({ ...spec, env: launchId })) };
+  return spec;
+}
+
+/**
+ * A one-off that others depend on is a migration. Unless it has a `ready` of its own, they wait for its success.
+ * `withOwnReady` names the workers that have one.
+ */
+export function markMigrations(specs: readonly Spec[], withOwnReady: ReadonlySet<string>): Spec[] {
+  const needed = new Set(specs.flatMap(({ dependsOn }) => dependsOn));
+  return specs.map((spec) => {
+    if (spec.restart !== 'never' || !needed.has(spec.name)) return spec;
+    const ready = withOwnReady.has(spec.name) ? spec.ready : ({ kind: 'exit', timeoutMs: null } as const);
+    return { ...spec, isMigration: true, ready };
+  });
 }
 
 function resolveInstances(

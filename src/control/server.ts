@@ -2,34 +2,35 @@ import { once } from 'node:events';
 import { rmSync } from 'node:fs';
 import { createServer, type Socket } from 'node:net';
 import { finished } from 'node:stream/promises';
-import { exitCodeOf, Failure, messageOf } from '../core/failure.ts';
+import { EXIT, exitCodeOf, Failure, messageOf } from '../core/failure.ts';
 import { onLines, shortSocketPath } from './lines.ts';
-import {
-  type CommandName,
-  type Message,
-  PROTOCOL,
-  type Progress,
-  type RequestOf,
-  type ResultOf,
-  TIMELESS_COMMANDS,
-} from './protocol.ts';
+import { type Message, PROTOCOL, type Progress, type Results, TIMELESS_COMMANDS } from './protocol.ts';
+import { type CommandName, InvalidRequest, parseEnvelope, parseRequest, type RequestOf } from './requests.ts';
 
 /** A caller that goes away aborts nothing. */
 export interface Caller {
+  readonly pid: number | null;
   tell(progress: Progress): void;
   /** What was told and is not yet read. */
   backlogBytes(): number;
 }
 
 export type Handlers = {
-  readonly [Name in CommandName]: (
+  readonly [Name in Exclude<CommandName, 'subscribe'>]: (
     request: RequestOf<Name>,
     caller: Caller,
-  ) => ResultOf<Name> | Promise<ResultOf<Name>>;
+  ) => Results[Name] | Promise<Results[Name]>;
 };
+
+const OTHER_VERSION =
+  'the running supervisor is of another version. "tsup-ervisor restart --supervisor" moves to this one, and leaves the workers running.';
+/** However much happens, a subscriber hears of it at most this often. */
+const ANNOUNCE_EVERY_MS = 50;
 
 export class ControlServer {
   private readonly sockets = new Set<Socket>();
+  private readonly subscribers = new Set<Socket>();
+  private announcement: NodeJS.Timeout | undefined;
   private isClosed = false;
 
   constructor(
@@ -37,8 +38,18 @@ export class ControlServer {
     private readonly onHangUp: () => void,
   ) {}
 
+  /** Those that wait for an answer. */
   get callers(): number {
-    return this.sockets.size;
+    return this.sockets.size - this.subscribers.size;
+  }
+
+  announceChange(): void {
+    if (this.subscribers.size === 0) return;
+    this.announcement ??= setTimeout(() => {
+      this.announcement = undefined;
+      // One that has not read the last notice needs no second.
+      for (const socket of this.subscribers) if (socket.writableLength === 0) send(socket, { changed: true });
+    }, ANNOUNCE_EVERY_MS);
   }
 
   /** Only the holder of the lock may call this: it replaces the socket. */
@@ -57,7 +68,7 @@ export class ControlServer {
   async flush(): Promise<void> {
     await Promise.allSettled(
       [...this.sockets]
-        .filter((socket) => socket.writableLength > 0)
+        .filter((socket) => socket.writableLength > 0 && !this.subscribers.has(socket))
         .map((socket) => finished(socket, { readable: false })),
     );
   }
@@ -68,25 +79,39 @@ export class ControlServer {
       .on('error', () => socket.destroy())
       .on('close', () => {
         this.sockets.delete(socket);
+        this.subscribers.delete(socket);
         this.onHangUp();
       });
     onLines(socket, (line) => void (this.isClosed ? socket.destroy() : this.answer(socket, line)));
   }
 
   private async answer(socket: Socket, line: string): Promise<void> {
-    const tell = (message: Message): void => void (socket.writable && socket.write(`${JSON.stringify(message)}\n`));
     try {
-      const { protocol, command, request }: { protocol: number; command: CommandName; request: never } =
-        JSON.parse(line);
-      if (!Object.hasOwn(this.handlers, command) || (protocol !== PROTOCOL && !TIMELESS_COMMANDS.includes(command))) {
-        throw new Failure(
-          'the running supervisor is of another version. "tsup-ervisor restart --supervisor" moves to this one, and leaves the workers running.',
-        );
+      const { protocol, command, request, pid = null } = parseEnvelope(line);
+      const isKnown = command === 'subscribe' || Object.hasOwn(this.handlers, command);
+      if (!isKnown || (protocol !== PROTOCOL && !TIMELESS_COMMANDS.includes(command))) throw new Failure(OTHER_VERSION);
+      if (command === 'subscribe') {
+        this.subscribers.add(socket);
+        send(socket, { changed: true });
+        return;
       }
-      tell({ result: await this.handlers[command](request, { tell, backlogBytes: () => socket.writableLength }) });
+      const name = command as keyof Handlers;
+      const caller: Caller = {
+        pid,
+        tell: (progress) => send(socket, progress),
+        backlogBytes: () => socket.writableLength,
+      };
+      send(socket, { result: await this.handlers[name](parseRequest(name, request) as never, caller) });
     } catch (error) {
-      tell({ error: messageOf(error), exitCode: exitCodeOf(error) });
+      const isInvalid = error instanceof InvalidRequest || error instanceof SyntaxError;
+      const message =
+        error instanceof InvalidRequest && error.path.endsWith('.version') ? OTHER_VERSION : messageOf(error);
+      send(socket, { error: message, exitCode: isInvalid ? EXIT.usage : exitCodeOf(error) });
     }
     socket.end();
   }
+}
+
+function send(socket: Socket, message: Message): void {
+  if (socket.writable) socket.write(`${JSON.stringify(message)}\n`);
 }

@@ -35,9 +35,19 @@ function causeOf({ reason, code, signal, forced }: Exit): string {
 }
 
 /** The exit as a shell would report it. Never 0 for a run that was cut short, or whose end nobody saw. */
-export function exitCodeFor({ reason, code, signal }: Exit, signalNumbers: object): number {
+export function exitCodeFor({ reason, code, signal }: Exit): number {
   if (reason === 'spawn_failed') return 127;
   if (reason === 'timeout') return 124;
-  if (signal !== null) return 128 + (Reflect.get(signalNumbers, signal) ?? 0);
+  if (signal !== null) return 128 + signalNumber(signal);
   return code === null || (code === 0 && reason !== 'exit') ? 1 : code;
+}
+
+/** In the order of their numbers on Linux, from 1. */
+const SIGNALS =
+  'HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD CONT STOP TSTP TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS';
+const FIRST_REALTIME_SIGNAL = 34;
+
+function signalNumber(signal: string): number {
+  const [name = '', offset] = signal.slice(3).split('+');
+  return offset === undefined ? SIGNALS.split(' ').indexOf(name) + 1 : FIRST_REALTIME_SIGNAL + Number(offset);
 }

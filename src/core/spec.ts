@@ -16,13 +16,9 @@ export interface Config {
   readonly sources: Readonly<Record<string, string>>;
 }
 
-/** A worker or a job. */
+/** A worker or a job. It is stored, so it holds no path of Node or of this package. */
 export interface Spec extends Launch {
   readonly name: string;
-  /** A digest of the whole spec. */
-  readonly id: string;
-  /** A digest of what only a new process can pick up. */
-  readonly launchId: string;
   readonly instances: number;
   /** When set, the count follows the backlog, from `instances` up to this. */
   readonly maxInstances: number | null;
@@ -32,6 +28,7 @@ export interface Spec extends Launch {
   readonly maxRestarts: number | null;
   readonly memoryLimitBytes: number | null;
   readonly memoryKillBytes: number | null;
+  readonly minUptimeMs: number;
   readonly maxUptimeMs: number | null;
   readonly stopSignal: string;
   readonly stopTimeoutMs: number | null;
@@ -40,14 +37,20 @@ export interface Spec extends Launch {
   readonly ready: Readiness;
   readonly health: Health | null;
   readonly dependsOn: readonly string[];
+  /** A one-off that a deploy runs before it changes anything else. */
+  readonly isMigration: boolean;
   readonly replace: 'stop_first' | 'start_first';
   readonly essential: boolean;
   readonly log: LogSpec;
   readonly queue: QueueSpec | null;
+  /** Only with `queue`. */
+  readonly redisUrl: string | null;
   readonly job: JobSpec | null;
 }
 
 export interface Launch {
+  /** Set where the supervisor's own Node runs `argv`, alone or with tsx. */
+  readonly runtime: 'node' | 'tsx' | null;
   readonly argv: readonly string[];
   /** Where `argv` has the `script`, if there is one. */
   readonly scriptArg: number | null;
@@ -74,6 +77,7 @@ export type Probe =
 
 export type Readiness =
   | { readonly kind: 'after'; readonly afterMs: number }
+  | { readonly kind: 'exit'; readonly timeoutMs: number | null }
   | ((Probe | { readonly kind: 'log'; readonly pattern: string }) & { readonly timeoutMs: number });
 
 export type Health = (Probe | { readonly kind: 'silence'; readonly silenceMs: number }) & {
@@ -127,6 +131,12 @@ export const NO_SIGNAL = 'none';
 
 export const MOST_PROCESSES = 10_000;
 
+export const DEFAULT_MIN_UPTIME_MS = 10_000;
+
+export function mostInstances({ instances, maxInstances }: Spec): number {
+  return maxInstances ?? instances;
+}
+
 export const LOG_DEFAULTS = { maxSizeBytes: 50 * 2 ** 20, keep: 5, timestamps: true } as const;
 
 /** Stands for `${WORKER_INSTANCE}` until the spawn. No real argument or variable can hold a NUL. */
@@ -140,8 +150,14 @@ export function labelOf(name: string, instance: number): string {
   return `${name}.${instance}`;
 }
 
+/** A worker or job, or one of its instances. */
+export interface Target {
+  readonly name: string;
+  readonly instance: number | null;
+}
+
 /** `orders` or `orders.2`. No name ends in a dot and digits. */
-export function parseLabel(label: string): { name: string; instance: number | null } {
+export function parseLabel(label: string): Target {
   const [, name = label, instance] = /^(.+)\.(\d+)$/.exec(label) ?? [];
   return { name: name.normalize(), instance: instance === undefined ? null : Number(instance) };
 }

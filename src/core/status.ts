@@ -1,5 +1,5 @@
-import type { State } from './condition.ts';
-import type { Reason } from './life.ts';
+import type { State } from './life/condition.ts';
+import type { Reason } from './life/state.ts';
 import type { Trend } from './memory-trend.ts';
 
 // These types are the public JSON, hence their spelling.
@@ -16,11 +16,43 @@ export interface Status {
   readonly state_dir: string;
   /** The supervisor's own events. */
   readonly log_file: string | null;
+  /** Null unless a deploy is in progress, or was rolled back. */
+  readonly deploy: DeployStatus | null;
   readonly workers: readonly WorkerStatus[];
   readonly jobs: readonly JobStatus[];
   readonly queues: readonly QueueStatus[];
   /** By worker or job. */
   readonly totals: Readonly<Record<string, Totals>>;
+}
+
+export interface DeployStatus {
+  readonly state: 'migrating' | 'rolling' | 'on_trial' | 'rolling_back' | 'rolled_back';
+  /** What made it fail. */
+  readonly cause: string | null;
+}
+
+/** Why a command did not succeed. */
+export interface Trouble {
+  readonly label: string;
+  readonly text: string;
+  readonly output: readonly string[];
+}
+
+/** A run that a command is waiting for. */
+export interface Pending {
+  readonly label: string;
+  readonly doing: 'finishing' | 'starting' | 'running' | 'on trial';
+  readonly forMs: number;
+  readonly killInMs: number | null;
+  /** How long its trial lasts. */
+  readonly trialMs?: number;
+}
+
+export interface PlanEntry {
+  readonly name: string;
+  /** `updated` restarts nothing. */
+  readonly action: 'added' | 'removed' | 'changed' | 'updated' | 'untouched';
+  readonly differences: readonly string[];
 }
 
 export interface RunStatus {
@@ -33,6 +65,8 @@ export interface RunStatus {
   readonly log_file: string;
   /** Why output is being dropped. */
   readonly log_error: string | null;
+  /** It runs an earlier definition, because the latest deploy failed. */
+  readonly rolled_back: boolean;
 }
 
 export interface WorkerStatus extends RunStatus {
@@ -49,8 +83,6 @@ export interface WorkerStatus extends RunStatus {
   readonly waiting_for: readonly string[];
   /** The real folder, where the config leads there through a symlink. */
   readonly release: string | null;
-  /** It runs an earlier definition, because the latest failed. */
-  readonly rolled_back: boolean;
   readonly last_exit: Exit | null;
 }
 

@@ -1,13 +1,16 @@
 import { hostname } from 'node:os';
 import { dirname } from 'node:path';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { messageOf } from '../core/failure.ts';
-import type { EventName, Hook } from '../core/spec.ts';
-import type { ExitRecord } from '../core/status.ts';
+import type { Alert } from '../core/fleet/events.ts';
+import type { Hook } from '../core/spec.ts';
 import { hidePasswords } from '../core/text.ts';
 import { newMark } from '../os/mark.ts';
-import { runBriefly } from './processes/brief.ts';
-import type { Services } from './services.ts';
-import { requestUrl } from './web.ts';
+import type { Setup } from '../store/setup.ts';
+import type { Errands } from './errands.ts';
+import { requestUrl } from './http.ts';
+import type { Journal } from './journal.ts';
+import type { Processes } from './processes/processes.ts';
 
 /** When a thousand workers fail together, their alerts queue rather than fork all at once. */
 const MOST_AT_ONCE = 8;
@@ -17,36 +20,38 @@ export class Alerts {
   private readonly queued: (() => Promise<void>)[] = [];
   private delivering = 0;
 
-  constructor(private readonly services: Services) {}
+  constructor(
+    private readonly processes: Processes,
+    private readonly journal: Journal,
+    private readonly errands: Errands,
+  ) {}
 
-  send(event: EventName, name: string | null, summary: string, exit: ExitRecord | null = null): void {
-    const { config } = this.services.setup;
+  send(setup: Setup, { event, name, summary, exit }: Omit<Alert, 'type'>): void {
+    const { config } = setup;
     for (const [index, hook] of config.onEvent.entries()) {
       if (!hook.events.includes(event)) continue;
       const host = hostname();
       const text = hidePasswords(`${host}: ${summary}`);
       const json = JSON.stringify({ event, text, name, at: new Date().toISOString(), host, config: config.file, exit });
       this.queued.push(async () => {
-        const trouble = await this.deliver(hook, json).catch(messageOf);
-        if (trouble !== null)
-          this.services.journal.note(null, `on_event hook ${index + 1} failed for ${event}: ${trouble}`);
+        const trouble = await this.deliver(setup, hook, json).catch(messageOf);
+        if (trouble !== null) this.journal.note(null, `on_event hook ${index + 1} failed for ${event}: ${trouble}`);
       });
-      if (this.delivering < MOST_AT_ONCE) this.services.finishBeforeExit(this.deliverQueued());
+      if (this.delivering < MOST_AT_ONCE) this.errands.add(this.deliverQueued());
     }
   }
 
   private async deliverQueued(): Promise<void> {
     this.delivering += 1;
     // The restart that follows a crash goes first.
-    await this.services.agenda.until(() => true);
+    await nextTurn();
     for (let next = this.queued.shift(); next; next = this.queued.shift()) await next();
     this.delivering -= 1;
   }
 
-  private deliver(hook: Hook, json: string): Promise<string | null> {
+  private deliver({ config, env }: Setup, hook: Hook, json: string): Promise<string | null> {
     if ('url' in hook) return requestUrl(hook.url, hook.timeoutMs, json);
-    const { config, env } = this.services.setup;
     const launch = { argv: hook.argv, cwd: dirname(config.file), env: { ...env }, user: null, mark: newMark() };
-    return runBriefly(this.services, launch, hook.timeoutMs, `${json}\n`);
+    return this.processes.runBriefly(launch, hook.timeoutMs, `${json}\n`);
   }
 }

@@ -1,5 +1,5 @@
 import { Failure } from '../core/failure.ts';
-import type { Spec } from '../core/spec.ts';
+import { mostInstances, type Spec } from '../core/spec.ts';
 import { readProc } from '../os/procfs.ts';
 
 const OWN_DESCRIPTORS = 100;
@@ -15,7 +15,8 @@ export function assertEnoughDescriptors(specs: readonly Spec[]): void {
 }
 
 /** A log and a FIFO for each stream. For each process: one for `status`, one after an adoption, one for a memory limit. */
-function descriptorsFor({ instances, maxInstances, log, memoryLimitBytes, memoryKillBytes }: Spec): number {
+function descriptorsFor(spec: Spec): number {
+  const { log, memoryLimitBytes, memoryKillBytes } = spec;
   const streams = log.stderrFile === null ? 1 : 2;
-  return streams + (maxInstances ?? instances) * (streams + 2 + Number((memoryLimitBytes ?? memoryKillBytes) !== null));
+  return streams + mostInstances(spec) * (streams + 2 + Number((memoryLimitBytes ?? memoryKillBytes) !== null));
 }

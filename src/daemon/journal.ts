@@ -1,30 +1,31 @@
-import { EventEmitter } from 'node:events';
 import { LOG_DEFAULTS, SUPERVISOR_LABEL } from '../core/spec.ts';
-import type { ExitRecord } from '../core/status.ts';
 import { hidePasswords, plainText } from '../core/text.ts';
+import { LogFiles } from '../logs/log-files.ts';
 import { stamp } from '../logs/stamp.ts';
-import { journalFile } from '../store/report.ts';
-import type { Services } from './services.ts';
 
-interface JournalEvents {
-  note: [name: string | null, text: string];
-  exit: [name: string, exit: ExitRecord];
+/** The stdout of a supervisor in the foreground. */
+export interface Screen {
+  /** Never blocks. */
+  show(label: string, lines: Buffer): void;
+  flush(): Promise<void>;
 }
 
-/** The supervisor's own log. Commands in progress listen to it. */
-export class Journal extends EventEmitter<JournalEvents> {
-  constructor(private readonly services: Services) {
-    super();
-    this.setMaxListeners(0);
-  }
+/** Where a supervisor writes: the workers' logs, the screen, and a log of its own that commands in progress listen to. */
+export class Journal {
+  readonly logs = new LogFiles();
+  readonly listeners = new Set<(name: string | null, text: string) => void>();
+
+  constructor(
+    public file: string,
+    readonly screen: Screen | null,
+  ) {}
 
   /** `name` is the worker or job that it is about. */
   note(name: string | null, message: string): void {
-    const { logs, setup, screen } = this.services;
     const text = plainText(hidePasswords(message));
     const lines = Buffer.from(`${text}\n`);
-    logs.at(journalFile(setup.config)).write(stamp(lines, SUPERVISOR_LABEL), LOG_DEFAULTS);
-    screen?.show(SUPERVISOR_LABEL, lines);
-    this.emit('note', name, text);
+    this.logs.at(this.file).write(stamp(lines, SUPERVISOR_LABEL), LOG_DEFAULTS);
+    this.screen?.show(SUPERVISOR_LABEL, lines);
+    for (const listener of this.listeners) listener(name, text);
   }
 }

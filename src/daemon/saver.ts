@@ -2,16 +2,13 @@ import { closeSync, fsyncSync, openSync, rmSync } from 'node:fs';
 import { messageOf } from '../core/failure.ts';
 import { monotonicMs } from '../os/clock.ts';
 import { privateDir, statePath } from '../store/location.ts';
-import { type SavedSetup, saveSetup } from '../store/setup.ts';
-import { type Snapshot, saveSnapshot } from '../store/snapshot.ts';
-import type { Services } from './services.ts';
+import type { Journal } from './journal.ts';
 
 const SOON_MS = 100;
 const RETRY_MS = 2000;
 
 /** Keeps the state directory current. A save that fails is tried again, and never ends the supervisor. */
 export class Saver {
-  private setup: SavedSetup | null = null;
   private timer: NodeJS.Timeout | undefined;
   private delayMs = SOON_MS;
   private durable = false;
@@ -19,54 +16,44 @@ export class Saver {
   private isClosed = false;
 
   constructor(
-    private readonly services: Services,
-    private readonly snapshot: () => Snapshot,
+    private readonly stateDir: string,
+    private readonly journal: Journal,
+    private readonly write: (durable: boolean) => void,
   ) {}
 
-  soon(): void {
-    this.timer ??= setTimeout(this.save, this.failing ? RETRY_MS : this.delayMs);
-  }
-
-  /** Before the next spawn or signal. Many calls make one save. */
-  beforeActing({ setup = this.setup, durable = false }: { setup?: SavedSetup | null; durable?: boolean } = {}): void {
-    this.setup = setup;
-    this.durable ||= durable;
-    this.services.agenda.decide(this.save);
-  }
-
-  private readonly save = (): void => this.now();
-
-  /** The setup goes first, as the snapshot refers to its specs. */
-  now(): void {
+  save(when: 'soon' | 'now' | 'durable'): void {
     if (this.isClosed) return;
-    const { stateDir, journal } = this.services;
+    if (when === 'soon') {
+      this.timer ??= setTimeout(() => this.save('now'), this.failing ? RETRY_MS : this.delayMs);
+      return;
+    }
     const startedAt = monotonicMs();
     clearTimeout(this.timer);
     this.timer = undefined;
+    this.durable ||= when === 'durable';
     try {
-      if (this.setup) saveSetup(stateDir, this.setup);
-      this.setup = null;
-      saveSnapshot(stateDir, this.snapshot(), { durable: this.durable });
+      this.write(this.durable);
       this.durable = false;
-      if (this.failing) journal.note(null, 'the state is being saved again');
+      if (this.failing) this.journal.note(null, 'the state is being saved again');
       this.failing = false;
       // However many workers there are, saving takes a twentieth of the time at most.
       this.delayMs = Math.max(SOON_MS, 20 * (monotonicMs() - startedAt));
     } catch (error) {
-      if (!this.failing) journal.note(null, `cannot save the state, and will keep trying: ${messageOf(error)}`);
+      if (!this.failing) this.journal.note(null, `cannot save the state, and will keep trying: ${messageOf(error)}`);
       this.failing = true;
-      this.soon();
+      this.save('soon');
     }
   }
 
   /** Once the locks are gone, the state is the next supervisor's. */
   close(): void {
+    this.save('now');
     this.isClosed = true;
   }
 
   /** Tells the watchdog to leave things down. An empty file, so that it fits on a full disk. */
   markStopped(stopped: boolean): void {
-    const { stateDir, journal } = this.services;
+    const { stateDir } = this;
     try {
       if (!stopped) {
         rmSync(statePath(stateDir, 'stopped'), { force: true });
@@ -77,7 +64,7 @@ export class Saver {
       fsyncSync(folder);
       closeSync(folder);
     } catch (error) {
-      journal.note(null, `cannot record whether the stop was deliberate: ${messageOf(error)}`);
+      this.journal.note(null, `cannot record whether the stop was deliberate: ${messageOf(error)}`);
     }
   }
 }

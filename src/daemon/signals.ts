@@ -1,7 +1,8 @@
 import { isatty } from 'node:tty';
+import { allInstances, specOf } from '../core/fleet/state.ts';
 import { isSecondPress } from '../core/interrupts.ts';
 import { monotonicMs } from '../os/clock.ts';
-import { sendSignal } from '../os/procfs.ts';
+import { signalMain } from './handlers.ts';
 import type { Supervisor } from './supervisor.ts';
 
 const SIGNALS = ['SIGTERM', 'SIGINT', 'SIGQUIT', 'SIGHUP', 'SIGUSR1', 'SIGUSR2'] as const;
@@ -15,25 +16,20 @@ export function catchSignals(opened: Promise<Supervisor | null>, isForeground: b
   let firstInterruptAt: number | null = null;
 
   const handle = (supervisor: Supervisor, signal: (typeof SIGNALS)[number]): void => {
-    const slots = supervisor.fleet.allSlots;
     if (signal === 'SIGUSR1' || signal === 'SIGUSR2') {
-      for (const { spec, run } of slots)
-        if (run?.tree.mainPid && spec.forwardSignals.includes(signal)) sendSignal(run.tree.mainPid, signal);
-      return;
+      for (const group of supervisor.machine.fleet.groups)
+        for (const instance of allInstances(group))
+          if (specOf(group, instance).forwardSignals.includes(signal)) signalMain(supervisor, instance, signal);
+    } else if (signal === 'SIGHUP' && !isOnTerminal) {
+      supervisor.reloadUnattended();
+    } else {
+      const isFirstPress = signal === 'SIGINT' && firstInterruptAt === null;
+      if (isFirstPress) firstInterruptAt = monotonicMs();
+      const force = signal === 'SIGINT' && isSecondPress(firstInterruptAt ?? 0, monotonicMs());
+      supervisor.shutDown(`got ${signal}`, signal === 'SIGINT' || signal === 'SIGQUIT', force);
+      if (isFirstPress && isOnTerminal)
+        supervisor.journal.note(null, 'workers are finishing their jobs; press Ctrl-C again to kill them');
     }
-    if (signal === 'SIGHUP' && !isOnTerminal) {
-      if (supervisor.role === 'supervising') supervisor.reloader.reloadUnattended();
-      return;
-    }
-    void supervisor.departure.shutDown({
-      cause: `got ${signal}`,
-      isDeliberate: signal === 'SIGINT' || signal === 'SIGQUIT',
-    });
-    if (signal !== 'SIGINT') return;
-    if (firstInterruptAt === null && isOnTerminal)
-      supervisor.journal.note(null, 'workers are finishing their jobs; press Ctrl-C again to kill them');
-    firstInterruptAt ??= monotonicMs();
-    if (isSecondPress(firstInterruptAt, monotonicMs())) supervisor.kill(slots);
   };
   for (const signal of SIGNALS)
     process.on(

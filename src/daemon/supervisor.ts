@@ -1,143 +1,330 @@
 import { rmSync } from 'node:fs';
-import type { Role } from '../control/protocol.ts';
-import { ControlServer } from '../control/server.ts';
+import { version } from '../../package.json';
+import { defineAll } from '../config/invocation.ts';
+import { targetsIn } from '../config/targets.ts';
+import type { Boot } from '../control/requests.ts';
+import { ControlServer, type Handlers } from '../control/server.ts';
+import { EXIT, messageOf } from '../core/failure.ts';
+import { adopt } from '../core/fleet/adopt.ts';
+import { assertSupervising, isFreshStart } from '../core/fleet/commands.ts';
+import type { Alert, Outcome } from '../core/fleet/events.ts';
+import { hasNothingToAttend } from '../core/fleet/report.ts';
+import { allInstances, hasRun } from '../core/fleet/state.ts';
+import type { Target } from '../core/spec.ts';
 import type { Status } from '../core/status.ts';
-import { assertLogDir, LogFiles } from '../logs/log-files.ts';
-import { readPidSpace } from '../os/procfs.ts';
-import { isInUse, statePath } from '../store/location.ts';
+import { plural } from '../core/text.ts';
+import { assertLogDir } from '../logs/log-files.ts';
+import { reap } from '../os/children.ts';
+import { exitAtOnce } from '../os/libc.ts';
+import { newMark } from '../os/mark.ts';
+import { FleetStore } from '../store/fleet.ts';
+import { appendHistory } from '../store/history.ts';
+import { isInUse, isStoppedOnPurpose, statePath } from '../store/location.ts';
 import { createPipesDir } from '../store/pipes.ts';
-import { loadSetup, type Setup } from '../store/setup.ts';
-import { loadSnapshot } from '../store/snapshot.ts';
-import { activate } from './activation.ts';
-import { type Adopted, adopt } from './adoption.ts';
-import { Agenda } from './agenda.ts';
+import { journalFile, type Setup } from '../store/setup.ts';
 import { Alerts } from './alerts.ts';
-import type { Boot } from './boot.ts';
-import { handlersFor } from './commands/handlers.ts';
-import { status } from './commands/status.ts';
-import { Departure } from './departure.ts';
+import { ConfigSource, type Proposal, withKnownParts } from './config-source.ts';
 import { assertEnoughDescriptors } from './descriptor-budget.ts';
-import { Fleet } from './fleet/fleet.ts';
-import type { Slot } from './fleet/slot.ts';
-import { Journal } from './journal.ts';
+import { Errands } from './errands.ts';
+import { Installation } from './installation.ts';
+import { Instances } from './instances/instances.ts';
+import { findRuns } from './instances/survivors.ts';
+import { Journal, type Screen } from './journal.ts';
 import type { Locks } from './locks.ts';
+import { Machine, type OuterEffect, readClock } from './machine.ts';
 import { MetricsServer } from './metrics-server.ts';
-import { Forest } from './processes/forest.ts';
-import { MemoryWatch } from './processes/memory-watch.ts';
-import { Sweeper } from './processes/sweeper.ts';
-import { recordOf, specsInUse } from './records.ts';
+import { Processes } from './processes/processes.ts';
 import { RedisAccess } from './redis.ts';
-import { Reloader } from './reloader.ts';
 import { Saver } from './saver.ts';
-import type { Screen, Services } from './services.ts';
+import { measureFleet } from './status.ts';
 
 /** How long an attendant waits for the command that started it. */
 const CALLER_GRACE_MS = 5000;
+/** For replies and the screen, whose readers may have stalled. */
+const LAST_WORDS_MS = 500;
 
-/** One supervisor, from taking over what it finds until its exit. */
-export class Supervisor implements Services {
-  /** It attends to what it adopted, but starts nothing, until it is activated. */
-  role: Role = 'attending';
+/** One supervisor, from taking over what it finds until its exit. The machine decides; this carries out its effects. */
+export class Supervisor {
+  readonly machine = new Machine({
+    carryOut: (effect) => this.carryOut(effect),
+    rested: (hasChanged) => {
+      if (hasChanged) this.server?.announceChange();
+      this.leaveIfIdle();
+    },
+    stumbled: (error) => this.journal.note(null, `internal error: ${(error as Error | null)?.stack ?? error}`),
+  });
+  readonly processes = new Processes(this.machine.defer);
+  readonly installation = new Installation();
+  readonly journal: Journal;
+  readonly instances: Instances;
+  readonly redis: RedisAccess;
+  readonly source: ConfigSource;
+  /** How many living processes it has taken over. */
+  readonly adopted: number;
   setup: Setup;
-  absentUntil = 0;
-  readonly stateDir: string;
-  readonly pipesDir: string;
-  readonly agenda = new Agenda();
-  readonly logs = new LogFiles();
-  readonly forest = new Forest();
-  readonly redis = new RedisAccess();
-  readonly memory = new MemoryWatch(this.forest);
-  readonly journal = new Journal(this);
-  readonly alerts = new Alerts(this);
-  readonly sweeper = new Sweeper(this);
-  readonly fleet = new Fleet(this);
-  readonly reloader = new Reloader(this);
-  readonly saver = new Saver(this, () => ({
-    pidSpace: readPidSpace(),
-    groups: [...this.fleet.groups.values()].map(recordOf),
-  }));
-  readonly adopted: Adopted;
-  readonly departure = new Departure(this);
-  readonly server = new ControlServer(handlersFor(this), () => void this.departure.leaveIfIdle());
-  /** The previous supervisor did not stop its runs. */
-  readonly wasInterrupted: boolean;
-  private readonly metrics = new MetricsServer(() => this.status());
+  private readonly stateDir: string;
+  private readonly errands = new Errands(() => this.leaveIfIdle());
+  private readonly metrics = new MetricsServer(() => this.status([]));
+  private readonly alerts: Alerts;
+  private readonly saver: Saver;
+  private server: ControlServer | null = null;
+  /** Only a supervisor that has been given its role stores a setup. */
+  private ownsSetup = false;
+  private mayLeave = false;
+  private hasLeft = false;
+  private reloading: Promise<unknown> = Promise.resolve();
 
   constructor(
     boot: Boot,
     readonly locks: Locks,
-    readonly screen: Screen | null,
+    screen: Screen | null,
   ) {
-    this.stateDir = boot.location.stateDir;
-    const [saved, snapshot] = [loadSetup(this.stateDir), loadSnapshot(this.stateDir)];
-    this.setup = saved ?? boot.setup;
-    this.wasInterrupted = isInUse(this.stateDir);
-    this.pipesDir = createPipesDir(this.stateDir);
-    if (snapshot === 'damaged')
-      this.journal.note(null, 'the state file is damaged; it is rebuilt from the config and what is alive');
+    const { machine, processes, errands, installation } = this;
+    const { stateDir } = boot.location;
+    const wasInUse = isInUse(stateDir);
+    const store = new FleetStore(stateDir, boot.setup);
+    this.stateDir = stateDir;
+    this.setup = store.setup;
+    const journal = new Journal(journalFile(this.setup.config), screen);
+    this.journal = journal;
+    this.alerts = new Alerts(processes, journal, errands);
+    this.redis = new RedisAccess(machine.tell, errands);
+    this.source = new ConfigSource(stateDir, () => this.reloadUnattended());
+    this.saver = new Saver(stateDir, journal, (durable) =>
+      store.save(this.ownsSetup ? this.setup : null, machine.fleet, durable),
+    );
+    this.instances = new Instances({
+      pipesDir: createPipesDir(stateDir),
+      journal,
+      tell: machine.tell,
+      processes,
+      errands,
+      installation,
+    });
+    if (store.isDamaged)
+      journal.note(null, 'the state file is damaged; it is rebuilt from the config and what is alive');
     this.redis.configure(this.setup.config);
+    this.instances.configure(this.setup.config.specs);
     try {
-      this.adopted = adopt(
-        this,
-        this.fleet,
-        typeof snapshot === 'string' ? null : snapshot,
-        saved?.retained ?? [],
-        boot.setup.config.specs,
-      );
+      const survivors = this.instances.takeOver(findRuns(processes, boot.location));
+      const first = adopt(store.findings(survivors, newMark()), readClock());
+      this.instances.dropUnclaimed(first.fleet);
+      machine.take(first);
+      this.adopted = survivors.filter(({ alive }) => alive).length;
     } catch (error) {
-      if (!this.wasInterrupted) rmSync(statePath(this.stateDir, 'pipes'), { recursive: true });
+      if (!wasInUse) rmSync(statePath(stateDir, 'pipes'), { recursive: true });
       throw error;
     }
   }
 
   /** Commands are served only once it has its role. */
-  async open(boot: Boot): Promise<void> {
-    const isActive = boot.mode !== 'attend' && (await activate(this, boot));
+  async open(boot: Boot, handlers: Handlers): Promise<void> {
+    const isActive = boot.mode !== 'attend' && (await this.activate(boot));
+    const allowLeaving = (): void => {
+      this.mayLeave = true;
+      this.leaveIfIdle();
+    };
+    this.server = new ControlServer(handlers, allowLeaving);
     await this.server.listen(this.locks.folderFd, statePath(this.stateDir, 'socket'));
-    if (boot.mode === 'attend') setTimeout(() => void this.departure.leaveIfIdle(), CALLER_GRACE_MS);
-    else if (!isActive) void this.departure.shutDown({ cause: 'finishing an earlier stop', isDeliberate: true });
+    if (boot.mode === 'attend') setTimeout(allowLeaving, CALLER_GRACE_MS);
+    else if (!isActive) this.shutDown('finishing an earlier stop', true);
+  }
+
+  /** From attending to supervising. False if a stop, or another start, came first. */
+  async activate(boot: Boot): Promise<boolean> {
+    const { machine, journal, stateDir } = this;
+    const mode = boot.mode === 'attend' ? 'start' : boot.mode;
+    const situation = (): { mode: typeof mode; wasStoppedOnPurpose: boolean } => ({
+      mode,
+      wasStoppedOnPurpose: isStoppedOnPurpose(stateDir),
+    });
+    // The watchdog looked before it had the lock, and a `stop` may have come in between.
+    const isTooLate = (): boolean =>
+      machine.fleet.role.kind !== 'attending' || this.hasLeft || (mode === 'recover' && isStoppedOnPurpose(stateDir));
+    if (isTooLate()) return false;
+    const isFresh = isFreshStart(machine.fleet, situation());
+    // With workers to look after, a supervisor without its PID file or metrics is better than none.
+    await this.claimResources(boot.setup).catch((error) => {
+      if (isFresh) throw error;
+      journal.note(null, messageOf(error));
+    });
+    machine.takeEvents();
+    const { role } = machine.fleet;
+    if (isTooLate() || role.kind !== 'attending') return false;
+
+    this.use(withKnownParts(machine.fleet, boot.setup));
+    const { config, env } = this.setup;
+    const tookOver = this.adopted > 0 ? `, and adopted ${plural(this.adopted, 'process')}` : '';
+    journal.note(null, `supervisor ${version} started (pid ${process.pid})${tookOver}`);
+    if (boot.mode === 'recover' && boot.complaint) journal.note(null, `using the last good config: ${boot.complaint}`);
+    const targets = boot.mode === 'start' ? targetsIn(config, boot.only) : [];
+    machine.ask({ type: 'activate', ...situation(), definitions: defineAll(config.specs, env), targets });
+    if (role.found !== 'stopped' && !isFresh && mode !== 'resume')
+      this.alert('supervisor_recovered', `the supervisor had died; it is back${tookOver}`);
+    return true;
+  }
+
+  /**
+   * Reads the config again and, if it is good, gives it to `deploy`. One reload at a time gets this far. Throws, with
+   * nothing changed, on a bad config.
+   */
+  reload(
+    caller: Pick<Setup, 'env' | 'umask'> | undefined,
+    deploy: (proposal: Proposal) => Promise<Outcome>,
+  ): Promise<Outcome> {
+    const begun = this.reloading.then(async () => {
+      const proposal = this.source.read(this.machine.fleet, this.setup, caller);
+      if (proposal.setup !== this.setup) {
+        await this.claimResources(proposal.setup).catch(async (error) => {
+          await this.claimResources(this.setup).catch(() => {});
+          throw error;
+        });
+      }
+      assertSupervising(this.machine.fleet);
+      if (proposal.setup === this.setup) return { outcome: deploy(proposal) };
+      this.use(proposal.setup);
+      const outcome = deploy(proposal);
+      // The top level of the config may have changed though no worker has.
+      this.saver.save('now');
+      return { outcome };
+    });
+    this.reloading = begun.catch((error) => {
+      if (this.machine.fleet.role.kind !== 'supervising') return;
+      const summary = `reload failed: nothing was changed: ${messageOf(error)}`;
+      this.journal.note(null, summary);
+      this.alert('reload_failed', summary);
+    });
+    return begun.then(({ outcome }) => outcome);
+  }
+
+  reloadUnattended(): void {
+    if (this.machine.fleet.role.kind !== 'supervising') return;
+    const deploy = ({ definitions }: Proposal): Promise<Outcome> =>
+      this.machine.ask({ type: 'reload', definitions }).outcome;
+    this.reload(undefined, deploy).catch(() => {});
+  }
+
+  shutDown(cause: string, isDeliberate: boolean, force = false): void {
+    if (!this.hasLeft) this.machine.ask({ type: 'shutdown', cause, isDeliberate, force });
+  }
+
+  async status(targets: readonly Target[]): Promise<Status> {
+    const { machine, instances, processes, redis, journal } = this;
+    const sources = { fleet: () => machine.fleet, instances, tracker: processes.tracker, redis, logs: journal.logs };
+    const rows = await measureFleet(sources, targets);
+    const running = machine.fleet.role.kind !== 'attending';
+    const { config } = this.setup;
+    return {
+      running,
+      pid: running ? process.pid : null,
+      version: running ? version : null,
+      config: config.file,
+      config_changed: running && this.source.unchanged(machine.fleet, this.setup) === null,
+      pid_file: config.pidFile,
+      state_dir: this.stateDir,
+      log_file: journal.file,
+      ...rows,
+    };
+  }
+
+  /** Exits, and leaves the runs to the next supervisor. */
+  leave(exitCode: number): void {
+    reap();
+    this.machine.takeEvents();
+    this.instances.flush();
+    const { role, groups } = this.machine.fleet;
+    const foundNothing = role.kind === 'attending' && role.found === 'stopped';
+    this.exit(exitCode, foundNothing && !groups.some((group) => allInstances(group).some(hasRun)));
+  }
+
+  private carryOut(effect: OuterEffect): void {
+    switch (effect.type) {
+      case 'save':
+        this.saver.save(effect.when);
+        break;
+      case 'markStopped':
+        this.saver.markStopped(effect.stopped);
+        break;
+      case 'spawn':
+        this.instances.spawn(effect);
+        break;
+      case 'signal':
+        this.instances.signal(effect);
+        break;
+      case 'watch':
+        this.instances.watch(effect);
+        break;
+      case 'close':
+        this.instances.close(effect.key);
+        break;
+      case 'acquire':
+      case 'renew':
+      case 'release':
+        void this.redis.lock(effect);
+        break;
+      case 'countBacklog':
+        void this.redis.countBacklog(effect.name, effect.queue);
+        break;
+      case 'note':
+        this.journal.note(effect.name, effect.text);
+        break;
+      case 'alert':
+        this.alerts.send(this.setup, effect);
+        break;
+      case 'record':
+        appendHistory(this.stateDir, effect.name, effect.exit);
+        break;
+      case 'exit':
+        void this.errands.finish().then(() => {
+          this.journal.note(null, 'supervisor stopped');
+          this.exit(effect.exitCode, true);
+        });
+        break;
+    }
   }
 
   /** The part of applying a config that can fail. */
-  async claimResources({ config }: Setup): Promise<void> {
+  private async claimResources({ config }: Setup): Promise<void> {
     await this.locks.takePidFile(config.pidFile);
     await this.metrics.listen(config.metricsListen);
     assertLogDir(config.logDir);
     assertEnoughDescriptors(config.specs);
   }
 
-  apply(setup: Setup, isLeftAlone?: Parameters<Fleet['apply']>[1]): void {
-    const { config, env, umask, programDir } = setup;
-    this.setup = { config, env, umask, programDir };
+  private use(setup: Setup): void {
+    const { config, umask } = setup;
+    this.setup = setup;
+    this.ownsSetup = true;
     process.umask(umask);
+    this.journal.file = journalFile(config);
+    this.journal.logs.closeAll();
     this.redis.configure(config);
-    this.logs.closeAll();
-    this.fleet.apply(config.specs, isLeftAlone);
-    const current = new Set(config.specs.map(({ id }) => id));
-    this.saver.beforeActing({
-      setup: { ...this.setup, retained: specsInUse(this.fleet).filter(({ id }) => !current.has(id)) },
+    this.instances.configure(config.specs);
+    this.source.watch(config);
+  }
+
+  private alert(event: Alert['event'], summary: string): void {
+    this.alerts.send(this.setup, { event, name: null, summary, exit: null });
+  }
+
+  private leaveIfIdle(): void {
+    const { machine } = this;
+    if (!this.mayLeave || machine.fleet.role.kind !== 'attending' || this.server?.callers || this.hasLeft) return;
+    if (machine.isIdle && this.errands.areDone && hasNothingToAttend(machine.fleet)) this.leave(EXIT.done);
+  }
+
+  /** Without `isClean`, the FIFOs stay as the record of what may be alive. */
+  private exit(exitCode: number, isClean: boolean): void {
+    if (this.hasLeft) return;
+    this.hasLeft = true;
+    for (const part of [this.saver, this.machine, this.server]) part?.close();
+    if (isClean) rmSync(statePath(this.stateDir, 'pipes'), { recursive: true, force: true });
+    rmSync(statePath(this.stateDir, 'socket'), { force: true });
+    this.locks.release();
+    // Replies to the commands that were waiting leave first.
+    setImmediate(() => {
+      setTimeout(exitAtOnce, LAST_WORDS_MS, exitCode);
+      void Promise.all([this.journal.screen?.flush(), this.server?.flush()]).then(() => exitAtOnce(exitCode));
     });
-    this.reloader.watchSources();
-  }
-
-  status(): Promise<Status> {
-    return status(this, []);
-  }
-
-  kill(slots: readonly Slot[]): void {
-    for (const slot of slots) {
-      if (slot.run) slot.run.detail ??= 'the stop was forced';
-      slot.send({ type: 'stop' });
-      slot.send({ type: 'kill' });
-    }
-  }
-
-  finishBeforeExit(work: Promise<unknown>): void {
-    this.departure.waitFor(work);
-  }
-
-  essentialEnded(label: string, exitCode: number): void {
-    // Deliberate, or the watchdog would run it again every minute.
-    void this.departure.shutDown({ cause: `${label} is essential, and has ended`, isDeliberate: true, exitCode });
   }
 }

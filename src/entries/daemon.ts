@@ -1,10 +1,12 @@
 import { writeSync } from 'node:fs';
 import { json } from 'node:stream/consumers';
 import { setFlagsFromString } from 'node:v8';
+import type { BootReply } from '../control/protocol.ts';
+import type { Boot } from '../control/requests.ts';
 import { exitCodeOf, messageOf } from '../core/failure.ts';
-import type { Boot, BootReply } from '../daemon/boot.ts';
+import { handlersFor } from '../daemon/handlers.ts';
+import type { Screen } from '../daemon/journal.ts';
 import { Locks } from '../daemon/locks.ts';
-import type { Screen } from '../daemon/services.ts';
 import { catchSignals } from '../daemon/signals.ts';
 import { Supervisor } from '../daemon/supervisor.ts';
 import { startReaping } from '../os/children.ts';
@@ -33,8 +35,8 @@ async function open(boot: Boot, locks: Locks, screen: Screen | null): Promise<Su
   const supervisor = new Supervisor(boot, locks, screen);
   // Its runs are better off with a supervisor that stumbled than with none.
   process.on('uncaughtException', (error) => supervisor.journal.note(null, `internal error: ${error?.stack ?? error}`));
-  await supervisor.open(boot).catch((error) => {
-    supervisor.departure.leave(exitCodeOf(error));
+  await supervisor.open(boot, handlersFor(supervisor)).catch((error) => {
+    supervisor.leave(exitCodeOf(error));
     throw error;
   });
   return supervisor;
@@ -47,7 +49,7 @@ export async function superviseDetached(): Promise<void> {
   let reply: BootReply;
   try {
     const supervisor = await supervise((await json(process.stdin)) as Boot, null);
-    reply = supervisor ? { kind: 'up', pid: process.pid, adopted: supervisor.adopted.living } : { kind: 'busy' };
+    reply = supervisor ? { kind: 'up', pid: process.pid, adopted: supervisor.adopted } : { kind: 'busy' };
   } catch (error) {
     reply = { kind: 'error', message: messageOf(error), exitCode: exitCodeOf(error) };
   }

@@ -28,15 +28,15 @@ export function importProcfile(input: Input, env: Environment): Draft {
     return [
       {
         name,
-        section: isRelease ? 'jobs' : 'workers',
+        section: 'workers',
         place,
         settings: {
           command: shellCommand(command, place),
           cwd: cwd === '.' ? undefined : cwd,
           env_file: fileEnv && portablePath(envFile, input),
-          env: isRelease ? undefined : { PORT: port },
+          ...(isRelease ? { restart: 'never', ready: 'exit' } : { env: { PORT: port } }),
         },
-        notes: isRelease ? ['a job with no schedule; call "tsup-ervisor run release" when you deploy'] : [],
+        notes: isRelease ? ['runs at each start and new release, and the others wait until it has succeeded'] : [],
       },
     ];
   }).flat();
@@ -46,5 +46,7 @@ export function importProcfile(input: Input, env: Environment): Draft {
     'A Procfile has no counts, so each process has one instance. PS and DYNO are not set; WORKER_NAME is.',
   ];
   if (isFile(join(input.folder, '.foreman'))) notes.push('.foreman: not read; carry its formation over as "instances"');
-  return { entries, notes: entries.length > 0 ? notes : [] };
+  const after = entries.filter(({ name }) => name === 'release');
+  const ordered = entries.map((entry) => (after.length === 0 || after.includes(entry) ? entry : { ...entry, after }));
+  return { entries: ordered, notes: entries.length > 0 ? notes : [] };
 }

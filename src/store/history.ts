@@ -2,8 +2,8 @@ import { appendFileSync, mkdirSync, readFileSync, renameSync, statSync } from 'n
 import { dirname, join } from 'node:path';
 import type { ExitRecord } from '../core/status.ts';
 import { unlessGone } from '../os/procfs.ts';
+import { FORMAT } from './file.ts';
 import { statePath } from './location.ts';
-import { FORMAT } from './state-file.ts';
 
 /** Each name keeps two files of at most about this size. */
 const MOST_BYTES = 128 * 1024;
@@ -14,11 +14,15 @@ function historyFile(stateDir: string, name: string): string {
 
 export function appendHistory(stateDir: string, name: string, record: ExitRecord): void {
   const file = historyFile(stateDir, name);
-  const size = statSync(file, { throwIfNoEntry: false })?.size;
-  if (size === undefined) mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
-  else if (size > MOST_BYTES) renameSync(file, `${file}.1`);
-  // The newline comes first, so that an entry cut short by a full disk spoils only itself.
-  appendFileSync(file, `\n${JSON.stringify({ format: FORMAT, ...record })}`, { mode: 0o600 });
+  try {
+    const size = statSync(file, { throwIfNoEntry: false })?.size;
+    if (size === undefined) mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
+    else if (size > MOST_BYTES) renameSync(file, `${file}.1`);
+    // The newline comes first, so that an entry cut short by a full disk spoils only itself.
+    appendFileSync(file, `\n${JSON.stringify({ format: FORMAT, ...record })}`, { mode: 0o600 });
+  } catch {
+    // The disk is full, which the next save reports.
+  }
 }
 
 /** Newest first. */
@@ -31,7 +35,7 @@ export function readHistory(stateDir: string, name: string): ExitRecord[] {
 function parseEntry(line: string): ExitRecord[] {
   try {
     const { format, ...record } = JSON.parse(line);
-    return format === FORMAT ? [record] : [];
+    return format <= FORMAT ? [record] : [];
   } catch {
     return [];
   }

@@ -1,20 +1,15 @@
-import { mkdirSync, readdirSync, rmSync } from 'node:fs';
+import { mkdirSync, readdirSync, readlinkSync, rmSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { type ProcessId, readPidSpace, unlessGone } from '../os/procfs.ts';
+import type { Survivor } from '../core/fleet/adopt.ts';
+import type { InstanceKey } from '../core/fleet/state.ts';
+import { ageMs, type ProcessId, readLiving, readPidSpace, unlessGone } from '../os/procfs.ts';
 import { statePath } from './location.ts';
 
-export interface SlotKey {
-  readonly name: string;
-  readonly instance: number;
-  /** Tells apart the slots that an instance has while it is being replaced. */
-  readonly serial: number;
-}
-
 /**
- * The name of a slot's FIFO is the record of its latest run: it gets the mark before the spawn and
+ * The name of an instance's FIFO is the record of its latest run: it gets the mark before the spawn and
  * the pid after. A rename is atomic, needs no disk space, and does not depend on the state file.
  */
-export interface PipeEntry extends SlotKey {
+export interface PipeEntry extends InstanceKey {
   readonly mark: number;
   readonly main: ProcessId | null;
 }
@@ -32,12 +27,12 @@ export function createPipesDir(stateDir: string): string {
   return current;
 }
 
-export function pipeName({ name, instance, serial, mark, main }: PipeEntry): string {
-  return [name, instance, serial, mark, ...(main ? [main.pid, main.startTime] : [])].join(',');
+export function pipeName({ name, index, serial, mark, main }: PipeEntry): string {
+  return [name, index, serial, mark, ...(main ? [main.pid, main.startTime] : [])].join(',');
 }
 
-export function stderrPipeName({ name, instance, serial }: SlotKey): string {
-  return [name, instance, serial, 'stderr'].join(',');
+export function stderrPipeName({ name, index, serial }: InstanceKey): string {
+  return [name, index, serial, 'stderr'].join(',');
 }
 
 export function parsePipePath(path: string): { stateDir: string; entry: PipeEntry } | null {
@@ -46,13 +41,20 @@ export function parsePipePath(path: string): { stateDir: string; entry: PipeEntr
 }
 
 function parsePipeName(fileName: string): PipeEntry | null {
-  const [, name, instance, serial, mark, pid, startTime] =
+  const [, name, index, serial, mark, pid, startTime] =
     /^([^,]+),(\d+),(\d+),(\d+)(?:,(\d+),(\d+))?$/.exec(fileName) ?? [];
   if (name === undefined) return null;
   const main = pid === undefined ? null : { pid: Number(pid), startTime: Number(startTime) };
-  return { name, instance: Number(instance), serial: Number(serial), mark: Number(mark), main };
+  return { name, index: Number(index), serial: Number(serial), mark: Number(mark), main };
 }
 
 export function listPipes(dir: string): PipeEntry[] {
   return (unlessGone(() => readdirSync(dir)) ?? []).flatMap((fileName) => parsePipeName(fileName) ?? []);
+}
+
+/** What the kernel says of a recorded run at this moment. */
+export function survivorOf({ name, index, serial, mark, main }: PipeEntry): Survivor {
+  const cwd = (pid: number): string | null => unlessGone(() => readlinkSync(`/proc/${pid}/cwd`));
+  const alive = main && readLiving(main) && { uptimeMs: ageMs(main), cwd: cwd(main.pid) };
+  return { key: { name, index, serial }, mark, pid: main?.pid ?? null, alive };
 }

@@ -9,7 +9,6 @@ import { parse } from 'yaml';
 import { parseCommandLine, splitWords } from '../../src/config/command-line.ts';
 import { parseYaml } from '../../src/config/document.ts';
 import { loadConfig } from '../../src/config/load.ts';
-import { ROOT } from '../support/project.ts';
 
 const dir = mkdtempSync(join(tmpdir(), 'tsup-config-'));
 after(() => rmSync(dir, { recursive: true }));
@@ -17,8 +16,7 @@ after(() => rmSync(dir, { recursive: true }));
 function load(yaml, envFile = '', env = {}) {
   writeFileSync(join(dir, 'supervisor.yaml'), yaml);
   writeFileSync(join(dir, '.env'), envFile);
-  return loadConfig({ file: join(dir, 'supervisor.yaml'), env, stateDir: '/state', programDir: join(ROOT, 'dist') })
-    .config;
+  return loadConfig({ file: join(dir, 'supervisor.yaml'), env, stateDir: '/state' }).config;
 }
 
 function complaintOf(...args) {

@@ -6,30 +6,10 @@ import { cronCommand, withCronLine } from '../../src/core/cron-line.ts';
 import { findCycle } from '../../src/core/dependencies.ts';
 import { NO_INCIDENTS, raise } from '../../src/core/incidents.ts';
 import { addSample, newTrace, trendOf } from '../../src/core/memory-trend.ts';
-import { nextMove } from '../../src/core/rollout.ts';
 import { hidePasswords, plainText } from '../../src/core/text.ts';
 import { dueForSignal, mayBeReused } from '../../src/core/tree.ts';
 
 const holds = (...args) => fc.assert(fc.property(...args), { seed: 3, numRuns: 300 });
-
-test('a rollout touches at most half until one is ready, and ends', () => {
-  holds(fc.array(fc.boolean(), { minLength: 1, maxLength: 9 }), fc.infiniteStream(fc.nat()), (succeeds, choices) => {
-    const stages = succeeds.map(() => 'old');
-    for (let move = nextMove(stages); move.kind !== 'finish'; move = nextMove(stages)) {
-      if (move.kind === 'halt') return assert.ok(stages.includes('failed') && !stages.includes('ready'));
-      if (move.kind === 'replace') for (const position of move.positions) stages[position] = 'replacing';
-      const begun = stages.filter((stage) => stage !== 'old').length;
-      assert.equal(begun, stages.includes('ready') ? stages.length : Math.ceil(stages.length / 2));
-      const replacing = [...stages.keys()].filter((position) => stages[position] === 'replacing');
-      const position = replacing[choices.next().value % replacing.length];
-      stages[position] = succeeds[position] ? 'ready' : 'failed';
-    }
-    assert.deepEqual(
-      stages,
-      succeeds.map((ok) => (ok ? 'ready' : 'failed')),
-    );
-  });
-});
 
 test('a stop reaches every member of a tree, and none before its ancestors are gone', () => {
   holds(fc.array(fc.nat(), { maxLength: 20 }), (parents) => {

@@ -8,7 +8,7 @@ import { until } from '../support/until.ts';
 
 const CURRENT = { cwd: 'current' };
 const WORKER = '<?php cli_set_process_title("worker " . basename(__DIR__)); echo "up\n"; sleep(1000);';
-const READY = { instances: 4, ready: { log: '^up$' } };
+const READY = { instances: 4, ready: { log: '^up$' }, min_uptime: '100ms' };
 
 function deploy(project, release, code = WORKER) {
   project.write(`releases/${release}/worker.php`, code);

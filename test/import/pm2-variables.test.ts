@@ -19,14 +19,14 @@ test('values from the environment stay references, with their defaults', (t) => 
     { before: 'const { KEY } = process.env;' },
   );
   const { argv, env } = load({ KEY: 'new' }).a;
-  assert.deepEqual([argv.slice(2), env.KEY, env.URL, env.PORT], [['--key', 'new'], 'new', 'db://me:new@h', '3000']);
+  assert.deepEqual([argv.slice(1), env.KEY, env.URL, env.PORT], [['--key', 'new'], 'new', 'db://me:new@h', '3000']);
   assert.equal('GONE' in env, false);
   assert.equal(load({ KEY: 'new', NAME: 'you' }).a.env.URL, 'db://you:new@h');
 });
 
 test('a script is found from a folder that is a variable', (t) => {
   const { load } = script(t, "cwd: process.env.DIR, script: '../w.js'", { DIR: '/old/api' });
-  assert.equal(load({ DIR: '/new/api' }).a.argv[1], '/new/w.js');
+  assert.equal(load({ DIR: '/new/api' }).a.argv[0], '/new/w.js');
 });
 
 test('a required variable does not cost the others their defaults', (t) => {

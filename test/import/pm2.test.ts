@@ -26,7 +26,7 @@ test('every file type gives the same worker', (t) => {
     const { load, folder, yaml } = imported(t, { [name]: text });
     const { a } = load();
     assert.deepEqual(
-      [a.argv.slice(1), a.stopSignal, a.stopTimeoutMs, a.env.N],
+      [a.argv, a.stopSignal, a.stopTimeoutMs, a.env.N],
       [[join(folder, 'a.js'), '-n', '2'], 'SIGINT', 1500, '10'],
       name,
     );

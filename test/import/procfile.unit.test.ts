@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { assertNamed, assertRefused, imported } from './support.ts';
 
-test('each process gets the port and the .env that foreman gives it, and release is a job', (t) => {
+test('each process gets the port and the .env that foreman gives it, and release is a migration', (t) => {
   const result = imported(t, {
     Procfile: '# shop\r\nweb: serve --port $PORT\r\n\r\nworker:php artisan queue:work\r\nrelease: ./migrate\r\n',
     '.env': 'KEY=s3cret\nPORT=3000',
@@ -10,7 +10,8 @@ test('each process gets the port and the .env that foreman gives it, and release
   const { web, worker, release } = result.load();
   assert.deepEqual([web.argv, web.env.PORT], [['/bin/sh', '-c', 'exec serve --port $PORT'], '3000']);
   assert.deepEqual([worker.argv, worker.env], [['php', 'artisan', 'queue:work'], { KEY: 's3cret', PORT: '3100' }]);
-  assert.deepEqual([release.job.schedule, release.cwd], [null, result.folder]);
+  assert.deepEqual([release.ready.kind, release.restart, release.cwd], ['exit', 'never', result.folder]);
+  assert.deepEqual([web.dependsOn, worker.dependsOn], [['release'], ['release']]);
   assert.doesNotMatch(result.yaml, /s3cret/);
   assertNamed(result, 'release');
 });

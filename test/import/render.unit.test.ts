@@ -61,8 +61,8 @@ test('any name, argument or value reads back as it was, and none reaches the ter
       const specs = Object.values(load());
       assert.equal(specs.length, apps.length);
       for (const { argv, env } of specs) {
-        const { script, args, value } = apps[Number(env.INDEX)];
-        assert.deepEqual([argv.slice(script === 'php' ? 1 : 2), env.V], [args, value]);
+        const { args, value } = apps[Number(env.INDEX)];
+        assert.deepEqual([argv.slice(1), env.V], [args, value]);
       }
       assert.equal(plainText(yaml), yaml);
       for (const note of notes) assert.equal(plainText(note).replace('\n', ''), note);

@@ -36,7 +36,6 @@ export function imported(t, files, { env: added = {}, ...options } = {}) {
       file,
       env: { ...base, ...variables },
       stateDir: '/state',
-      programDir: join(ROOT, 'dist'),
     });
     return Object.fromEntries(config.specs.map((spec) => [spec.name, spec]));
   };

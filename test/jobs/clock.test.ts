@@ -1,18 +1,21 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { reach } from '../../src/core/slots.ts';
-import { Timetable } from '../../src/daemon/jobs/timetable.ts';
+import { compileSchedule } from '../../src/config/schedule.ts';
+import { reach } from '../../src/core/schedule.ts';
 
 const MINUTE = 60_000;
 const minutes = (from, count) => Array.from({ length: count }, (_, index) => Date.parse(from) + index * MINUTE);
 
 /** The slots that a job takes while the wall clock shows these times. */
 function slotsTaken(schedule, timezone, times) {
-  const timetable = new Timetable();
-  timetable.cursor = times[0];
-  timetable.follow({ schedule, timezone });
-  return times.flatMap((now) => timetable.take(now) ?? []);
+  const nextSlot = compileSchedule(schedule, timezone);
+  let cursor = times[0];
+  return times.flatMap((now) => {
+    const reached = reach(cursor, now, nextSlot);
+    cursor = reached.cursor;
+    return reached.slot ?? [];
+  });
 }
 
 for (const [season, from] of Object.entries({ spring: '2027-03-13T05:00:00Z', autumn: '2027-11-06T04:00:00Z' })) {

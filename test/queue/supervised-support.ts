@@ -9,7 +9,13 @@ import { envelope, redisClient, waitingKey } from './support.ts';
 export async function queueProject(t, worker, files, serverArgs = []) {
   const server = await startRedis(t, serverArgs);
   const redis = redisClient(t, server);
-  const q = { queue: 'q', ready: { after: '10ms' }, backoff: { min: '10ms', max: '20ms' }, ...worker };
+  const q = {
+    queue: 'q',
+    ready: { after: '10ms' },
+    min_uptime: '0s',
+    backoff: { min: '10ms', max: '20ms' },
+    ...worker,
+  };
   return {
     project: createProject(t, { redis: server.url, workers: { q } }, files),
     server,

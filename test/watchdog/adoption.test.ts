@@ -145,10 +145,10 @@ describe('adoption', { concurrency: 3 }, () => {
     await project.start();
     const file = join((await project.status()).state_dir, 'private/state.json');
     await project.ok(['stop']);
-    assert.equal(JSON.parse(project.read(file)).format, 1);
-    project.write(file, '{"format":2}');
+    assert.equal(JSON.parse(project.read(file)).format, 2);
+    project.write(file, '{"format":3}');
     assert.match((await project.expect(1, ['start', '-d'])).stderr, /written by a newer tsup-ervisor/);
-    assert.equal(project.read(file), '{"format":2}');
+    assert.equal(project.read(file), '{"format":3}');
   });
 
   for (const trap of ['has been reused', 'is of an earlier boot']) {

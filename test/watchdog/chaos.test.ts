@@ -34,6 +34,7 @@ function configOf(version) {
     script: fixture('chaos-worker.php'),
     env: { VERSION: String(version) },
     ready: { log: '^line' },
+    min_uptime: '100ms',
     backoff: { max: '200ms' },
   };
   return {

@@ -1,8 +1,9 @@
 import type { Command } from 'commander';
-import { CONSUMER_VARIABLE } from '../../core/queue-spec.ts';
+import { loadFile, PROGRAM_DIR } from '../../client/setup.ts';
+import { withOwnPrograms } from '../../config/invocation.ts';
 import { type Config, forInstance, type Spec } from '../../core/spec.ts';
 import { hidePasswords, plainText, plural, snakeCase } from '../../core/text.ts';
-import { examples, loadFile, locationOf, namedConfig } from '../context.ts';
+import { examples, locationOf, namedConfig } from '../context.ts';
 import { paint, print, printJson } from '../print.ts';
 import { formatMoment } from '../render/time.ts';
 
@@ -46,10 +47,10 @@ function resolvedSettings(
   nextRuns: (spec: Spec) => string[],
 ): object {
   const settingsOf = (spec: Spec): [string, unknown] => {
-    const { name, id, launchId, scriptArg, fileArgs, job, env, user, ...rest } = spec;
-    const { [CONSUMER_VARIABLE]: _consumer, ...variables } = env;
+    const { name, runtime, redisUrl, scriptArg, fileArgs, job, env, user, ...rest } = spec;
     const settings = publicForm({
       ...rest,
+      argv: withOwnPrograms(spec, spec.argv, PROGRAM_DIR),
       user: user?.name ?? null,
       ...(job && { ...job, nextRuns: nextRuns(spec) }),
     });
@@ -57,7 +58,7 @@ function resolvedSettings(
       name,
       {
         ...(settings as object),
-        env: Object.fromEntries(Object.entries(variables).map(([key, value]) => [key, publicForm(value)])),
+        env: Object.fromEntries(Object.entries(env).map(([key, value]) => [key, publicForm(value)])),
       },
     ];
   };

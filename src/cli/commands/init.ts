@@ -1,9 +1,10 @@
 import { writeFileSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import type { Command } from 'commander';
+import { PROGRAM_DIR } from '../../client/setup.ts';
 import { codeOf, Failure } from '../../core/failure.ts';
 import { plainText } from '../../core/text.ts';
-import { examples, namedConfig, PROGRAM_DIR } from '../context.ts';
+import { examples, namedConfig } from '../context.ts';
 import { print } from '../print.ts';
 
 const TEMPLATE = `workers:

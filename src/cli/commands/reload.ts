@@ -1,22 +1,23 @@
 import type { Command } from 'commander';
-import { askRunning, examples, locationOf, PROGRAM_DIR } from '../context.ts';
-import { print } from '../print.ts';
-import { reportVerdict, showingProgress } from '../progress.ts';
+import { PROGRAM_DIR } from '../../client/setup.ts';
+import { clientOf, examples } from '../context.ts';
+import { showDeploy } from '../deploying.ts';
 
 export function addReloadCommand(program: Command): void {
   program
     .command('reload')
     .summary('apply the edited config or a new release')
     .description(
-      'Validate the config, then replace only what differs: its definition, its env files, or the folder that a symlink leads to. If the first replacements fail, they go back to what ran before.',
+      'Validate the config, then replace only what differs: its definition, its env files, or the folder that a symlink leads to. Migrations run first. If any replacement fails within its min_uptime, everything goes back to what ran before.',
     )
     .option('--dry-run', 'only print the plan')
+    .option('--json', 'print the result as JSON')
     .addHelpText('after', examples('reload --dry-run', 'reload -c /srv/shop/current/supervisor.yaml'))
-    .action(async ({ dryRun = false }: { dryRun?: boolean }, command: Command) => {
-      const verdict = await showingProgress((options) =>
-        askRunning(locationOf(command), 'reload', { dryRun, programDir: PROGRAM_DIR }, options),
+    .action(({ dryRun = false, json = false }: { dryRun?: boolean; json?: boolean }, command: Command) => {
+      const success = (): string => (dryRun ? 'dry run: nothing was changed' : 'reloaded');
+      return showDeploy(
+        { json, advice: 'The reload did not succeed. See "tsup-ervisor status".', success },
+        (options) => clientOf(command).ask('reload', { dryRun, programDir: PROGRAM_DIR }, options),
       );
-      if (reportVerdict(verdict, 'The reload did not succeed. See "tsup-ervisor status".'))
-        print(dryRun ? 'dry run: nothing was changed' : 'reloaded');
     });
 }

@@ -1,47 +1,60 @@
 import type { Command } from 'commander';
-import { NoAnswer } from '../../control/client.ts';
+import type { Client } from '../../client/client.ts';
+import { launchDetached } from '../../client/launch.ts';
+import { lastSetup } from '../../client/setup.ts';
+import { NoAnswer } from '../../control/call.ts';
 import { EXIT, Failure } from '../../core/failure.ts';
-import { plural } from '../../core/text.ts';
-import type { Location } from '../../store/location.ts';
-import { ask, askRunning, assertNoOtherSupervisor, examples, lastSetup, locationOf, ping } from '../context.ts';
-import { launchDetached } from '../launch.ts';
-import { print } from '../print.ts';
-import { reportVerdict, showingProgress } from '../progress.ts';
+import type { Outcome } from '../../core/fleet/events.ts';
+import { SUPERVISOR_LABEL } from '../../core/spec.ts';
+import { listSome, plural } from '../../core/text.ts';
+import { clientOf, examples } from '../context.ts';
+import { showDeploy } from '../deploying.ts';
 
 export function addRestartCommand(program: Command): void {
   program
     .command('restart')
     .summary('replace workers, half at a time')
     .description(
-      'Restart half of the instances, and the rest as soon as one of them is ready. Each finishes its job first. It does not read the config again; "reload" does.',
+      'Restart half of the instances, and the rest as soon as one of them is ready. Each finishes its job first, and its replacement must live for min_uptime. It does not read the config again; "reload" does.',
     )
     .argument('[names...]', 'workers or instances (default: all that are running)')
     .option('--supervisor', 'replace only the supervisor, as after an upgrade; the workers go on untouched')
+    .option('--json', 'print the result as JSON')
     .addHelpText('after', examples('restart', 'restart orders', 'restart --supervisor'))
-    .action(async (names: string[], flags: { supervisor?: true }, command: Command) => {
-      const location = locationOf(command);
-      if (flags.supervisor && names.length > 0) throw new Failure('--supervisor takes no names', EXIT.usage);
-      if (flags.supervisor) return replaceSupervisor(location);
-      const verdict = await showingProgress((options) => askRunning(location, 'restart', { names }, options));
-      if (reportVerdict(verdict, 'See "tsup-ervisor status".')) print(`restarted ${names.join(', ') || 'all workers'}`);
-    });
+    .action(
+      (names: string[], { supervisor, json = false }: { supervisor?: true; json?: boolean }, command: Command) => {
+        if (supervisor && names.length > 0) throw new Failure('--supervisor takes no names', EXIT.usage);
+        let handover = '';
+        const success = ({ affected = ['all workers'] }: Outcome): string => {
+          if (supervisor) return handover;
+          return affected.length === 0
+            ? 'nothing was restarted, as no worker is running'
+            : `restarted ${listSome(names.length > 0 ? names : affected, 20)}`;
+        };
+        return showDeploy({ json, advice: 'See "tsup-ervisor status".', success }, async (options) => {
+          if (!supervisor) return clientOf(command).ask('restart', { names }, options);
+          handover = await replaceSupervisor(clientOf(command));
+          return { troubles: [], affected: [SUPERVISOR_LABEL] };
+        });
+      },
+    );
 }
 
-async function replaceSupervisor(location: Location): Promise<void> {
-  const running = await ping(location);
+/** Returns what to say of it. */
+async function replaceSupervisor(client: Client): Promise<string> {
+  const { location } = client;
+  const running = await client.ping();
   if (!running || running.role === 'attending') {
-    assertNoOtherSupervisor(location);
+    client.assertNoOtherSupervisor();
     throw new NoAnswer('absent');
   }
   const setup = await lastSetup(location);
   const launched = await launchDetached(setup.env, async () => {
-    await ask(location, 'handover', {});
+    await client.call('handover', {});
     return { mode: 'resume', location, setup };
   });
   // Null: the watchdog was quicker, which comes to the same.
-  print(
-    launched
-      ? `the new supervisor (pid ${launched.pid}) has adopted ${plural(launched.adopted, 'process')}`
-      : 'a new supervisor has taken over',
-  );
+  return launched
+    ? `the new supervisor (pid ${launched.pid}) has adopted ${plural(launched.adopted, 'process')}`
+    : 'a new supervisor has taken over';
 }

@@ -1,19 +1,19 @@
-import { constants } from 'node:os';
 import type { Command } from 'commander';
-import { noAnswerOf } from '../../control/client.ts';
+import { version } from '../../../package.json';
+import { type Client, unlessItLeft } from '../../client/client.ts';
+import { reachOrAttend, untilSettled } from '../../client/launch.ts';
+import { freshSetup } from '../../client/setup.ts';
+import { targetsIn } from '../../config/targets.ts';
+import { noAnswerOf } from '../../control/call.ts';
 import type { Progress } from '../../control/protocol.ts';
 import { describeExit, exitCodeFor } from '../../core/describe-exit.ts';
 import { Failure } from '../../core/failure.ts';
 import { isSecondPress } from '../../core/interrupts.ts';
 import type { Exit } from '../../core/status.ts';
 import { plainText } from '../../core/text.ts';
-import type { Location } from '../../store/location.ts';
 import type { Setup } from '../../store/setup.ts';
-import { reachOrAttend } from '../attend.ts';
-import { ask, examples, freshSetup, locationOf, unlessItLeft } from '../context.ts';
-import { untilSettled } from '../launch.ts';
+import { clientOf, examples } from '../context.ts';
 import { warn, write } from '../print.ts';
-import { assertNames } from '../read-status.ts';
 
 export function addRunCommand(program: Command): void {
   program
@@ -25,35 +25,35 @@ export function addRunCommand(program: Command): void {
     .argument('<name>', 'a job')
     .addHelpText('after', examples('run report'))
     .action(async (name: string, _flags: object, command: Command) => {
-      const exit = await untilSettled(() => tryRun(locationOf(command), name));
+      const exit = await untilSettled(() => tryRun(clientOf(command), name));
       if (exit.reason !== 'exit') warn(describeExit(exit), `${name}:`);
-      process.exitCode = exitCodeFor(exit, constants.signals);
+      process.exitCode = exitCodeFor(exit);
     });
 }
 
 /** Undefined if the supervisor left before it had begun the run. */
-async function tryRun(location: Location, name: string): Promise<Exit | undefined> {
+async function tryRun(client: Client, name: string): Promise<Exit | undefined> {
   let loaded: Promise<Setup> | undefined;
   const ownSetup = async (): Promise<Setup> => {
-    loaded ??= freshSetup(location);
-    assertNames((await loaded).config, [name]);
+    loaded ??= freshSetup(client.location);
+    targetsIn((await loaded).config, [name]);
     return loaded;
   };
-  const { role } = await reachOrAttend(location, ownSetup);
+  const { role } = await reachOrAttend(client, ownSetup);
 
   let hasBegun = false;
   const onProgress = (progress: Progress): void => {
     if ('began' in progress) {
       hasBegun = true;
-      passOnInterrupts(location, name, progress.began.serial);
+      passOnInterrupts(client, name, progress.began.serial);
     }
     if ('note' in progress) warn(progress.note, `${name}:`);
     if (!('output' in progress)) return;
     const [stream, bytes] = [process[progress.stream], Buffer.from(progress.output, 'latin1')];
     write(stream, stream.isTTY ? plainText(bytes.toString()) : bytes);
   };
-  const setup = role === 'attending' ? await ownSetup() : null;
-  return ask(location, 'run', { name, setup }, { onProgress }).catch((error) => {
+  const callerSetup = role === 'attending' ? { version, value: await ownSetup() } : undefined;
+  return client.call('run', { name, callerSetup }, { onProgress }).catch((error) => {
     if (!hasBegun) return unlessItLeft(error);
     throw noAnswerOf(error)
       ? new Failure(
@@ -63,12 +63,12 @@ async function tryRun(location: Location, name: string): Promise<Exit | undefine
   });
 }
 
-function passOnInterrupts(location: Location, name: string, serial: number): void {
+function passOnInterrupts(client: Client, name: string, serial: number): void {
   let firstAt: number | undefined;
   for (const signal of ['SIGINT', 'SIGTERM']) {
     process.on(signal, () => {
       firstAt ??= Date.now();
-      ask(location, 'interrupt', { name, serial, force: isSecondPress(firstAt, Date.now()) }).catch(() => {});
+      client.call('interrupt', { name, serial, force: isSecondPress(firstAt, Date.now()) }).catch(() => {});
     });
   }
 }

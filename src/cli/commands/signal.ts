@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { parseSignal } from '../../config/signals.ts';
 import { EXIT, Failure } from '../../core/failure.ts';
 import { listSome } from '../../core/text.ts';
-import { askRunning, examples, locationOf } from '../context.ts';
+import { clientOf, examples } from '../context.ts';
 import { print } from '../print.ts';
 
 export function addSignalCommand(program: Command): void {
@@ -19,7 +19,7 @@ export function addSignalCommand(program: Command): void {
           `"${spelled}" is not a signal. Give a name such as USR1 or SIGHUP, or its number.`,
           EXIT.usage,
         );
-      const { signalled } = await askRunning(locationOf(command), 'signal', { signal, names });
+      const { signalled } = await clientOf(command).ask('signal', { signal, names });
       if (signalled.length === 0)
         throw new Failure(`nothing was signalled: ${names.join(', ')} has no running process`);
       print(`sent ${signal} to ${listSome(signalled, 20)}`);

@@ -1,26 +1,18 @@
 import type { Command } from 'commander';
+import { assertLinux, type Client, unlessItLeft } from '../../client/client.ts';
+import { activate, launchDetached, untilSettled } from '../../client/launch.ts';
+import { freshSetup } from '../../client/setup.ts';
+import { targetsIn } from '../../config/targets.ts';
+import type { Boot } from '../../control/requests.ts';
 import { Failure } from '../../core/failure.ts';
 import { type Environment, SUPERVISOR_LABEL } from '../../core/spec.ts';
 import { plural } from '../../core/text.ts';
-import type { Boot } from '../../daemon/boot.ts';
 import { describeHolder, findHolder } from '../../store/holder.ts';
-import type { Location } from '../../store/location.ts';
-import {
-  ask,
-  assertLinux,
-  assertNoOtherSupervisor,
-  examples,
-  freshSetup,
-  locationOf,
-  ping,
-  unlessItLeft,
-} from '../context.ts';
-import { launchDetached, untilSettled } from '../launch.ts';
+import { clientOf, examples } from '../context.ts';
 import { print } from '../print.ts';
-import { reportVerdict, showingProgress } from '../progress.ts';
-import { assertNames } from '../read-status.ts';
+import { reportOutcome, showingProgress } from '../progress.ts';
 import { widestLabel } from '../render/label.ts';
-import { renderStatus } from '../render/status.ts';
+import { footnotes, renderStatus } from '../render/status.ts';
 import { StdoutScreen } from '../screen.ts';
 
 /** Started through another spelling of the config, a supervisor needs a moment to become findable. */
@@ -40,72 +32,79 @@ export function addStartCommand(program: Command): void {
     .action(async (names: string[], flags: { detach?: true; foreground?: true }, command: Command) => {
       assertLinux();
       const isForeground = !flags.detach && (names.length === 0 || flags.foreground || process.pid === 1);
-      await untilSettled((waitedMs) => tryStart(locationOf(command), names, isForeground, waitedMs));
+      const found = await untilSettled((waitedMs) => bringUp(clientOf(command), names, isForeground, waitedMs));
+      const client = clientOf(command);
+      if (found.kind === 'foreground') return;
+      if (found.kind === 'started') {
+        print(found.text);
+        if (await awaitWorkers(client, [])) print('ready');
+      } else if (names.length === 0) {
+        // Exit 0, as cron may run this every minute. It must not pass for having applied the file, though.
+        const status = found.kind === 'running' ? await client.status().catch(() => null) : null;
+        print([found.text, ...(status?.running ? footnotes(status) : [])].join('\n'));
+      } else if (await awaitWorkers(client, names)) {
+        print(`started ${names.join(', ')}`);
+      }
     });
 }
 
-/** Undefined when another supervisor came in between, and it must be tried again. */
-async function tryStart(
-  location: Location,
+interface Found {
+  /** `foreign`: it is another user's, or has another state directory. */
+  readonly kind: 'running' | 'foreign' | 'started' | 'foreground';
+  readonly text: string;
+}
+
+/** Starts a supervisor unless there is one. Undefined when another came in between, and it must be tried again. */
+export async function bringUp(
+  client: Client,
   names: string[],
   isForeground: boolean,
   waitedMs: number,
-): Promise<true | undefined> {
-  const running = await ping(location);
+): Promise<Found | undefined> {
+  const { location } = client;
+  const running = await client.ping();
   if (running?.role === 'stopping')
     throw new Failure(
       `the supervisor (pid ${running.pid}) is stopping. "tsup-ervisor stop" waits until it has finished.`,
     );
-  if (running?.role === 'supervising') {
-    if (names.length === 0) print(`already running (pid ${running.pid})`);
-    else if (await awaitWorkers(location, names)) print(`started ${names.join(', ')}`);
-    return true;
-  }
+  if (running?.role === 'supervising') return { kind: 'running', text: `already running (pid ${running.pid})` };
   // Reading the kernel's list of locks takes as long as starting Node, so it waits until the lock proves busy.
   const holder = running || waitedMs === 0 ? null : findHolder(location);
-  if (holder) {
-    if (holder.isOurs || waitedMs < FINDABLE_MS) return undefined;
-    if (names.length > 0) assertNoOtherSupervisor(location);
-    print(`already running (${describeHolder(holder)})`);
-    return true;
-  }
+  if (holder && (holder.isOurs || waitedMs < FINDABLE_MS)) return undefined;
+  if (holder) return { kind: 'foreign', text: `already running (${describeHolder(holder)})` };
 
   const prepare = async (): Promise<Boot> => {
     const setup = await freshSetup(location);
-    assertNames(setup.config, names);
+    targetsIn(setup.config, names);
     return { mode: 'start', location, setup, only: names };
   };
   if (isForeground) {
     const boot = await prepare();
-    if (running) await ask(location, 'handover', {}).catch(unlessItLeft);
+    if (running) await client.call('handover', {}).catch(unlessItLeft);
     return runInForeground(boot);
   }
   const launched = running
-    ? await ask(location, 'activate', { boot: await prepare() }).then(
-        ({ activated }) => activated && { pid: running.pid, adopted: 0 },
-        unlessItLeft,
-      )
+    ? (await activate(client, await prepare())) && { pid: running.pid, adopted: 0 }
     : await launchDetached(process.env as Environment, prepare);
   if (!launched) return undefined;
   const adopted = launched.adopted > 0 ? `, and adopted ${plural(launched.adopted, 'process')}` : '';
-  print(`started the supervisor (pid ${launched.pid})${adopted}`);
-  if (await awaitWorkers(location, [])) print('ready');
-  return true;
+  return { kind: 'started', text: `started the supervisor (pid ${launched.pid})${adopted}` };
 }
 
-async function awaitWorkers(location: Location, names: string[]): Promise<boolean> {
-  const verdict = await showingProgress((options) => ask(location, 'start', { names }, options));
-  return reportVerdict(
-    verdict,
-    `The supervisor is running, and retries as the config says. See "tsup-ervisor why ${verdict.troubles[0]?.label}".`,
+async function awaitWorkers(client: Client, names: string[]): Promise<boolean> {
+  const outcome = await showingProgress((options) => client.ask('start', { names }, options));
+  return reportOutcome(
+    outcome,
+    `The supervisor is running, and retries as the config says. See "tsup-ervisor why ${outcome.troubles[0]?.label}".`,
   );
 }
 
-async function runInForeground(boot: Boot): Promise<true | undefined> {
+async function runInForeground(boot: Boot): Promise<Found | undefined> {
   const screen = new StdoutScreen(Math.max(SUPERVISOR_LABEL.length, widestLabel(boot.setup.config.specs)));
   const supervisor = await (await import('../../entries/daemon.ts')).supervise(boot, screen);
   if (!supervisor) return undefined;
-  await supervisor.agenda.until(() => true);
-  screen.open(`${renderStatus(await supervisor.status())}\n\n`);
-  return true;
+  // The table is to show the first pids.
+  await new Promise(setImmediate);
+  screen.open(`${renderStatus(await supervisor.status([]))}\n\n`);
+  return { kind: 'foreground', text: '' };
 }

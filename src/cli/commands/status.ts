@@ -1,9 +1,8 @@
 import type { Command } from 'commander';
 import { EXIT } from '../../core/failure.ts';
 import { isHealthy } from '../../core/status.ts';
-import { examples, locationOf } from '../context.ts';
+import { clientOf, examples } from '../context.ts';
 import { print, printJson } from '../print.ts';
-import { readStatus } from '../read-status.ts';
 import { renderStatus } from '../render/status.ts';
 
 export function addStatusCommand(program: Command): void {
@@ -17,7 +16,7 @@ export function addStatusCommand(program: Command): void {
     .option('--json', 'print JSON')
     .addHelpText('after', examples('status', 'status orders --json'))
     .action(async (names: string[], flags: { json?: true }, command: Command) => {
-      const status = await readStatus(locationOf(command), names);
+      const status = await clientOf(command).status(names);
       if (flags.json) printJson(status);
       else print(renderStatus(status));
       process.exitCode = !status.running ? EXIT.notRunning : isHealthy(status) ? EXIT.done : EXIT.failed;

@@ -1,21 +1,13 @@
 import { existsSync } from 'node:fs';
 import type { Command } from 'commander';
+import { assertLinux, type Client, unlessItLeft } from '../../client/client.ts';
+import { reachOrAttend, untilGone, untilSettled } from '../../client/launch.ts';
+import { lastSetup } from '../../client/setup.ts';
 import { readProcess } from '../../os/procfs.ts';
-import { isInUse, isStoppedOnPurpose, type Location, privateDir } from '../../store/location.ts';
-import { reachOrAttend } from '../attend.ts';
-import {
-  ask,
-  assertLinux,
-  assertNoOtherSupervisor,
-  examples,
-  lastSetup,
-  locationOf,
-  ping,
-  unlessItLeft,
-} from '../context.ts';
-import { untilGone, untilSettled } from '../launch.ts';
+import { isInUse, isStoppedOnPurpose, privateDir } from '../../store/location.ts';
+import { clientOf, examples } from '../context.ts';
 import { print } from '../print.ts';
-import { reportVerdict, showingProgress } from '../progress.ts';
+import { reportOutcome, showingProgress } from '../progress.ts';
 
 export function addStopCommand(program: Command): void {
   program
@@ -29,28 +21,29 @@ export function addStopCommand(program: Command): void {
     .addHelpText('after', examples('stop', 'stop orders', 'stop orders.2 --force'))
     .action(async (names: string[], { force = false }: { force?: boolean }, command: Command) => {
       assertLinux();
-      await untilSettled(() => tryStop(locationOf(command), names, force));
+      await untilSettled(() => tryStop(clientOf(command), names, force));
     });
 }
 
 /** Undefined if the supervisor died on the way. The next attempt adopts the stop in progress. */
-async function tryStop(location: Location, names: string[], force: boolean): Promise<true | undefined> {
+async function tryStop(client: Client, names: string[], force: boolean): Promise<true | undefined> {
+  const { location } = client;
   const { stateDir } = location;
   // Without a supervisor there may still be survivors to stop, or a watchdog to tell.
   const isAtRest = (): boolean =>
     !isInUse(stateDir) && (isStoppedOnPurpose(stateDir) || !existsSync(privateDir(stateDir)));
-  const running = await ping(location);
+  const running = await client.ping();
   if (!running && isAtRest()) {
-    assertNoOtherSupervisor(location);
+    client.assertNoOtherSupervisor();
     if (!existsSync(privateDir(stateDir))) await lastSetup(location);
     print('the supervisor is not running');
     return true;
   }
-  const { pid, role } = running ?? (await reachOrAttend(location, () => lastSetup(location)));
+  const { pid, role } = running ?? (await reachOrAttend(client, () => lastSetup(location)));
   const supervisor = names.length === 0 ? readProcess(pid) : null;
   try {
-    const verdict = await showingProgress((options) => ask(location, 'stop', { names, force }, options));
-    await untilGone(supervisor);
+    const outcome = await showingProgress((options) => client.call('stop', { names, force }, options));
+    if (outcome.waitsFor === undefined) await untilGone(supervisor);
     const what =
       names.length > 0
         ? names.join(', ')
@@ -60,7 +53,7 @@ async function tryStop(location: Location, names: string[], force: boolean): Pro
     // Whoever asks for a kill is not told off for it.
     if (
       force ||
-      reportVerdict(verdict, 'Its job may have been cut short. Make it handle the stop signal, or raise stop_timeout.')
+      reportOutcome(outcome, 'Its job may have been cut short. Make it handle the stop signal, or raise stop_timeout.')
     )
       print(`stopped ${what}`);
     return true;

@@ -1,6 +1,8 @@
 import { type Command, Option } from 'commander';
+import { assertLinux } from '../../client/client.ts';
+import { lastSetup } from '../../client/setup.ts';
 import { plainText } from '../../core/text.ts';
-import { assertLinux, examples, lastSetup, locationOf } from '../context.ts';
+import { clientOf, examples, locationOf } from '../context.ts';
 import { print } from '../print.ts';
 import { crontabLine, editCrontab } from '../watchdog/crontab.ts';
 import { revive } from '../watchdog/revive.ts';
@@ -36,7 +38,7 @@ export function addWatchdogCommand(program: Command): void {
           );
         print(plainText(line));
       } else {
-        await revive(() => locationOf(command));
+        await revive(() => clientOf(command));
       }
     });
 }

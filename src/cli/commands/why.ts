@@ -1,9 +1,8 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { parseLabel } from '../../core/spec.ts';
 import { readHistory } from '../../store/history.ts';
-import { examples, locationOf } from '../context.ts';
+import { clientOf, examples } from '../context.ts';
 import { print, printJson } from '../print.ts';
-import { readStatus } from '../read-status.ts';
 import { renderExits, summarize } from '../render/why.ts';
 
 export function addWhyCommand(program: Command): void {
@@ -18,10 +17,10 @@ export function addWhyCommand(program: Command): void {
     .option('--json', 'print JSON')
     .addHelpText('after', examples('why orders', 'why orders.2 --json'))
     .action(async (label: string, flags: { json?: true; exits?: number }, command: Command) => {
-      const location = locationOf(command);
-      const status = await readStatus(location, [label]);
+      const client = clientOf(command);
+      const status = await client.status([label]);
       const { name, instance } = parseLabel(label);
-      const history = readHistory(location.stateDir, name).filter(
+      const history = readHistory(client.location.stateDir, name).filter(
         (exit) => exit.instance === (instance ?? exit.instance),
       );
       const exits = history.slice(0, flags.exits ?? (flags.json ? undefined : 5));

@@ -1,8 +1,8 @@
 import { constants } from 'node:os';
 import type { Command, Option } from 'commander';
+import { lastConfig, loadFile } from '../../client/setup.ts';
 import { type Config, labelOf, type Spec, SUPERVISOR_LABEL } from '../../core/spec.ts';
 import { isInUse, type LocationOptions, locate } from '../../store/location.ts';
-import { lastConfig, loadFile } from '../context.ts';
 import { optionsOf, type Position } from './typed-line.ts';
 
 export interface Candidate {

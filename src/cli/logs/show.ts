@@ -1,3 +1,6 @@
+import { Client } from '../../client/client.ts';
+import { lastConfig } from '../../client/setup.ts';
+import { targetsIn } from '../../config/targets.ts';
 import { EXIT } from '../../core/failure.ts';
 import { type Config, parseLabel, type Spec, SUPERVISOR_LABEL } from '../../core/spec.ts';
 import { listSome } from '../../core/text.ts';
@@ -6,9 +9,7 @@ import { LogSet } from '../../logs/read/log-set.ts';
 import { sourcesFor } from '../../logs/read/source.ts';
 import { monotonicMs } from '../../os/clock.ts';
 import type { Location } from '../../store/location.ts';
-import { assertNoOtherSupervisor, lastConfig } from '../context.ts';
 import { warn } from '../print.ts';
-import { assertNames } from '../read-status.ts';
 import { widestLabel } from '../render/label.ts';
 import { type Format, isDiscarded, printLines, storedFormat, terminalFormat } from './output.ts';
 import { parseSince } from './since.ts';
@@ -30,7 +31,7 @@ export async function showLogs(location: Location, labels: readonly string[], fl
   const sinceMs = flags.since === undefined ? undefined : parseSince(flags.since, startedAt);
   const newConfig = configUpdates(location);
   const config = await lastConfig(location);
-  assertNames(
+  targetsIn(
     config,
     labels.filter((label) => label !== SUPERVISOR_LABEL),
   );
@@ -42,7 +43,7 @@ export async function showLogs(location: Location, labels: readonly string[], fl
   });
   logs.include(sourcesFor(writersOf(config), labels), sinceMs);
   // Otherwise an empty log would pass for a quiet worker.
-  if (logs.isEmpty) assertNoOtherSupervisor(location);
+  if (logs.isEmpty) new Client(location).assertNoOtherSupervisor();
 
   const { isTTY } = process.stdout;
   const usualCount = flags.follow ? LINES_BEFORE_FOLLOWING : isTTY ? LINES_ON_TERMINAL : Number.POSITIVE_INFINITY;

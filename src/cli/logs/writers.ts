@@ -2,8 +2,7 @@ import { statSync } from 'node:fs';
 import { type Config, SUPERVISOR_LABEL } from '../../core/spec.ts';
 import type { Writer } from '../../logs/read/source.ts';
 import { type Location, statePath } from '../../store/location.ts';
-import { journalFile } from '../../store/report.ts';
-import { loadSetup } from '../../store/setup.ts';
+import { journalFile, loadSetup } from '../../store/setup.ts';
 
 /** The supervisor comes last, so that within one millisecond an exit follows the worker's last words. */
 export function writersOf(config: Config): Writer[] {

@@ -1,4 +1,4 @@
-import { labelOf, parseLabel, type Spec, SUPERVISOR_LABEL } from '../../core/spec.ts';
+import { labelOf, mostInstances, parseLabel, type Spec, SUPERVISOR_LABEL } from '../../core/spec.ts';
 import { colourOf, paint } from '../print.ts';
 import { pad, widthOf } from './table.ts';
 
@@ -9,8 +9,6 @@ export function labelColumn(label: string, width: number): string {
 }
 
 export function widestLabel(specs: readonly Spec[]): number {
-  const labels = specs.map(({ name, instances, maxInstances }) =>
-    labelOf(name, Math.max(0, (maxInstances ?? instances) - 1)),
-  );
+  const labels = specs.map((spec) => labelOf(spec.name, Math.max(0, mostInstances(spec) - 1)));
   return labels.reduce((most, label) => Math.max(most, widthOf(label)), 0);
 }

@@ -1,4 +1,4 @@
-import type { PlanEntry } from '../../core/plan.ts';
+import type { PlanEntry } from '../../core/status.ts';
 import { listSome, plainText } from '../../core/text.ts';
 import { paint } from '../print.ts';
 

@@ -91,7 +91,8 @@ const QUEUE_COLUMNS: readonly Column<QueueStatus>[] = [
   { title: '', cell: (queue) => ('error' in queue ? paint.red(plainText(queue.error)) : '') },
 ];
 
-function footnotes({ running, version, config_changed, workers, jobs }: Status): string[] {
+/** What there is to say beyond the rows. Nothing, when all is well. */
+export function footnotes({ running, version, config_changed, deploy, workers, jobs }: Status): string[] {
   const rows = [...workers, ...jobs];
   const namesOf = (chosen: readonly { name: string }[]): string[] => [...new Set(chosen.map(({ name }) => name))];
   if (!running) {
@@ -103,7 +104,7 @@ function footnotes({ running, version, config_changed, workers, jobs }: Status):
     ];
   }
   const failing = namesOf(rows.filter((row) => row.failing));
-  const rolledBack = namesOf(workers.filter(({ rolled_back }) => rolled_back));
+  const rolledBack = namesOf(rows.filter(({ rolled_back }) => rolled_back));
   const logErrors = new Set(rows.flatMap(({ log_error }) => log_error ?? []));
   return [
     ...(failing.length > 0
@@ -112,7 +113,9 @@ function footnotes({ running, version, config_changed, workers, jobs }: Status):
     ...(rolledBack.length > 0
       ? [paint.yellow(`Rolled back to the previous definition: ${listSome(rolledBack)}.`)]
       : []),
-    ...(config_changed
+    ...(deploy?.cause ? [`The deploy failed at ${plainText(deploy.cause)}`] : []),
+    ...(deploy && !deploy.cause ? [paint.yellow(`A deploy is ${deploy.state.replace('_', ' ')}.`)] : []),
+    ...(config_changed && (!deploy || deploy.cause)
       ? [paint.yellow('The config or release differs from what is running. See "tsup-ervisor reload --dry-run".')]
       : []),
     ...(version === ownVersion

@@ -1,8 +1,7 @@
-import type { Verdict } from '../../control/protocol.ts';
+import type { Client } from '../../client/client.ts';
 import { describeExit } from '../../core/describe-exit.ts';
 import { messageOf } from '../../core/failure.ts';
-import type { Location } from '../../store/location.ts';
-import { askRunning } from '../context.ts';
+import type { Outcome } from '../../core/fleet/events.ts';
 import type { Row } from './rows.ts';
 
 export interface Action {
@@ -10,18 +9,16 @@ export interface Action {
   readonly doing: string;
   readonly done: string;
   /** Resolves to what went wrong, if anything did. */
-  perform(location: Location, name: string): Promise<string | undefined>;
+  perform(client: Client, name: string): Promise<string | undefined>;
 }
 
-const troubleIn = ({ troubles: [first] }: Verdict): string | undefined => first && `${first.label}: ${first.text}`;
+const troubleIn = ({ troubles: [first] }: Outcome): string | undefined => first && `${first.label}: ${first.text}`;
 
-const start: Action['perform'] = (location, name) => askRunning(location, 'start', { names: [name] }).then(troubleIn);
-const stop: Action['perform'] = (location, name) =>
-  askRunning(location, 'stop', { names: [name], force: false }).then(troubleIn);
-const restart: Action['perform'] = (location, name) =>
-  askRunning(location, 'restart', { names: [name] }).then(troubleIn);
-const run: Action['perform'] = async (location, name) => {
-  const exit = await askRunning(location, 'run', { name, setup: null });
+const start: Action['perform'] = (client, name) => client.ask('start', { names: [name] }).then(troubleIn);
+const stop: Action['perform'] = (client, name) => client.ask('stop', { names: [name], force: false }).then(troubleIn);
+const restart: Action['perform'] = (client, name) => client.ask('restart', { names: [name] }).then(troubleIn);
+const run: Action['perform'] = async (client, name) => {
+  const exit = await client.ask('run', { name });
   return exit.failed ? `${name}: ${describeExit(exit)}` : undefined;
 };
 
@@ -41,9 +38,9 @@ export const ACTIONS: Readonly<Record<Row['kind'], ReadonlyMap<string, Action>>>
 
 export async function outcomeOf(
   action: Action,
-  location: Location,
+  client: Client,
   name: string,
 ): Promise<{ text: string; failed: boolean }> {
-  const trouble = await action.perform(location, name).catch(messageOf);
+  const trouble = await action.perform(client, name).catch(messageOf);
   return { text: trouble ?? `${action.done} ${name}`, failed: trouble !== undefined };
 }

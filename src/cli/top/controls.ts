@@ -1,5 +1,5 @@
+import type { Client } from '../../client/client.ts';
 import { monotonicMs } from '../../os/clock.ts';
-import type { Location } from '../../store/location.ts';
 import { paint } from '../print.ts';
 import { truncate, widthOf } from '../render/table.ts';
 import { ACTIONS, type Action, outcomeOf } from './actions.ts';
@@ -16,7 +16,7 @@ export class Controls {
   private notice: { text: string; until: number } | null = null;
 
   constructor(
-    private readonly location: Location,
+    private readonly client: Client,
     private readonly selection: Selection,
     private readonly onOutcome: () => void,
   ) {}
@@ -74,7 +74,7 @@ export class Controls {
   /** A graceful stop may take minutes, so the view goes on meanwhile. A failure stays until the next key. */
   private async perform(action: Action, name: string): Promise<void> {
     this.tell(`${action.doing} ${name}…`);
-    const { text, failed } = await outcomeOf(action, this.location, name);
+    const { text, failed } = await outcomeOf(action, this.client, name);
     if (failed) this.tell(paint.red(plainLine(text)));
     else this.tell(paint.green(text), GOOD_NEWS_MS);
     this.onOutcome();

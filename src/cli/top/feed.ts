@@ -1,11 +1,11 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Client } from '../../client/client.ts';
+import { lastConfig } from '../../client/setup.ts';
 import { messageOf } from '../../core/failure.ts';
 import type { Config } from '../../core/spec.ts';
 import type { Status } from '../../core/status.ts';
 import { monotonicMs } from '../../os/clock.ts';
-import type { Location } from '../../store/location.ts';
-import { lastConfig } from '../context.ts';
 import { configUpdates } from '../logs/writers.ts';
-import { readStatus } from '../read-status.ts';
 import { type History, withSample } from './history.ts';
 import { rowsOf, Selection } from './rows.ts';
 
@@ -22,9 +22,12 @@ export class Feed {
   private error: string | null = null;
   private askedAt: number | null = null;
   private wake = (): void => {};
+  /** Resolves when something has changed since the status was last asked for. */
+  private news = Promise.resolve();
+  private sampledAt = Number.NEGATIVE_INFINITY;
 
   private constructor(
-    private readonly location: Location,
+    private readonly client: Client,
     private readonly newConfig: () => Config | undefined,
     public config: Config,
     public status: Status,
@@ -32,10 +35,10 @@ export class Feed {
     this.take(status);
   }
 
-  static async open(location: Location): Promise<Feed> {
-    const newConfig = configUpdates(location);
-    const status = await readStatus(location, []);
-    return new Feed(location, newConfig, await lastConfig(location), status);
+  static async open(client: Client): Promise<Feed> {
+    const newConfig = configUpdates(client.location);
+    const status = await client.status();
+    return new Feed(client, newConfig, await lastConfig(client.location), status);
   }
 
   /** Why what is shown is out of date. */
@@ -45,14 +48,16 @@ export class Feed {
   }
 
   async run(onUpdate: () => void): Promise<never> {
+    void this.client.subscribe(() => this.hurry());
     for (let tookMs = 0; ; ) {
-      await new Promise<void>((resolve) => {
+      const restMs = Math.min(MOST_REST_MS, tookMs * REST_PER_WORK);
+      await Promise.all([sleep(restMs), Promise.race([this.news, sleep(SAMPLE_MS)])]);
+      this.news = new Promise((resolve) => {
         this.wake = resolve;
-        setTimeout(resolve, Math.max(SAMPLE_MS, Math.min(MOST_REST_MS, tookMs * REST_PER_WORK)));
       });
       this.askedAt = monotonicMs();
       try {
-        this.take(await readStatus(this.location, []));
+        this.take(await this.client.status());
         this.config = this.newConfig() ?? this.config;
         this.error = null;
       } catch (error) {
@@ -71,6 +76,9 @@ export class Feed {
   private take(status: Status): void {
     this.status = status;
     this.selection.update(rowsOf(status));
+    // The charts have a point a second, however often something changes.
+    if (monotonicMs() - this.sampledAt < SAMPLE_MS) return;
+    this.sampledAt = monotonicMs();
     this.history = withSample(this.history, this.selection.rows);
   }
 }

@@ -1,3 +1,4 @@
+import { Client } from '../../client/client.ts';
 import { EXIT, Failure, messageOf } from '../../core/failure.ts';
 import type { Location } from '../../store/location.ts';
 import { warn } from '../print.ts';
@@ -13,9 +14,10 @@ const FRAME_MS = 250;
 export async function showTop(location: Location): Promise<never> {
   if (!process.stdin.isTTY || !process.stdout.isTTY || process.env.TERM === 'dumb')
     throw new Failure('top needs a terminal. Elsewhere, use "tsup-ervisor status" or "status --json".', EXIT.usage);
-  const feed = await Feed.open(location);
+  const client = new Client(location);
+  const feed = await Feed.open(client);
   const output = new OutputPane();
-  const controls = new Controls(location, feed.selection, () => feed.hurry());
+  const controls = new Controls(client, feed.selection, () => feed.hurry());
 
   let isDue = false;
   // A burst of keys is drawn once.

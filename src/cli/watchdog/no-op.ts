@@ -1,4 +1,4 @@
-import { call } from '../../control/client.ts';
+import { call } from '../../control/call.ts';
 import { isInUse, isStoppedOnPurpose, locate, statePath } from '../../store/location.ts';
 
 /** A slower answer is left to the full watchdog. */

@@ -2,12 +2,14 @@ import { NO_SIGNAL } from '../../core/spec.ts';
 import { dueForSignal } from '../../core/tree.ts';
 import { sendSignal } from '../../os/procfs.ts';
 import { wrapperKind } from '../../os/wrappers.ts';
-import type { Services } from '../services.ts';
+import type { ProcessTracker } from './tracker.ts';
 import type { Tree, TreeMember } from './tree.ts';
 
 export interface Clearing {
   readonly signal: string;
   readonly onlyMain: boolean;
+  /** More of its processes have had the signal. */
+  signalled?(): void;
   cleared(): void;
 }
 
@@ -19,7 +21,10 @@ export class Sweeper {
   private timer: NodeJS.Timeout | undefined;
   private pauseMs = 1;
 
-  constructor(private readonly services: Services) {}
+  constructor(
+    private readonly tracker: ProcessTracker,
+    private readonly defer: (chore: () => void) => void,
+  ) {}
 
   /** Calling it again changes the signal. */
   clear(tree: Tree, clearing: Clearing): void {
@@ -29,11 +34,11 @@ export class Sweeper {
 
   wake(): void {
     this.pauseMs = 1;
-    this.services.agenda.decide(this.sweep);
+    this.defer(this.sweep);
   }
 
   private readonly sweep = (): void => {
-    const { forest, saver } = this.services;
+    const { tracker } = this;
     clearTimeout(this.timer);
     if (this.clearings.size === 0) return;
     // Set first, so that an error below cannot end the sweeping.
@@ -41,24 +46,21 @@ export class Sweeper {
     this.pauseMs = Math.min(MOST_PAUSE_MS, this.pauseMs * 2);
     // In this order, a member that forks and exits meanwhile cannot hide its child.
     for (const tree of this.clearings.keys()) tree.prune();
-    forest.discover();
+    tracker.discover();
 
-    let hasSignalled = false;
     for (const [tree, clearing] of this.clearings) {
       const members = clearing.onlyMain
         ? new Map([...tree.members].filter(([pid]) => pid === tree.mainPid))
         : tree.members;
-      if (members.size > 0) {
-        hasSignalled = signalDue(tree, members, clearing.signal) || hasSignalled;
-      } else {
+      if (members.size === 0) {
         this.clearings.delete(tree);
-        forest.uproot(tree);
+        tracker.untrack(tree);
         clearing.cleared();
+      } else if (signalDue(tree, members, clearing.signal)) {
+        this.pauseMs = 1;
+        clearing.signalled?.();
       }
     }
-    if (!hasSignalled) return;
-    saver.now();
-    this.pauseMs = 1;
   };
 }
 

@@ -1,0 +1,55 @@
+import type { CallOptions } from '../control/call.ts';
+import { messageOf } from '../core/failure.ts';
+import type { Outcome } from '../core/fleet/events.ts';
+import type { PlanEntry } from '../core/status.ts';
+import { hidePasswords } from '../core/text.ts';
+import { print, printJson } from './print.ts';
+import { reportOutcome, showingProgress } from './progress.ts';
+
+export interface Deploying {
+  readonly json: boolean;
+  /** For the last line of a failure. */
+  readonly advice: string;
+  /** The last line of a success. */
+  success(outcome: Outcome): string;
+}
+
+/** The course and the result of `apply`, `reload` and `restart`. With `json`, stdout has the result alone. */
+export async function showDeploy(
+  { json, advice, success }: Deploying,
+  work: (options: CallOptions) => Promise<Outcome>,
+): Promise<void> {
+  let plan: readonly PlanEntry[] = [];
+  const keepingPlan = ({ onProgress }: CallOptions): Promise<Outcome> =>
+    work({
+      onProgress(progress) {
+        if ('plan' in progress) plan = progress.plan;
+        onProgress?.(progress);
+      },
+    });
+  const printResult = (outcome: Outcome, error: string | null): void => {
+    const planned = plan.flatMap(({ name, action }) => (action === 'untouched' ? [] : name));
+    const { troubles, affected = planned, waitsFor, isRolledBack = false } = outcome;
+    const ok = error === null && troubles.length === 0;
+    const finished = error === null && waitsFor === undefined;
+    printJson({
+      ok,
+      changed: affected.length > 0,
+      finished,
+      rolled_back: isRolledBack,
+      affected,
+      plan,
+      troubles,
+      error,
+    });
+  };
+  try {
+    const outcome = await showingProgress(keepingPlan, json ? process.stderr : process.stdout);
+    const ending = outcome.isRolledBack ? 'The deploy was rolled back. See "tsup-ervisor status".' : advice;
+    if (reportOutcome(outcome, ending) && !json) print(success(outcome));
+    if (json) printResult(outcome, null);
+  } catch (error) {
+    if (json) printResult({ troubles: [] }, hidePasswords(messageOf(error)));
+    throw error;
+  }
+}

@@ -1,0 +1,104 @@
+import { existsSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { targetsIn } from '../config/targets.ts';
+import { type CallOptions, call, noAnswerOf } from '../control/call.ts';
+import type { Results } from '../control/protocol.ts';
+import type { CommandName, RequestOf } from '../control/requests.ts';
+import { Failure } from '../core/failure.ts';
+import type { Status } from '../core/status.ts';
+import { describeHolder, findHolder } from '../store/holder.ts';
+import { type Location, statePath } from '../store/location.ts';
+import { journalFile } from '../store/setup.ts';
+import { lastSetup } from './setup.ts';
+
+const RECONNECT_MS = 500;
+
+/** The way to one config's supervisor, for commands and live views alike. */
+export class Client {
+  constructor(readonly location: Location) {}
+
+  /** Rejects with a `NoAnswer` if no supervisor is there. */
+  call<Name extends CommandName>(name: Name, request: RequestOf<Name>, options?: CallOptions): Promise<Results[Name]> {
+    return call(statePath(this.location.stateDir, 'socket'), name, request, options);
+  }
+
+  /** For a command that only a running supervisor can carry out. Its error says why none did. */
+  ask<Name extends CommandName>(name: Name, request: RequestOf<Name>, options?: CallOptions): Promise<Results[Name]> {
+    assertLinux();
+    return this.call(name, request, options).catch((error) => {
+      if (noAnswerOf(error) === 'absent') this.assertNoOtherSupervisor();
+      throw error;
+    });
+  }
+
+  /** Null if no supervisor of ours is there. */
+  async ping(options?: CallOptions): Promise<Results['ping'] | null> {
+    return (await this.call('ping', {}, options).catch(unlessItLeft)) ?? null;
+  }
+
+  /** From the supervisor or, without one, from what it left behind. */
+  async status(names: readonly string[] = []): Promise<Status> {
+    assertLinux();
+    const status = await this.call('status', { names }).catch(unlessItLeft);
+    if (status) return status;
+    this.assertNoOtherSupervisor();
+    const { configFile, stateDir } = this.location;
+    // A mistake in the file does not change that nothing is running.
+    const setup = await lastSetup(this.location).catch((error) => {
+      if (existsSync(configFile)) return null;
+      throw error;
+    });
+    const { offlineRows } = await import('../entries/offline-status.ts');
+    return {
+      running: false,
+      pid: null,
+      version: null,
+      config: configFile,
+      config_changed: false,
+      pid_file: setup?.config.pidFile ?? null,
+      state_dir: stateDir,
+      log_file: setup && journalFile(setup.config),
+      ...(setup
+        ? offlineRows(stateDir, setup, targetsIn(setup.config, names))
+        : { deploy: null, workers: [], jobs: [], totals: {} }),
+      queues: [],
+    };
+  }
+
+  /**
+   * Calls `onChange` whenever `status` would differ in more than its measurements, also when a supervisor comes or
+   * goes. It resolves once `signal` is aborted.
+   */
+  async subscribe(onChange: () => void, signal?: AbortSignal): Promise<void> {
+    while (!signal?.aborted) {
+      let wasConnected = false;
+      const onProgress = (): void => {
+        wasConnected = true;
+        onChange();
+      };
+      await this.call('subscribe', {}, { onProgress, ...(signal && { signal }) }).catch(() => {});
+      if (wasConnected && !signal?.aborted) onChange();
+      await sleep(RECONNECT_MS, null, { signal }).catch(() => {});
+    }
+  }
+
+  /** "Not running" would be untrue while a supervisor that we cannot reach has the config. */
+  assertNoOtherSupervisor(): void {
+    const holder = findHolder(this.location);
+    if (holder && !holder.isOurs)
+      throw new Failure(
+        `the supervisor of this config is running (${describeHolder(holder)}). Run this command the way that it was started.`,
+      );
+  }
+}
+
+/** Passes over a supervisor that has gone, for a caller that will try again. */
+export function unlessItLeft(error: unknown): undefined {
+  if (noAnswerOf(error) !== 'absent' && noAnswerOf(error) !== 'lost') throw error;
+  return undefined;
+}
+
+export function assertLinux(): void {
+  if (process.platform !== 'linux')
+    throw new Failure('supervising needs Linux. "check", "import", "queue" and the library work anywhere.');
+}

@@ -1,0 +1,43 @@
+import { existsSync } from 'node:fs';
+import type { Loaded } from '../config/load.ts';
+import { isEqual } from '../core/equal.ts';
+import { EXIT, Failure } from '../core/failure.ts';
+import type { Config, Environment } from '../core/spec.ts';
+import type { Location } from '../store/location.ts';
+import { loadSetup, type Setup } from '../store/setup.ts';
+
+/** The folder of the bundles, where this code runs from. */
+export const PROGRAM_DIR = __dirname;
+
+export async function loadFile({ configFile, stateDir }: Location, env = process.env as Environment): Promise<Loaded> {
+  if (!existsSync(configFile))
+    throw new Failure(
+      `there is no ${configFile}. Write one with "tsup-ervisor init", or name yours with -c.`,
+      EXIT.usage,
+    );
+  const { loadConfig } = await import('../entries/config.ts');
+  return loadConfig({ file: configFile, env, stateDir });
+}
+
+export function ownEnvironment(): Pick<Setup, 'env' | 'umask'> {
+  return { env: { ...process.env } as Environment, umask: process.umask() };
+}
+
+/** The file as it is now, with this process's environment unless another's is given. */
+export async function freshSetup(location: Location, { env, umask } = ownEnvironment()): Promise<Setup> {
+  return { config: (await loadFile(location, env)).config, env, umask };
+}
+
+/** What the supervisor runs or last ran with, which holds even while the file is broken. */
+export async function lastSetup(location: Location): Promise<Setup> {
+  const stored = loadSetup(location.stateDir);
+  if (!stored) return freshSetup(location);
+  const { config, env, umask } = stored;
+  // What an earlier version made of the file is best told by reading the same file again.
+  const reread = stored.isUpgraded ? await freshSetup(location, stored).catch(() => null) : null;
+  return reread && isEqual(reread.config.sources, config.sources) ? reread : { config, env, umask };
+}
+
+export async function lastConfig(location: Location): Promise<Config> {
+  return (loadSetup(location.stateDir) ?? (await freshSetup(location))).config;
+}

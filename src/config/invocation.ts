@@ -1,0 +1,86 @@
+import { realpathSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { basename, dirname, join, resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import type { Definition } from '../core/definition.ts';
+import { CONSUMER_VARIABLE, type ConsumerSettings, LEAN_CONSUMER_FLAG } from '../core/queue-spec.ts';
+import { type Environment, forInstance, type Spec } from '../core/spec.ts';
+
+/** Follows the specs' symlinks as they stand now, each once, so that a swap in between cannot split them. */
+export function defineAll(specs: readonly Spec[], inherited: Environment): Definition[] {
+  const known = new Map<string, string>();
+  const follow = (folder: string): string =>
+    known.get(folder) ?? (known.set(folder, realFolder(folder)).get(folder) as string);
+  return specs.map((spec) => define(spec, inherited, spelledFolders(spec).map(follow)));
+}
+
+/** Without `folders`, the spec's symlinks are followed now. Only folders are: a virtualenv's `python` must stay a link. */
+export function define(
+  spec: Spec,
+  inherited: Environment,
+  folders: readonly string[] = spelledFolders(spec).map(realFolder),
+): Definition {
+  const spelled = spelledFolders(spec);
+  return { spec, inherited, folders, release: folders.find((folder, index) => folder !== spelled[index]) ?? null };
+}
+
+function spelledFolders({ cwd, argv, fileArgs }: Spec): string[] {
+  return [cwd, ...fileArgs.map((index) => dirname(resolve(cwd, argv[index] ?? '')))];
+}
+
+function realFolder(folder: string): string {
+  try {
+    return realpathSync.native(folder);
+  } catch {
+    // The spawn names the cause.
+    return folder;
+  }
+}
+
+export interface Invocation {
+  /** Without this package's own part; see `withOwnPrograms`. */
+  readonly argv: readonly string[];
+  readonly cwd: string;
+  readonly env: Record<string, string>;
+}
+
+/** A run uses real folders throughout, so that a swap in mid-run cannot mix two releases. */
+export function invocationOf({ spec, folders, inherited }: Definition, instance: number): Invocation {
+  const [cwd = spec.cwd, ...fileFolders] = folders;
+  const argv = spec.argv.map((word) => forInstance(word, instance));
+  for (const [position, index] of spec.fileArgs.entries()) {
+    const [word = '', folder = ''] = [argv[index], fileFolders[position]];
+    if (resolve(cwd, dirname(word)) !== folder) argv[index] = join(folder, basename(word));
+  }
+  const { user } = spec;
+  // Python holds back its output when that is a pipe, and its log lines would get the wrong times.
+  const env: Record<string, string> = {
+    PYTHONUNBUFFERED: '1',
+    ...inherited,
+    PWD: cwd,
+    ...(user && { HOME: user.home, USER: user.name, LOGNAME: user.name }),
+  };
+  for (const [name, value] of Object.entries(spec.env)) env[name] = forInstance(value, instance);
+  env.WORKER_NAME = spec.name;
+  env.WORKER_INSTANCE = String(instance);
+  return { argv, cwd, env };
+}
+
+/** Adds Node, tsx and the queue consumer. They are looked up at each spawn, since an upgrade moves them. */
+export function withOwnPrograms(
+  { runtime, scriptArg, queue }: Spec,
+  argv: readonly string[],
+  programDir: string,
+): string[] {
+  const consumer = join(programDir, 'consumer.cjs');
+  const tsx = runtime === 'tsx' ? ['--import', pathToFileURL(createRequire(consumer).resolve('tsx')).href] : [];
+  const words = queue?.handler === 'module' ? argv.toSpliced(scriptArg ?? 0, 0, consumer) : argv;
+  const command = [...(runtime === null ? [] : [process.execPath]), ...tsx, ...words];
+  return queue && queue.handler !== 'module' ? [process.execPath, LEAN_CONSUMER_FLAG, consumer, ...command] : command;
+}
+
+export function consumerVariables({ queue, redisUrl, stopSignal }: Spec): Environment {
+  if (!queue) return {};
+  const settings: ConsumerSettings = { redisUrl: redisUrl ?? '', queue, stopSignal };
+  return { [CONSUMER_VARIABLE]: JSON.stringify(settings) };
+}

@@ -1,0 +1,85 @@
+import { isEqual } from './equal.ts';
+import type { Environment, Spec } from './spec.ts';
+import { listSome, snakeCase } from './text.ts';
+
+/** All that a run is started from. */
+export interface Definition {
+  readonly spec: Spec;
+  /** The environment of `start` or `apply`, on which the spec's own variables are laid. */
+  readonly inherited: Environment;
+  /** The real folders that the spec's paths lead to: `cwd` first, then that of each file argument. */
+  readonly folders: readonly string[];
+  /** The first of those that is reached through a symlink. */
+  readonly release: string | null;
+}
+
+/** Whether only a new process can get from one to the other. */
+export function needsNewProcess(from: Definition, to: Definition): boolean {
+  if (!isEqual(from.folders, to.folders) || changedVariables(from, to).length > 0) return true;
+  return from.spec !== to.spec && !isEqual(fixedAtSpawn(from.spec), fixedAtSpawn(to.spec));
+}
+
+function fixedAtSpawn({ runtime, argv, cwd, user, log, job, queue, redisUrl, stopSignal }: Spec): unknown {
+  return [runtime, argv, cwd, user, log.stderrFile === null, job === null, queue && [queue, redisUrl, stopSignal]];
+}
+
+/** Of the variables that the config gives or names. Others differ from one login to the next, and mean nothing. */
+function changedVariables(from: Definition, to: Definition): string[] {
+  if (from.spec === to.spec && from.inherited === to.inherited) return [];
+  const names = new Set([...Object.keys(from.spec.env), ...Object.keys(to.spec.env), ...shellVariables(to.spec)]);
+  return [...names].filter((name) => variableIn(from, name) !== variableIn(to, name));
+}
+
+function variableIn({ spec, inherited }: Definition, name: string): string | undefined {
+  return spec.env[name] ?? (shellVariables(spec).includes(name) ? inherited[name] : undefined);
+}
+
+/** Those that a `command` string leaves to the shell to expand. The shell sets `PWD` itself. */
+function shellVariables({ argv: [program, option, script = ''] }: Spec): string[] {
+  const isShell = /(^|\/)(ba|da)?sh$/.test(program ?? '') && /^-\w*c$/.test(option ?? '');
+  return isShell ? [...script.matchAll(/\$\{?(?!PWD\b)([a-z]\w*)/gi)].map(([, name = '']) => name) : [];
+}
+
+/** The same definition in a sibling of its release folder. */
+export function inRelease(definition: Definition, release: string): Definition {
+  const old = definition.release;
+  if (old === null || old === release) return definition;
+  const move = (folder: string): string =>
+    `${folder}/`.startsWith(`${old}/`) ? release + folder.slice(old.length) : folder;
+  return { ...definition, release, folders: definition.folders.map(move) };
+}
+
+const DESCRIBED_APART = ['scriptArg', 'fileArgs', 'env', 'instances', 'isMigration'];
+const KEY_NAMES: Readonly<Record<string, string>> = {
+  argv: 'command',
+  runtime: 'command',
+  redisUrl: 'redis',
+  maxInstances: 'instances',
+  job: 'job settings',
+};
+
+/** What differs, in the config's own words. Variables are named, but never their values. */
+export function describeDifferences(from: Definition, to: Definition): string[] {
+  const [before, after] = [from.spec, to.spec];
+  const keys = new Set(
+    (Object.keys(after) as (keyof Spec)[])
+      .filter((key) => !DESCRIBED_APART.includes(key) && !isEqual(before[key], after[key]))
+      .map((key) => KEY_NAMES[key] ?? snakeCase(key).replace(/_(ms|bytes)$/, '')),
+  );
+  const variables = changedVariables(from, to).map((name) =>
+    variableIn(to, name) === undefined
+      ? `${name} removed`
+      : variableIn(from, name) === undefined
+        ? `${name} added`
+        : name,
+  );
+  // With another cwd or other files in the command, the folders are not comparable.
+  const comparable = before.cwd !== after.cwd ? 0 : keys.has('command') ? 1 : to.folders.length;
+  const release = to.folders.slice(0, comparable).find((folder, index) => folder !== from.folders[index]);
+  return [
+    ...keys,
+    ...(before.instances === after.instances ? [] : [`instances ${before.instances} → ${after.instances}`]),
+    ...(variables.length === 0 ? [] : [`env (${listSome(variables, 20)})`]),
+    ...(release === undefined ? [] : [`release → ${release}`]),
+  ];
+}

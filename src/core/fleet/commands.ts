@@ -1,0 +1,245 @@
+import type { Definition } from '../definition.ts';
+import { isEqual } from '../equal.ts';
+import { EXIT, Failure } from '../failure.ts';
+import { finishedAs } from '../life/state.ts';
+import type { Target } from '../spec.ts';
+import { adoptDefinition, define, deploy, deployConfig, planOf, targetOf } from './deploy.ts';
+import type { Draft } from './draft.ts';
+import type { Activation, Command } from './events.ts';
+import { fit, instancesOf, want, withStoppedDependencies } from './group.ts';
+import { kill, send } from './instance.ts';
+import { beginRun } from './job.ts';
+import { rewire } from './order.ts';
+import { enlist } from './rollout.ts';
+import { allInstances, type Fleet, groupOf, hasRun, type Instance, isDeploying, isLiving, newGroup } from './state.ts';
+import { addWait } from './waits.ts';
+
+type CommandOf<Type> = Command & { readonly type: Type };
+
+/** A handover is no downtime: a slot that falls into it still runs. */
+const HANDOVER_MS = 10_000;
+
+/** Throws a Failure for a command that cannot be taken, which leaves the fleet as it was. */
+export function takeCommand(draft: Draft, command: Command): void {
+  switch (command.type) {
+    case 'activate':
+      activate(draft, command);
+      break;
+    case 'start':
+      start(draft, command);
+      return;
+    case 'stop':
+      want(draft, command.targets, false);
+      draft.save('now');
+      addWait(draft, command, 'stop', command.targets);
+      for (const instance of command.force ? chosen(draft.fleet, command.targets) : []) kill(draft, instance);
+      return;
+    case 'shutdown':
+      shutDown(draft, command.cause, command.isDeliberate, null);
+      addWait(draft, command, 'shutdown', everything(draft.fleet));
+      for (const instance of command.force ? draft.fleet.groups.flatMap(allInstances) : []) kill(draft, instance);
+      return;
+    case 'restart':
+      restart(draft, command);
+      return;
+    case 'reload':
+    case 'apply':
+      reload(draft, command);
+      return;
+    case 'run':
+      run(draft, command);
+      return;
+    case 'interrupt':
+      for (const instance of chosen(draft.fleet, [whole(command)]).filter(({ serial }) => serial === command.serial)) {
+        const unwanted = draft.update(instance, { wanted: false });
+        if (command.force) kill(draft, unwanted);
+      }
+  }
+  draft.emit({ type: 'reply', request: command.request, outcome: { troubles: [] } });
+}
+
+/** Whether a start begins anew, or carries on with what was wanted when the last supervisor died. */
+export function isFreshStart(
+  { role }: Fleet,
+  { mode, wasStoppedOnPurpose }: Pick<Activation, 'mode' | 'wasStoppedOnPurpose'>,
+): boolean {
+  return mode === 'start' && role.kind === 'attending' && (role.found === 'stopped' || wasStoppedOnPurpose);
+}
+
+function activate(draft: Draft, activation: Activation): void {
+  const { fleet, clock } = draft;
+  const { definitions, targets, mode } = activation;
+  if (fleet.role.kind !== 'attending') throw new Failure('the supervisor has already started');
+  const isFresh = isFreshStart(fleet, activation);
+  const beginsAgain = isFresh || fleet.role.found !== 'left';
+  fleet.role = { kind: 'supervising', since: clock.wall - (mode === 'resume' ? HANDOVER_MS : 0) };
+  draft.emit({ type: 'markStopped', stopped: false });
+  draft.save('now');
+
+  const isEmpty = !fleet.groups.some((group) => allInstances(group).some(isLiving));
+  const isAsBefore = (part: 'spec' | 'folders'): boolean =>
+    fleet.groups.filter(targetOf).length === definitions.length &&
+    definitions.every((to) => {
+      const group = groupOf(fleet, to.spec.name);
+      return group && isEqual(targetOf(group)?.[part], to[part]);
+    });
+  // A deploy that was in progress or held carries on, unless something newer has come.
+  if (isFresh || (isEmpty && (fleet.deploy.kind === 'steady' || !isAsBefore('spec') || !isAsBefore('folders'))))
+    define(draft, definitions);
+  else if (!isAsBefore('spec')) deployConfig(draft, definitions);
+  else for (const to of definitions) refresh(draft, to);
+
+  for (const { name } of fleet.groups) {
+    const group = draft.touch(name);
+    if (isFresh) group.enabled = false;
+    for (const instance of group.job ? [] : group.instances) {
+      const { life } = isFresh
+        ? draft.update(instance, { wanted: false, life: { ...instance.life, restarts: 0 } })
+        : instance;
+      // After a reboot, one-offs run again. A migration must not, while the schema may be newer than its release.
+      const isKept = group.definition.spec.isMigration && fleet.deploy.kind !== 'steady' && life.phase.kind === 'done';
+      if (beginsAgain && !isLiving(instance) && !isKept) send(draft, instance, { type: 'stop' });
+    }
+    for (const instance of allInstances(group)) draft.changed.set(instance.serial, instance);
+  }
+  const automatic = fleet.groups
+    .filter(({ inUse, definition }) => isFresh && inUse && definition.spec.autostart)
+    .map(whole);
+  want(draft, withStoppedDependencies(fleet, targets.length > 0 ? targets : automatic), true);
+  for (const { name } of fleet.groups) fit(draft, name);
+}
+
+/** Takes the environment of the new start, and leaves the release to the next deploy. */
+function refresh(draft: Draft, { spec, inherited }: Definition): void {
+  const group = draft.edit(spec.name);
+  if (!group.change) group.definition = { ...group.definition, spec, inherited };
+}
+
+export function shutDown(draft: Draft, cause: string, isDeliberate: boolean, exitCode: number | null): void {
+  const { fleet } = draft;
+  if (isDeliberate) draft.emit({ type: 'markStopped', stopped: true });
+  if (fleet.role.kind === 'stopping' || fleet.role.kind === 'stopped') return;
+  fleet.role = { kind: 'stopping', exitCode, hasKilled: false };
+  draft.note(null, `stopping: ${cause}`);
+  for (const { name } of fleet.groups) draft.touch(name);
+}
+
+function start(draft: Draft, command: CommandOf<'start'>): void {
+  const { fleet } = draft;
+  if (command.targets.length === 0) {
+    addWait(draft, command, 'start', everything(fleet));
+    return;
+  }
+  assertInUse(fleet, command.targets);
+  const targets = withStoppedDependencies(fleet, command.targets);
+  want(draft, targets, true);
+  draft.save('now');
+  // One that has given up, finished, or is waiting out a delay starts afresh.
+  for (const instance of chosen(fleet, targets))
+    if (!draft.group(instance.name).job && !hasRun(instance)) send(draft, instance, { type: 'stop' });
+  addWait(draft, command, 'start', targets);
+}
+
+function restart(draft: Draft, command: CommandOf<'restart'>): void {
+  const { fleet } = draft;
+  const isNamed = command.targets.length > 0;
+  assertInUse(fleet, command.targets);
+  const job = command.targets.find(({ name }) => draft.group(name).job);
+  if (job) throw new Failure(`${job.name} is a job. "tsup-ervisor run ${job.name}" runs it now.`, EXIT.usage);
+  const targets = isNamed ? command.targets : fleet.groups.filter(({ inUse }) => inUse).map(whole);
+  // Naming a stopped worker starts it, and naming a one-off that has run runs it again.
+  if (isNamed) want(draft, withStoppedDependencies(fleet, targets), true);
+  const hasRunOnce = ({ name, life }: Instance): boolean =>
+    finishedAs(life) === 'done' || (finishedAs(life) !== null && draft.group(name).definition.spec.restart === 'never');
+  const isOneOff = (instance: Instance): boolean =>
+    hasRunOnce(instance) || draft.group(instance.name).definition.spec.ready.kind === 'exit';
+  const restarted = chosen(fleet, targets).filter((instance) => {
+    const group = draft.group(instance.name);
+    return instance.wanted && !group.job && !group.extras.has(instance.serial) && (isNamed || !isOneOff(instance));
+  });
+  for (const instance of restarted) enlist(draft, instance, { purpose: 'restart' });
+  draft.save('now');
+
+  // Where a symlink has moved, this is a deploy: it migrates first, and can go back.
+  const moved = command.resolved.filter(
+    ({ spec, folders }) => !isEqual(draft.group(spec.name).definition.folders, folders),
+  );
+  const names = new Set(targets.map(({ name }) => name));
+  if (fleet.deploy.kind === 'steady' && moved.some(({ spec }) => names.has(spec.name))) {
+    const included = moved.filter(({ spec }) => names.has(spec.name) || spec.isMigration);
+    deploy(draft, new Map(included.map((to) => [to.spec.name, to])), false);
+  }
+  addWait(draft, command, 'restart', targets, [...new Set(restarted.map(({ name }) => name))]);
+}
+
+function reload(draft: Draft, command: CommandOf<'reload' | 'apply'>): void {
+  const { fleet } = draft;
+  assertSupervising(fleet);
+  const changes = planOf(fleet, command.definitions).filter(({ action }) => action !== 'untouched');
+  for (const { name, action, differences } of changes)
+    draft.note(null, [`reload: ${name} ${action}`, differences.join(', ')].filter(Boolean).join(': '));
+  deployConfig(draft, command.definitions);
+  const retried = fleet.groups.filter(({ change, definition }) => change?.isEarly && definition.spec.isMigration);
+  const affected = new Set([...changes, ...retried].map(({ name }) => name));
+  const involved = fleet.groups.filter(({ change, rollout }) => change || rollout).map(whole);
+  addWait(draft, command, command.type, involved, [...affected]);
+}
+
+function run(draft: Draft, command: CommandOf<'run'>): void {
+  const { fleet } = draft;
+  const { name, borrowed } = command;
+  const known = groupOf(fleet, name);
+  // Workers stay as the last supervisor had them, and so does a job that a deploy holds.
+  const mayBorrow =
+    fleet.role.kind === 'attending' && !known?.change && (!known || known.job || !allInstances(known).some(hasRun));
+  if (borrowed?.spec.job && mayBorrow) {
+    if (!known) draft.setGroups([...fleet.groups, newGroup(borrowed)]);
+    adoptDefinition(draft, name, borrowed);
+    rewire(draft);
+  }
+  if (!groupOf(fleet, name)?.definition.spec.job)
+    throw new Failure(`${name} is a worker, not a job. Did you mean "tsup-ervisor start ${name}"?`, EXIT.usage);
+  assertDeployed(fleet, name);
+  // A run that the last supervisor never got to begin makes way for this one.
+  for (const instance of fleet.role.kind === 'attending' ? draft.group(name).instances : [])
+    if (instance.life.blocked && !hasRun(instance)) draft.update(instance, { wanted: false });
+  addWait(draft, command, 'run', [whole(command)]);
+  beginRun(draft, name, command.request);
+}
+
+export function assertSupervising({ role }: Fleet): void {
+  if (role.kind === 'attending')
+    throw new Failure('the supervisor is not running. Start it with "tsup-ervisor start -d".', EXIT.notRunning);
+  if (role.kind !== 'supervising') throw new Failure('the supervisor is stopping. Try again when it has finished.');
+}
+
+function assertInUse(fleet: Fleet, targets: readonly Target[]): void {
+  assertSupervising(fleet);
+  for (const { name } of targets) assertDeployed(fleet, name);
+}
+
+function assertDeployed(fleet: Fleet, name: string): void {
+  const group = groupOf(fleet, name);
+  if (group?.inUse) return;
+  const cause = !group?.change?.to
+    ? 'it is being removed'
+    : isDeploying(fleet)
+      ? 'its deploy is still migrating'
+      : 'the deploy that added it was rolled back';
+  throw new Failure(`${name} cannot be started: ${cause}. See "tsup-ervisor status".`);
+}
+
+function chosen(fleet: Fleet, targets: readonly Target[]): Instance[] {
+  return targets.flatMap(({ name, instance }) => {
+    const group = groupOf(fleet, name);
+    return group ? instancesOf(group, instance) : [];
+  });
+}
+
+function whole({ name }: { readonly name: string }): Target {
+  return { name, instance: null };
+}
+
+function everything({ groups }: Fleet): Target[] {
+  return groups.map(whole);
+}

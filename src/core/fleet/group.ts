@@ -1,0 +1,90 @@
+import { withDependencies } from '../dependencies.ts';
+import { type Backlog, initialScaling, scale } from '../scaling.ts';
+import type { Target } from '../spec.ts';
+import type { Draft } from './draft.ts';
+import { planSchedule } from './job.ts';
+import { allInstances, type Fleet, type Group, groupOf, type Instance } from './state.ts';
+
+const BACKLOG_EVERY_MS = 1000;
+
+/** Brings the number of instances, the scaling and the schedule in line with the definition. */
+export function fit(draft: Draft, name: string): void {
+  const group = draft.group(name);
+  const { instances, maxInstances } = group.definition.spec;
+  if (group.job) planSchedule(draft, name);
+  else if (!group.inUse) return;
+  else if (maxInstances === null) resize(draft, name, instances);
+  else {
+    resize(draft, name, Math.min(maxInstances, Math.max(instances, group.instances.length)));
+    draft.emit({ type: 'remind', event: { type: 'backlogDue', name }, at: draft.clock.now });
+  }
+}
+
+export function resize(draft: Draft, name: string, count: number): void {
+  const group = draft.touch(name);
+  for (const instance of group.instances.splice(count)) retire(draft, instance);
+  while (group.instances.length < count)
+    group.instances.push(draft.createInstance(name, group.instances.length, group.enabled));
+}
+
+/** For an instance that has lost its place. It stays among the extras until its run has ended. */
+export function retire(draft: Draft, instance: Instance): void {
+  draft.touch(instance.name).extras.set(instance.serial, { ...instance, wanted: false, replacement: null });
+}
+
+export function instancesOf(group: Group, index: number | null): readonly Instance[] {
+  return index === null ? allInstances(group) : allInstances(group).filter((instance) => instance.index === index);
+}
+
+/** Starts or stops workers and instances, and resumes or pauses jobs. */
+export function want(draft: Draft, targets: readonly Target[], wanted: boolean): void {
+  for (const { name, instance: index } of targets) {
+    const group = draft.touch(name);
+    if (index === null) group.enabled = wanted;
+    for (const instance of instancesOf(group, index))
+      if (!wanted || !(group.job || group.extras.has(instance.serial))) draft.update(instance, { wanted });
+    if (group.job) planSchedule(draft, name);
+  }
+}
+
+/** The targets, and all of each stopped worker that they depend on. */
+export function withStoppedDependencies(fleet: Fleet, targets: readonly Target[]): Target[] {
+  const named = new Set(targets.map(({ name }) => name));
+  const needed = withDependencies(named, (name) => groupOf(fleet, name)?.definition.spec.dependsOn ?? []);
+  const stopped = [...needed].filter(
+    (name) => !named.has(name) && groupOf(fleet, name)?.instances.every(({ wanted }) => !wanted),
+  );
+  return [...targets, ...stopped.map((name) => ({ name, instance: null }))];
+}
+
+export function askForBacklog(draft: Draft, name: string): void {
+  const group = scalingGroup(draft.fleet, name);
+  const queue = group?.enabled && group.definition.spec.queue;
+  if (queue) draft.emit({ type: 'countBacklog', name, queue });
+  else followBacklog(draft, name, null);
+}
+
+/** Sets the number of a queue worker's instances. Without counts, as when Redis is down, it stays as it is. */
+export function followBacklog(draft: Draft, name: string, counts: Backlog | null): void {
+  const { fleet, clock } = draft;
+  const group = scalingGroup(fleet, name);
+  if (!group) return;
+  draft.emit({ type: 'remind', event: { type: 'backlogDue', name }, at: clock.now + BACKLOG_EVERY_MS });
+  const { instances: min, maxInstances, queue } = group.definition.spec;
+  if (!counts || !group.enabled) return;
+  const before = group.instances.length;
+  const limits = { min, max: maxInstances ?? min, concurrency: queue?.concurrency ?? 1 };
+  const earlier = fleet.scaling.get(name) ?? initialScaling(before, clock.now);
+  const scaling = scale({ ...earlier, instances: before }, counts, limits, clock.now);
+  fleet.scaling = new Map(fleet.scaling).set(name, scaling);
+  if (scaling.instances === before) return;
+  draft.note(name, `${name} goes from ${before} to ${scaling.instances} instances, with ${counts.waiting} waiting`);
+  resize(draft, name, scaling.instances);
+}
+
+function scalingGroup(fleet: Fleet, name: string): Group | null {
+  const group = groupOf(fleet, name);
+  return group?.inUse && group.definition.spec.maxInstances !== null && fleet.role.kind === 'supervising'
+    ? group
+    : null;
+}

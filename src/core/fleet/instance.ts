@@ -1,0 +1,197 @@
+import { describeExit } from '../describe-exit.ts';
+import { CRASH_LOOP_FAILURES } from '../incidents.ts';
+import { type Ending, type LifeEvent, policyOf } from '../life/state.ts';
+import { deadlineOf, stepLife } from '../life/step.ts';
+import { labelOf } from '../spec.ts';
+import type { Exit, ExitRecord } from '../status.ts';
+import { plural } from '../text.ts';
+import { formatDuration } from '../units.ts';
+import type { Draft } from './draft.ts';
+import type { Evidence, RunEvent, Spawn, Watch } from './events.ts';
+import { type Fleet, type Group, hasRun, type Instance, type InstanceKey, specOf } from './state.ts';
+
+/** Gives an event to an instance's life cycle, and turns the result into effects. Returns the instance as it is then. */
+export function send(draft: Draft, key: InstanceKey, event: LifeEvent): Instance {
+  const [group, before] = [draft.group(key.name), draft.instance(key) as Instance];
+  const { life, effect } = stepLife(before.life, event, policyOf(specOf(group, before), key.index), draft.clock.now);
+  if (life === before.life) return before;
+  const instance = draft.update(key, { life });
+  if (effect === 'spawn') return spawn(draft, group, instance);
+  if (effect === 'ready' && !group.job) note(draft, instance, 'is ready');
+  if (effect === 'signal' || effect === 'kill') return signal(draft, instance);
+  return instance;
+}
+
+/** Takes in what the daemon saw of a run. Returns the record of its exit if it is over. */
+export function observe(draft: Draft, event: RunEvent): ExitRecord | null {
+  const { key } = event;
+  const instance = draft.instance(key);
+  if (instance?.mark !== event.mark || !hasRun(instance)) return null;
+  switch (event.type) {
+    case 'spawned':
+      draft.update(key, { pid: event.pid, launched: event.definition });
+      if (event.pid !== null) note(draft, instance, `started (pid ${event.pid})`);
+      return null;
+    case 'signalled':
+      draft.update(key, { signalled: event.processes });
+      draft.save('now');
+      return null;
+    case 'fault':
+      if (event.kill || instance.life.phase.kind === 'alive') draft.update(key, { detail: event.detail });
+      break;
+    case 'exited':
+      if (event.detail !== null) draft.update(key, { detail: event.detail });
+      break;
+    case 'cleared':
+      return close(draft, instance, event.evidence);
+    case 'ready':
+    case 'healthy':
+  }
+  send(draft, key, event);
+  return null;
+}
+
+export function kill(draft: Draft, instance: Instance): void {
+  if (hasRun(instance)) draft.update(instance, { detail: instance.detail ?? 'the stop was forced' });
+  send(draft, instance, { type: 'stop' });
+  send(draft, instance, { type: 'kill' });
+}
+
+export function watchOf({ role }: Fleet, group: Group, instance: Instance): Watch {
+  const definition = (hasRun(instance) && instance.launched) || group.definition;
+  const { spec } = definition;
+  const { ready, health, memoryLimitBytes, memoryKillBytes } = spec;
+  const { life } = instance;
+  // An attendant could not restart a worker, so it neither checks one nor enforces its limits.
+  const isWatched = role.kind !== 'attending' || spec.job !== null;
+  const run = isWatched && life.phase.kind === 'alive' ? life.phase.run : null;
+  return {
+    type: 'watch',
+    key: keyOf(instance),
+    definition,
+    tickAt: isWatched || life.phase.kind === 'ending' ? deadlineOf(life, policyOf(spec, instance.index)) : null,
+    check: !run ? null : run.ready ? health : ready.kind === 'after' || ready.kind === 'exit' ? null : ready,
+    samplesMemory:
+      (run !== null && memoryLimitBytes !== null) || (isWatched && hasRun(instance) && memoryKillBytes !== null),
+  };
+}
+
+export function keyOf({ name, index, serial }: InstanceKey): InstanceKey {
+  return { name, index, serial };
+}
+
+export function signalRun(draft: Draft, instance: Instance): void {
+  const { stopSignal, leaveChildren } = specOf(draft.group(instance.name), instance);
+  const { phase } = instance.life;
+  const signal = phase.kind === 'ending' && phase.forced ? 'SIGKILL' : stopSignal;
+  const { mark, signalled } = instance;
+  if (mark !== null)
+    draft.emit({ type: 'signal', key: keyOf(instance), mark, signal, onlyMain: leaveChildren, signalled });
+}
+
+function note(draft: Draft, { name, index }: InstanceKey, text: string): void {
+  draft.note(name, `${draft.group(name).job ? name : labelOf(name, index)} ${text}`);
+}
+
+function spawn(draft: Draft, group: Group, instance: Instance): Instance {
+  const { definition } = group;
+  const mark = draft.fleet.nextMark;
+  // The odd number after it marks the run's check commands.
+  draft.fleet.nextMark += 2;
+  draft.emit({ type: 'spawn', key: keyOf(instance), mark, definition, followLinks: linkRule(draft.fleet, group) });
+  // A restart whose turn had not come is served by this run.
+  const isOwed = instance.replacement?.stage === 'due' && instance.replacement.purpose === 'restart';
+  const served = { stage: 'starting', afterRun: instance.life.runs - 1 } as const;
+  const replacement = isOwed && instance.replacement ? { ...instance.replacement, ...served } : instance.replacement;
+  return draft.update(instance, { launched: definition, mark, earlierMark: instance.mark, replacement });
+}
+
+/** A run may go where a symlink leads, unless a deploy has chosen its release or that release may need a migration. */
+function linkRule({ deploy, hasMigration }: Fleet, { change }: Group): Spawn['followLinks'] {
+  if (!hasMigration) return change ? 'if_deleted' : 'always';
+  return 'hasMigrated' in deploy && deploy.hasMigrated ? 'if_deleted' : 'never';
+}
+
+function signal(draft: Draft, instance: Instance): Instance {
+  const { phase } = instance.life;
+  if (phase.kind !== 'ending') return instance;
+  const waited = `still there ${formatDuration(draft.clock.now - phase.since)} into its stop`;
+  const detail = instance.detail ?? (phase.forced && phase.exit === null ? waited : null);
+  if (phase.forced) note(draft, instance, `gets SIGKILL: ${detail ?? `its children are ${waited}`}`);
+  else if (phase.cause !== null)
+    note(
+      draft,
+      instance,
+      `is asked to stop${phase.cause === 'stopped' ? '' : `: ${phase.cause}`}${detail ? ` (${detail})` : ''}`,
+    );
+  signalRun(draft, instance);
+  return draft.update(instance, { detail });
+}
+
+function close(draft: Draft, running: Instance, evidence: Evidence): ExitRecord | null {
+  const { name, index, pid } = running;
+  const isJob = specOf(draft.group(name), running).job !== null;
+  const { life } = send(draft, running, { type: 'cleared' });
+  if (life === running.life || !life.previous) return null;
+  const lastExit = exitOf(running, life.previous, isJob, evidence, draft.clock.wall);
+  const { memory_bytes, memory_trend, output } = evidence;
+  const record = { ...lastExit, instance: index, pid, memory_bytes, memory_trend, output };
+  const wasAsked = running.life.phase.kind === 'ending' && running.life.phase.next !== 'policy';
+  const instance = draft.update(running, {
+    pid: null,
+    signalled: [],
+    detail: null,
+    lastExit,
+    lastOutput: wasAsked ? [] : output,
+    failingSince: life.failures === 1 ? lastExit.at : running.failingSince,
+  });
+  note(
+    draft,
+    instance,
+    `${pid === null ? '' : `(pid ${pid}) `}ended: ${describeExit(lastExit)}${outlook(draft, instance)}`,
+  );
+  draft.emit({ type: 'record', name, exit: record });
+  // The next supervisor must not take a one-off that has succeeded for one whose end is unknown.
+  if (life.phase.kind === 'done' && !isJob) draft.save('now');
+
+  if (life.phase.kind === 'pending' && record.reason !== 'stopped') {
+    const group = draft.edit(name);
+    const { restarts } = group.totals;
+    group.totals = { ...group.totals, restarts: { ...restarts, [record.reason]: (restarts[record.reason] ?? 0) + 1 } };
+  }
+  const label = labelOf(name, index);
+  const summary = `${label} ${describeExit(record)}`;
+  if (record.reason === 'memory_limit' || record.reason === 'unhealthy')
+    draft.alert(name, record.reason, summary, record);
+  else if (record.forced) draft.alert(name, 'killed', summary, record);
+  if (!isJob && record.failed && (life.failures >= CRASH_LOOP_FAILURES || life.phase.kind === 'failed')) {
+    const failures = plural(life.failures, 'time');
+    draft.alert(name, 'crash_loop', `${label} has failed ${failures} in a row: ${describeExit(record)}`, record);
+  }
+  return record;
+}
+
+function exitOf(instance: Instance, ending: Ending, isJob: boolean, evidence: Evidence, wall: number): Exit {
+  const { reason, exit, failed, forced } = ending;
+  const neverReady = failed && !ending.wasReady && evidence.unreadyBecause !== null;
+  const left = reason === 'exit' || reason === 'signal' ? instance.signalled.length : 0;
+  const leftovers =
+    left > 0 ? `${plural(left, 'process')} that it left behind had to be ${forced ? 'killed' : 'stopped'}` : null;
+  return {
+    reason,
+    code: exit.kind === 'exit' ? exit.code : null,
+    signal: exit.kind === 'signal' ? exit.signal : null,
+    at: new Date(wall).toISOString(),
+    uptime_ms: ending.uptimeMs,
+    // A job whose exit code went with a killed supervisor is not known to have failed.
+    failed: failed && !(isJob && reason === 'unknown'),
+    forced,
+    detail: instance.detail ?? (neverReady ? `never ready: ${evidence.unreadyBecause}` : leftovers),
+  };
+}
+
+function outlook({ clock }: Draft, { life: { phase, failures } }: Instance): string {
+  if (phase.kind === 'failed' && failures > 1) return `; giving up after ${failures} failures in a row`;
+  const delayMs = phase.kind === 'pending' && failures > 0 ? phase.at - clock.now : 0;
+  return delayMs > 0 ? `; next try in ${formatDuration(delayMs)}` : '';
+}

@@ -1,0 +1,160 @@
+import { describeExit } from '../describe-exit.ts';
+import { EXIT } from '../failure.ts';
+import { CORRECTION_MS, ON_TIME_MS, reach } from '../schedule.ts';
+import type { ExitRecord } from '../status.ts';
+import type { Draft } from './draft.ts';
+import type { LockAnswer } from './events.ts';
+import { keyOf, send } from './instance.ts';
+import { askForLock, holdLock, lockOf, releaseLock, setLock } from './lock.ts';
+import { allInstances, type Group, hasRun, type InstanceKey, type Job, NOT_FOLLOWED_YET } from './state.ts';
+import { refuse, reply } from './waits.ts';
+
+/** With `overlap: allow`, runs that hang must not fill the host. */
+const MOST_AT_ONCE = 100;
+/** Timers do not follow the wall clock through a step or a suspend, so it is looked at this often. */
+const LONGEST_SLEEP_MS = 10_000;
+
+/** Slots that went by in a pause, or under another schedule, are not owed. Those that passed with no supervisor are. */
+export function planSchedule(draft: Draft, name: string): void {
+  const { job, enabled, inUse, definition } = draft.group(name);
+  const { clock } = draft;
+  const spec = definition.spec.job;
+  if (!job || draft.fleet.role.kind !== 'supervising') return;
+  const following = enabled && inUse && spec?.schedule ? `${spec.schedule}\n${spec.timezone}` : null;
+  if (following === job.following) return;
+  const cursor = job.following === NOT_FOLLOWED_YET ? job.cursor : Math.max(job.cursor, clock.wall);
+  const nextAt = following && spec ? clock.nextSlot(spec, cursor) : null;
+  updateJob(draft, name, { following, cursor, nextAt, queued: job.queued && following !== null });
+  if (nextAt !== null) draft.emit({ type: 'remind', event: { type: 'scheduleDue' }, at: clock.now });
+}
+
+/** Begins the jobs whose slot has come. */
+export function followSchedules(draft: Draft): void {
+  const { clock, fleet } = draft;
+  const { role } = fleet;
+  if (role.kind !== 'supervising') return;
+  let earliest = Number.POSITIVE_INFINITY;
+  for (const { name, job } of fleet.groups) {
+    if (!job || job.nextAt === null) continue;
+    const isDue = clock.wall >= job.nextAt || job.cursor - clock.wall > CORRECTION_MS;
+    earliest = Math.min(earliest, (isDue ? takeSlot(draft, name, job, role.since) : job.nextAt) ?? earliest);
+  }
+  if (earliest === Number.POSITIVE_INFINITY) return;
+  const at = clock.now + Math.min(LONGEST_SLEEP_MS, earliest - clock.wall);
+  draft.emit({ type: 'remind', event: { type: 'scheduleDue' }, at });
+}
+
+/** Returns when the next one is. */
+function takeSlot(draft: Draft, name: string, job: Job, supervisedSince: number): number | null {
+  const { clock } = draft;
+  const group = draft.group(name);
+  const spec = group.definition.spec.job;
+  if (!spec) return null;
+  const { cursor, slot } = reach(job.cursor, clock.wall, (after) => clock.nextSlot(spec, after));
+  const nextAt = clock.nextSlot(spec, cursor);
+  updateJob(draft, name, { cursor, nextAt });
+  if (slot === null) return nextAt;
+  const isLate = clock.wall - slot > ON_TIME_MS || slot < supervisedSince;
+  if (isLate && !spec.catchUp) draft.note(name, `${name} missed its run at ${new Date(slot).toISOString()}`);
+  else if (isBusy(group) && spec.overlap === 'queue') updateJob(draft, name, { queued: true });
+  else beginRun(draft, name, null);
+  return nextAt;
+}
+
+/** Begins a run for a `run` command or, without one, for the latest slot, unless the overlap rule forbids it. */
+export function beginRun(draft: Draft, name: string, request: number | null): void {
+  const group = draft.group(name);
+  const { overlap, oneHost } = group.definition.spec.job ?? {};
+  // Even where runs may overlap, those that wait for a dependency must not pile up.
+  if (group.instances.some((one) => one.wanted && one.life.blocked && !hasRun(one)))
+    turnDown(draft, name, request, 'the previous run is still waiting to begin', EXIT.busy);
+  else if (isBusy(group) && (overlap !== 'allow' || group.job?.lock))
+    turnDown(draft, name, request, 'the previous run is still in progress', EXIT.busy);
+  else if (oneHost) askForLock(draft, name, oneHost, request === null ? (group.job?.cursor ?? null) : null, request);
+  else seatRun(draft, name, request);
+}
+
+export function takeLockAnswer(draft: Draft, name: string, token: string, answer: LockAnswer): void {
+  const lock = lockOf(draft, name);
+  if (lock?.token !== token) return;
+  const { request } = lock;
+  draft.touch(name);
+  // After an error Redis may have given us the lock all the same, so it is kept until it is released.
+  if (answer === 'held' || answer === 'slot_taken') setLock(draft, name, null);
+  else holdLock(draft, name, { ...lock, state: 'held' });
+  if (answer === 'acquired') seatRun(draft, name, request);
+  else if (answer === 'held') turnDown(draft, name, request, 'a run is in progress on another host', EXIT.busy);
+  else if (answer !== 'slot_taken') turnDown(draft, name, request, answer.error, EXIT.failed);
+}
+
+function seatRun(draft: Draft, name: string, request: number | null): void {
+  const { fleet } = draft;
+  const group = draft.touch(name);
+  const isOver = fleet.role.kind === 'stopping' || fleet.role.kind === 'stopped' || !group.inUse;
+  if (isOver && request !== null) refuse(draft, request, `${name} was not run: it is being stopped`);
+  if (isOver || (request === null && !group.enabled)) return;
+
+  const findFree = (): InstanceKey | undefined => group.instances.find((one) => !one.wanted && !hasRun(one));
+  if (!findFree() && group.instances.length < MOST_AT_ONCE)
+    group.instances.push(draft.createInstance(name, group.instances.length, false));
+  const free = findFree();
+  if (!free) {
+    turnDown(draft, name, request, `${MOST_AT_ONCE} runs are still in progress`, EXIT.busy);
+    return;
+  }
+  draft.update(free, { wanted: true });
+  // A killed supervisor's successor must not run this slot again. With `catch_up`, neither must one after a power cut.
+  draft.save(group.definition.spec.job?.catchUp ? 'durable' : 'now');
+  if (request === null) return;
+  fleet.waits = fleet.waits.map((wait) => (wait.request === request ? { ...wait, serial: free.serial } : wait));
+  draft.emit({ type: 'began', request, key: keyOf(free) });
+}
+
+function turnDown(draft: Draft, name: string, request: number | null, cause: string, exitCode: number): void {
+  if (request !== null) {
+    refuse(draft, request, `${name} was not run: ${cause}`, exitCode);
+    return;
+  }
+  const skipped = (draft.group(name).job?.skipped ?? 0) + 1;
+  updateJob(draft, name, { skipped, lastSkip: { at: new Date(draft.clock.wall).toISOString(), cause } });
+  draft.note(name, `${name} skipped a run: ${cause}`);
+  draft.alert(name, 'job_skipped', `${name} skipped a run: ${cause}`);
+}
+
+export function endRun(draft: Draft, key: InstanceKey, record: ExitRecord): void {
+  const { name } = key;
+  const { lastExit } = draft.update(key, { wanted: false });
+  send(draft, key, { type: 'stop' });
+  if (!lastExit) return;
+  const wait = draft.fleet.waits.find(({ serial }) => serial === key.serial);
+  if (wait) reply(draft, wait, { exit: lastExit });
+
+  const group = draft.edit(name);
+  const { job, totals } = group;
+  const failed = record.failed || job?.lock?.state === 'lost';
+  const succeeded = record.reason === 'exit' && !failed;
+  updateJob(draft, name, { lastRun: { ...lastExit, failed }, ...(succeeded && { lastSuccess: record.at }) });
+  group.totals = { ...totals, succeeded: totals.succeeded + Number(succeeded), failed: totals.failed + Number(failed) };
+  if (failed) draft.alert(name, 'job_failed', `${name} failed: ${describeExit(record)}`, record);
+  else if (succeeded) draft.alert(name, 'recovered', `${name} has succeeded again`);
+}
+
+/** Once no run is left, the lock goes back and a queued slot has its turn. */
+export function settleJob(draft: Draft, name: string): void {
+  const group = draft.group(name);
+  if (isBusy(group)) return;
+  releaseLock(draft, name);
+  const { kind } = draft.fleet.role;
+  if (!group.job?.queued || kind === 'attending') return;
+  updateJob(draft, name, { queued: false });
+  if (kind === 'supervising') beginRun(draft, name, null);
+}
+
+function isBusy(group: Group): boolean {
+  return group.job?.lock?.state === 'asked' || allInstances(group).some((one) => one.wanted || hasRun(one));
+}
+
+function updateJob(draft: Draft, name: string, changes: Partial<Job>): void {
+  const group = draft.edit(name);
+  group.job &&= { ...group.job, ...changes };
+}

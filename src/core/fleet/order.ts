@@ -1,0 +1,197 @@
+import { findCycle } from '../dependencies.ts';
+import { isEqual } from '../equal.ts';
+import { hasSucceeded, keepsFailing } from '../life/condition.ts';
+import { isReady, isStarted } from '../life/state.ts';
+import type { Draft } from './draft.ts';
+import {
+  allInstances,
+  type Fleet,
+  type Group,
+  groupOf,
+  hasRun,
+  type Instance,
+  isPaused,
+  type Order,
+  type Progress,
+  type Supply,
+  shouldRun,
+  specOf,
+} from './state.ts';
+
+/** What a group gets from those that it depends on: the least of each. */
+export interface Upstream {
+  readonly supply: Supply;
+  readonly progress: Progress;
+  readonly waitingFor: readonly string[];
+}
+
+const INDEPENDENT: Upstream = { supply: 'ready', progress: 'moved', waitingFor: [] };
+
+export function upstreamOf(fleet: Fleet, group: Group): Upstream {
+  if (group.order.needs.length === 0) return INDEPENDENT;
+  const { dependsOn } = group.definition.spec;
+  const needed = group.order.needs.flatMap((name) => (dependsOn.includes(name) && groupOf(fleet, name)) || []);
+  const supply = (['stuck', 'coming'] as const).find((kind) => needed.some(({ order }) => order.supply === kind));
+  // What has not begun to move keeps working beside a migration.
+  const progress = isPaused(fleet, group)
+    ? undefined
+    : (['moving', 'draining'] as const).find((kind) => needed.some(({ order }) => order.progress === kind));
+  const awaited = needed.filter(({ order }) =>
+    supply ? order.supply !== 'ready' : progress && order.progress !== 'moved',
+  );
+  return { supply: supply ?? 'ready', progress: progress ?? 'moved', waitingFor: awaited.map(({ name }) => name) };
+}
+
+/** Whether its runs must go on for a dependent that has yet to finish. */
+export function isStillNeeded(fleet: Fleet, { order }: Group): boolean {
+  return order.neededBy.some((name) => groupOf(fleet, name)?.order.goesFirst);
+}
+
+/** A job's run, a migration, or a one-off that has just exited. A rollout waits for such a run, and never signals it. */
+export function endsByItself(group: Group, instance: Instance): boolean {
+  const { job, ready, restart } = specOf(group, instance);
+  const { phase } = instance.life;
+  const hasExited = phase.kind === 'ending' && phase.cause === null && restart !== 'always';
+  return hasExited || (hasRun(instance) && (job !== null || ready.kind === 'exit'));
+}
+
+/** Whether a stop or a rollout is waiting for this run to end. */
+export function mustEnd(fleet: Fleet, group: Group, instance: Instance, now: number): boolean {
+  const { life, replacement } = instance;
+  if (!hasRun(instance)) return false;
+  if (!shouldRun(fleet, group, instance) || (life.phase.kind === 'ending' && life.phase.next !== 'policy')) return true;
+  if (endsByItself(group, instance)) return now < (patienceEndsAt(group, instance) ?? now);
+  const isDue = replacement?.stage === 'due' || replacement?.stage === 'overlapped';
+  return isDue && !isPaused(fleet, group) && upstreamOf(fleet, group).supply !== 'stuck';
+}
+
+/** A dependency that is to be replaced waits for a job's run as long as a stop would. */
+function patienceEndsAt(group: Group, instance: Instance): number | null {
+  const { awaitedSince } = group.order;
+  return awaitedSince === null ? null : awaitedSince + (specOf(group, instance).stopTimeoutMs ?? Infinity);
+}
+
+/** The indexes whose earlier instance is still there, so that the present one has to wait. */
+export function occupiedIndexes({ definition, extras }: Group): Set<number> {
+  const leaving = definition.spec.replace === 'start_first' ? [] : [...extras.values()];
+  return new Set(leaving.filter((extra) => hasRun(extra) && !extra.wanted).map(({ index }) => index));
+}
+
+/** Derives the graph anew, after definitions have changed. */
+export function rewire(draft: Draft): void {
+  const { fleet } = draft;
+  const needs = new Map(
+    fleet.groups.map((group) => {
+      const running = allInstances(group).flatMap((instance) => (hasRun(instance) && instance.launched) || []);
+      const definitions = new Set(group.inUse ? [group.definition, ...running] : running);
+      const names = new Set([...definitions].flatMap(({ spec }) => spec.dependsOn));
+      return [group.name, [...names].filter((name) => fleet.positions.has(name))];
+    }),
+  );
+  // One config has no cycle, but two can have one between them. The earlier config's edge gives way.
+  const dependenciesOf = (name: string): string[] => needs.get(name) ?? [];
+  for (let cycle = findCycle(needs.keys(), dependenciesOf); cycle; cycle = findCycle(needs.keys(), dependenciesOf)) {
+    const edges = cycle.slice(1).map((to, position) => ({ from: cycle?.[position] ?? '', to }));
+    const { from = '', to } =
+      edges.find((edge) => !draft.group(edge.from).definition.spec.dependsOn.includes(edge.to)) ?? edges[0] ?? {};
+    needs.set(
+      from,
+      dependenciesOf(from).filter((name) => name !== to),
+    );
+  }
+  const neededBy = new Map(fleet.groups.map(({ name }) => [name, [] as string[]]));
+  for (const [name, dependencies] of needs) for (const dependency of dependencies) neededBy.get(dependency)?.push(name);
+  for (const { name, order } of fleet.groups) {
+    const next = { ...order, needs: dependenciesOf(name), neededBy: neededBy.get(name) ?? [] };
+    if (!isEqual(order, next)) draft.touch(name).order = next;
+  }
+  fleet.hasMigration = fleet.groups.some(({ inUse, definition }) => inUse && definition.spec.isMigration);
+}
+
+/** Brings what the unsettled groups tell their neighbours up to date, and unsettles the neighbours that hear news. */
+export function propagate(draft: Draft): void {
+  const queue = new Set(draft.unsettled.keys());
+  for (const name of queue) {
+    queue.delete(name);
+    const group = draft.group(name);
+    const { order } = group;
+    if (order.needs.length + order.neededBy.length === 0) continue;
+    const next = orderOf(draft, group);
+    const down = next.supply !== order.supply || next.progress !== order.progress ? order.neededBy : [];
+    const up = next.goesFirst !== order.goesFirst ? order.needs : [];
+    if (!isEqual(order, next)) draft.edit(name).order = next;
+    for (const neighbour of [...down, ...up]) {
+      draft.touch(neighbour);
+      queue.add(neighbour);
+    }
+  }
+}
+
+function orderOf(draft: Draft, before: Group): Order {
+  const { fleet, clock } = draft;
+  const upstream = upstreamOf(fleet, before);
+  const awaitedSince = upstream.progress === 'moved' ? null : (before.order.awaitedSince ?? clock.now);
+  const group = { ...before, order: { ...before.order, awaitedSince } };
+  if (awaitedSince !== null) {
+    const limits = allInstances(group).map((one) => (endsByItself(group, one) && patienceEndsAt(group, one)) || 0);
+    const at = Math.min(...limits.filter((limit) => limit > clock.now));
+    if (at < Infinity) draft.emit({ type: 'remind', event: { type: 'patienceDue', name: group.name }, at });
+  }
+  const { needs, neededBy } = group.order;
+  return {
+    ...group.order,
+    supply: neededBy.length === 0 ? 'coming' : supplyOf(fleet, group, upstream),
+    progress: neededBy.length === 0 ? 'moved' : progressOf(fleet, group, upstream),
+    goesFirst:
+      needs.length > 0 &&
+      (allInstances(group).some((instance) => mustEnd(fleet, group, instance, clock.now)) ||
+        isStillNeeded(fleet, group)),
+  };
+}
+
+/** One instance that is ready will do, once none is still on its first way up. */
+function supplyOf(fleet: Fleet, group: Group, upstream: Upstream): Supply {
+  const wanted = group.instances.filter((instance) => instance.wanted && group.inUse);
+  if (wanted.length === 0) return group.inUse && group.enabled && group.instances.length === 0 ? 'ready' : 'stuck';
+  const { restart } = group.definition.spec;
+  // While a one-off runs again for a deploy, its earlier success still holds for what has not moved.
+  const isDone = ({ life, replacement }: Instance): boolean =>
+    life.phase.kind === 'done' || (replacement?.wasFinished === 'done' && replacement.stage !== 'over');
+  const serves = (instance: Instance): boolean =>
+    isReady(instance.life) || isDone(instance) || (restart === 'always' && hasSucceeded(instance.life));
+  const isComing = (instance: Instance): boolean =>
+    (!keepsFailing(instance.life) || (isUnreplaced(instance) && !isPaused(fleet, group))) &&
+    (upstream.supply !== 'stuck' || instance.life.phase.kind === 'alive');
+  const coming = wanted.filter((instance) => !serves(instance) && isComing(instance));
+  if (!wanted.some(serves)) return coming.length > 0 ? 'coming' : 'stuck';
+  if (coming.some(({ life }) => life.previous === null || !isStarted(life))) return 'coming';
+  // A worker that depends on a migration needs the migration's database too.
+  return wanted.every(isDone) ? upstream.supply : 'ready';
+}
+
+function progressOf(fleet: Fleet, group: Group, upstream: Upstream): Progress {
+  if (upstream.progress !== 'moved' || isPaused(fleet, group) || upstream.supply === 'stuck') return upstream.progress;
+  const isAlive = ({ life }: Instance): boolean => life.phase.kind === 'alive';
+  const occupied = occupiedIndexes(group);
+  const isInTheWay = (extra: Instance): boolean =>
+    occupied.has(extra.index) && group.instances[extra.index]?.wanted === true;
+  if ([...group.extras.values()].some((extra) => isAlive(extra) && isInTheWay(extra))) return 'draining';
+  if (!group.rollout) return 'moved';
+
+  const mustStopFirst = (instance: Instance): boolean =>
+    instance.replacement?.stage === 'due' &&
+    isAlive(instance) &&
+    !endsByItself(group, instance) &&
+    !mayOverlap(group, instance);
+  if (upstream.supply === 'ready' && group.instances.some(mustStopFirst)) return 'draining';
+  return group.instances.some(isUnreplaced) ? 'moving' : 'moved';
+}
+
+export function mayOverlap({ definition }: Group, { replacement }: Instance): boolean {
+  return definition.spec.replace === 'start_first' && replacement?.purpose !== 'rollback';
+}
+
+/** It is in a rollout, and has no new run that is ready. */
+export function isUnreplaced({ replacement }: Instance): boolean {
+  return replacement !== null && replacement.stage !== 'trial' && replacement.stage !== 'over';
+}

@@ -1,0 +1,176 @@
+import { stateOf } from '../life/condition.ts';
+import { runOf } from '../life/state.ts';
+import { labelOf, type Spec, type Target } from '../spec.ts';
+import type { DeployStatus, JobStatus, Pending, RunStatus, Status, WorkerStatus } from '../status.ts';
+import { isUnreplaced, upstreamOf } from './order.ts';
+import { allInstances, type Fleet, type Group, groupOf, hasRun, type Instance, isLiving, specOf } from './state.ts';
+import { hasProvedItself, isAbout, isInTrouble } from './waits.ts';
+
+export type Usage = Pick<RunStatus, 'memory_bytes' | 'cpu_percent' | 'cpu_seconds'>;
+
+/** What only a running supervisor knows. */
+export interface Measurements {
+  /** By serial. */
+  readonly usage: ReadonlyMap<number, Usage>;
+  logErrorOf(spec: Spec): string | null;
+}
+
+export interface Selection {
+  readonly group: Group;
+  readonly instances: readonly Instance[];
+}
+
+/** No targets select everything. */
+export function select(fleet: Fleet, targets: readonly Target[]): Selection[] {
+  const names = new Set(targets.map(({ name }) => name));
+  const groups = targets.length === 0 ? fleet.groups : [...names].flatMap((name) => groupOf(fleet, name) ?? []);
+  const isChosen = ({ name, index }: Instance): boolean =>
+    targets.length === 0 || targets.some((target) => target.name === name && (target.instance ?? index) === index);
+  return groups.map((group) => ({ group, instances: allInstances(group).filter(isChosen) }));
+}
+
+/** The rows of `status`. Without measurements no supervisor is there, and whatever has no living process is stopped. */
+export function reportFleet(
+  fleet: Fleet,
+  selections: readonly Selection[],
+  now: number,
+  measurements: Measurements | null,
+): Pick<Status, 'deploy' | 'workers' | 'jobs' | 'totals'> {
+  const view: View = { fleet, now, measurements };
+  const shown = selections.map(({ group, instances }) => ({
+    group,
+    instances: measurements ? instances : instances.flatMap((instance) => unsupervised(group, instance)),
+  }));
+  return {
+    deploy: reportDeploy(fleet),
+    workers: shown.flatMap(({ group, instances }) =>
+      group.job ? [] : instances.toSorted((a, b) => a.index - b.index).map((one) => reportWorker(view, group, one)),
+    ),
+    jobs: shown.flatMap(({ group, instances }) => (group.job ? reportJob(view, group, instances) : [])),
+    totals: Object.fromEntries(shown.map(({ group }) => [group.name, group.totals])),
+  };
+}
+
+interface View {
+  readonly fleet: Fleet;
+  readonly now: number;
+  readonly measurements: Measurements | null;
+}
+
+function unsupervised(group: Group, instance: Instance): Instance[] {
+  const { life } = instance;
+  if (isLiving(instance)) return [instance];
+  const stopped: Instance = { ...instance, pid: null, life: { ...life, phase: { kind: 'stopped' }, failures: 0 } };
+  return group.extras.has(instance.serial) ? [] : [stopped];
+}
+
+function reportDeploy({ deploy, groups }: Fleet): DeployStatus | null {
+  switch (deploy.kind) {
+    case 'steady':
+      return null;
+    case 'migrating':
+      return { state: 'migrating', cause: null };
+    case 'rolling': {
+      const isReplacing = groups.some(({ change, instances }) => change && instances.some(isUnreplaced));
+      return { state: isReplacing ? 'rolling' : 'on_trial', cause: null };
+    }
+    case 'returning':
+    case 'held':
+      return { state: deploy.kind === 'held' ? 'rolled_back' : 'rolling_back', cause: deploy.cause };
+  }
+}
+
+function reportWorker(view: View, group: Group, instance: Instance): WorkerStatus {
+  const { fleet, now } = view;
+  const { life } = instance;
+  const state = stateOf(life);
+  return {
+    name: group.name,
+    instance: instance.index,
+    state,
+    failing: isInTrouble(fleet, group, instance, now),
+    ...reportRun(view, group, instance),
+    restarts: life.restarts,
+    failures: life.failures,
+    failing_since: life.failures > 0 ? instance.failingSince : null,
+    next_try_ms: life.phase.kind === 'pending' && !life.blocked ? Math.max(0, life.phase.at - now) : null,
+    stopping_ms: life.phase.kind === 'ending' ? now - life.phase.since : null,
+    waiting_for: state === 'waiting' ? upstreamOf(fleet, group).waitingFor : [],
+    release: instance.pid === null ? null : (instance.launched?.release ?? null),
+    last_exit: instance.lastExit,
+  };
+}
+
+function reportJob(view: View, group: Group, instances: readonly Instance[]): JobStatus {
+  const { name, job, definition } = group;
+  const active = instances.find((instance) => hasRun(instance) || instance.life.phase.kind === 'pending');
+  const state = active && stateOf(active.life);
+  const [isOn, lastRun, schedule] = [
+    group.enabled && group.inUse,
+    job?.lastRun ?? null,
+    definition.spec.job?.schedule ?? null,
+  ];
+  return {
+    name,
+    state: !state ? (isOn ? 'idle' : 'paused') : state === 'waiting' || state === 'stopping' ? state : 'running',
+    failing: isOn && schedule !== null && (lastRun?.failed ?? false),
+    schedule,
+    next_run: view.fleet.role.kind === 'supervising' && job?.nextAt ? new Date(job.nextAt).toISOString() : null,
+    last_run: lastRun && { ...lastRun, duration_ms: lastRun.uptime_ms },
+    last_success: job?.lastSuccess ?? null,
+    skipped: job?.skipped ?? 0,
+    last_skip: job?.lastSkip ?? null,
+    ...reportRun(view, group, active),
+  };
+}
+
+const UNMEASURED: Usage = { memory_bytes: null, cpu_percent: null, cpu_seconds: null };
+
+function reportRun({ fleet, now, measurements }: View, group: Group, instance: Instance | undefined): RunStatus {
+  const run = instance && runOf(instance.life);
+  const { spec } = group.definition;
+  return {
+    pid: instance?.pid ?? null,
+    uptime_ms: run ? now - run.startedAt : null,
+    ...((run && measurements?.usage.get(instance.serial)) ?? UNMEASURED),
+    memory_limit_bytes: spec.memoryLimitBytes,
+    log_file: spec.log.file,
+    log_error: measurements?.logErrorOf(spec) ?? null,
+    rolled_back: group.change !== null && 'cause' in fleet.deploy,
+  };
+}
+
+/** Who a command is waiting for. */
+export function pendingOf(fleet: Fleet, request: number, now: number): Pending[] {
+  const wait = fleet.waits.find((one) => one.request === request);
+  if (!wait || wait.kind === 'run') return [];
+  return fleet.groups.flatMap((group) =>
+    allInstances(group).flatMap((instance): Pending[] => {
+      const isInDeploy = group.change !== null && wait.kind !== 'stop' && wait.kind !== 'start';
+      // A dependent that is finishing holds up what the command is about.
+      if (wait.kind !== 'apply' && !isAbout(wait, instance) && !isInDeploy && !group.order.goesFirst) return [];
+      const { phase } = instance.life;
+      const spec = specOf(group, instance);
+      const label = labelOf(instance.name, instance.index);
+      if (phase.kind === 'ending') {
+        const killInMs = spec.stopTimeoutMs === null ? null : phase.since + spec.stopTimeoutMs - now;
+        return [{ label, doing: 'finishing', forMs: now - phase.since, killInMs }];
+      }
+      if (phase.kind !== 'alive') return [];
+      const about = { label, forMs: now - phase.run.startedAt, killInMs: null };
+      if (spec.ready.kind === 'exit' || (spec.job && group.order.goesFirst)) return [{ ...about, doing: 'running' }];
+      if (!phase.run.ready) return [{ ...about, doing: 'starting' }];
+      const isOnTrial =
+        instance.replacement?.stage === 'trial' ||
+        (wait.kind === 'apply' && !spec.job && !hasProvedItself(instance.life, spec));
+      return isOnTrial ? [{ ...about, doing: 'on trial', trialMs: spec.minUptimeMs }] : [];
+    }),
+  );
+}
+
+/** An attendant stays to see a stop through, and for the exit code of what it has started. */
+export function hasNothingToAttend({ groups, waits }: Fleet): boolean {
+  const isIdle = ({ life: { phase } }: Instance): boolean =>
+    phase.kind === 'alive' ? phase.run.adoptedAt !== undefined : phase.kind !== 'ending';
+  return waits.length === 0 && groups.every((group) => allInstances(group).every(isIdle));
+}

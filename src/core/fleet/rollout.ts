@@ -1,0 +1,233 @@
+import { describeExit } from '../describe-exit.ts';
+import { hasSucceeded } from '../life/condition.ts';
+import { finishedAs, isReady } from '../life/state.ts';
+import { labelOf, type Spec } from '../spec.ts';
+import type { Trouble } from '../status.ts';
+import { formatDuration } from '../units.ts';
+import type { Draft } from './draft.ts';
+import { retire } from './group.ts';
+import { send } from './instance.ts';
+import { endsByItself, isStillNeeded, isUnreplaced, mayOverlap, type Upstream, upstreamOf } from './order.ts';
+import {
+  allInstances,
+  type Group,
+  hasRun,
+  type Instance,
+  isPaused,
+  type Replacement,
+  type Rollout,
+  specOf,
+} from './state.ts';
+import { hasProvedItself, troubleOf } from './waits.ts';
+
+export interface FailedReplacement {
+  readonly purpose: Replacement['purpose'];
+  readonly trouble: Trouble;
+}
+
+/** Makes an instance part of its group's rollout. */
+export function enlist(
+  draft: Draft,
+  instance: Instance,
+  changes: Partial<Replacement> & Pick<Replacement, 'purpose'>,
+): void {
+  const group = draft.touch(instance.name);
+  group.rollout ??= habitsOf(group);
+  const wasFinished = instance.replacement?.wasFinished ?? null;
+  draft.update(instance, { replacement: { stage: 'due', afterRun: instance.life.runs, wasFinished, ...changes } });
+}
+
+function habitsOf({ instances, definition }: Group): Rollout {
+  const lives = instances.map(({ life }) => life);
+  const cleanExits = lives.flatMap((life) => (hasSucceeded(life) && life.previous) || []);
+  return {
+    exitedEarly: cleanExits.some(({ uptimeMs }) => uptimeMs < definition.spec.minUptimeMs),
+    gotReady:
+      lives.some((life) => isReady(life) || life.previous?.wasReady) && cleanExits.every(({ wasReady }) => wasReady),
+  };
+}
+
+export function setStage(draft: Draft, instance: Instance, stage: Replacement['stage']): Instance {
+  return draft.update(instance, { replacement: instance.replacement && { ...instance.replacement, stage } });
+}
+
+/** Moves each replacement on by what its runs have done, and returns those that have failed. */
+export function judge(draft: Draft, name: string): FailedReplacement[] {
+  const group = draft.group(name);
+  if (!group.rollout || draft.fleet.role.kind !== 'supervising') return [];
+  const successors = new Set([...group.extras.values()].flatMap(({ wanted, index }) => (wanted ? index : [])));
+  return [...allInstances(group)].flatMap((key) => {
+    const instance = draft.instance(key);
+    const replacement = instance?.replacement;
+    if (!instance || !replacement || replacement.stage === 'over') return [];
+    const isSuccessor = group.extras.has(instance.serial);
+    const isWanted = instance.wanted && group.inUse;
+    if (
+      isSuccessor &&
+      (!isWanted || draft.group(name).instances[instance.index]?.replacement?.stage !== 'overlapped')
+    ) {
+      retire(draft, instance);
+      return [];
+    }
+    if (!isWanted) {
+      setStage(draft, instance, 'over');
+      const isAwaited = draft.fleet.deploy.kind === 'migrating' && group.change?.isEarly && isUnreplaced(instance);
+      const trouble = { label: labelOf(name, instance.index), text: 'was stopped before it had succeeded', output: [] };
+      return isAwaited ? [{ purpose: replacement.purpose, trouble }] : [];
+    }
+    if (replacement.stage === 'overlapped' && !successors.has(instance.index)) setStage(draft, instance, 'due');
+    if (replacement.stage === 'due' || replacement.stage === 'overlapped') return [];
+
+    const stage = stageReached(group, instance, replacement);
+    if (stage === 'failed') return [fail(draft, instance, replacement, explain(group.definition.spec, instance))];
+    if (stage === replacement.stage) return [];
+    const judged = setStage(draft, instance, stage);
+    if (isSuccessor) promote(draft, judged);
+    return [];
+  });
+}
+
+function stageReached(
+  group: Group,
+  instance: Instance,
+  { afterRun, purpose }: Replacement,
+): Replacement['stage'] | 'failed' {
+  const spec = specOf(group, instance);
+  const { life } = instance;
+  const { previous } = life;
+  const wasInterrupted = previous && ['stopped', 'replaced', 'killed'].includes(previous.reason);
+  if (previous && previous.runId > afterRun && !wasInterrupted) {
+    if (previous.failed) return 'failed';
+    if (previous.reason !== 'exit' || spec.restart !== 'always' || purpose === 'rollback') return 'over';
+    // PHP's `die("no database")` exits 0. That passes for recycling only if the old runs ended as early.
+    const isLongEnough = previous.uptimeMs >= spec.minUptimeMs || group.rollout?.exitedEarly;
+    return isLongEnough && (previous.wasReady || !group.rollout?.gotReady) ? 'over' : 'failed';
+  }
+  if (life.runs <= afterRun || !isReady(life)) return 'starting';
+  return purpose === 'rollback' || hasProvedItself(life, spec) ? 'over' : 'trial';
+}
+
+function explain({ minUptimeMs }: Spec, instance: Instance): Trouble {
+  const { lastExit } = instance;
+  const isEarly = lastExit && !lastExit.failed && lastExit.uptime_ms < minUptimeMs;
+  const trouble = troubleOf(instance);
+  return isEarly
+    ? { ...trouble, text: `${describeExit(lastExit)}, before its min_uptime of ${formatDuration(minUptimeMs)}` }
+    : trouble;
+}
+
+function fail(draft: Draft, instance: Instance, { purpose }: Replacement, trouble: Trouble): FailedReplacement {
+  const { extras, instances } = draft.group(instance.name);
+  if (extras.has(instance.serial)) retire(draft, instance);
+  setStage(draft, instances[instance.index] ?? instance, 'over');
+  return { purpose, trouble };
+}
+
+function promote(draft: Draft, successor: Instance): void {
+  const group = draft.touch(successor.name);
+  const old = group.instances[successor.index];
+  group.extras.delete(successor.serial);
+  group.instances[successor.index] = successor;
+  if (old) retire(draft, old);
+  // The next supervisor must know which of the two to keep.
+  draft.save('now');
+}
+
+/** A replacement that waits for a stuck dependency has failed, and a run that it would have stopped goes on. */
+export function failStuck(draft: Draft, name: string): FailedReplacement[] {
+  const group = draft.group(name);
+  if (!group.rollout || isPaused(draft.fleet, group)) return [];
+  const upstream = upstreamOf(draft.fleet, group);
+  if (upstream.supply !== 'stuck') return [];
+  return [...allInstances(group)].flatMap((instance) => {
+    const { replacement } = instance;
+    // A rollback is never given up: it goes on when the dependency is back.
+    const isWaiting = hasRun(instance)
+      ? replacement?.stage === 'due' && replacement.purpose !== 'rollback'
+      : replacement?.stage === 'starting';
+    return replacement && isWaiting ? [fail(draft, instance, replacement, troubleOf(instance, upstream))] : [];
+  });
+}
+
+/** After a failure, the instances whose turn has not come are left alone. */
+export function halt(draft: Draft, name: string): void {
+  const waiting = draft
+    .group(name)
+    .instances.filter(({ replacement }) => replacement?.stage === 'due' || replacement?.stage === 'overlapped');
+  for (const instance of waiting) if (instance.replacement?.purpose !== 'rollback') setStage(draft, instance, 'over');
+  draft.note(name, `${name}: the rollout is halted; the other instances are left alone`);
+}
+
+/** Replaces the instances whose turn has come. */
+export function advance(draft: Draft, name: string, upstream: Upstream): void {
+  const { fleet } = draft;
+  const group = draft.edit(name);
+  if (!group.rollout || isPaused(fleet, group)) return;
+  const isDraining = upstream.progress === 'draining' && upstream.supply !== 'stuck';
+  const due = group.instances.filter(
+    (instance) =>
+      (instance.replacement?.stage === 'due' || (isDraining && instance.replacement?.stage === 'overlapped')) &&
+      !endsByItself(group, instance),
+  );
+  const isAlive = ({ life }: Instance): boolean => life.phase.kind === 'alive';
+  // Their next run is a new one anyway.
+  for (const instance of due) if (!isAlive(instance)) replace(draft, instance);
+
+  const mayBegin = upstream.progress === 'moved' && upstream.supply === 'ready';
+  const isNeeded = isStillNeeded(fleet, group);
+  for (const instance of isDraining ? due.filter(isAlive) : mayBegin ? nextInTurn(group, due.filter(isAlive)) : []) {
+    if (!isDraining && mayOverlap(group, instance)) overlap(draft, instance);
+    else if (!isNeeded) replace(draft, instance);
+  }
+}
+
+/** Half of the instances go first, those that do no work before the others. The rest follow as soon as one is ready. */
+function nextInTurn(group: Group, due: readonly Instance[]): readonly Instance[] {
+  const members = group.instances.filter(({ replacement }) => replacement);
+  if (!members.every(isUnreplaced)) return due;
+  const begun = members.length - due.length;
+  return due
+    .toSorted((a, b) => Number(isReady(a.life)) - Number(isReady(b.life)))
+    .slice(0, Math.max(0, Math.ceil(members.length / 2) - begun));
+}
+
+function replace(draft: Draft, instance: Instance): void {
+  const { life, replacement } = instance;
+  const { definition } = draft.group(instance.name);
+  if (!replacement) return;
+  const isRollback = replacement.purpose === 'rollback';
+  // Once a newer migration has succeeded, an older one must not run, even if it never got its turn.
+  const isDone = life.phase.kind === 'done' && (definition.spec.isMigration || instance.launched === definition);
+  const wasFinished = replacement.wasFinished ?? (!isRollback || isDone ? finishedAs(life) : null);
+  if (isRollback && wasFinished) {
+    if (life.phase.kind === 'ending' && life.phase.next === wasFinished) return;
+    send(draft, instance, { type: 'finish', as: wasFinished });
+    if (!hasRun(instance))
+      draft.update(instance, { launched: definition, replacement: { ...replacement, stage: 'over' } });
+    return;
+  }
+  draft.update(instance, { replacement: { ...replacement, stage: 'starting', afterRun: life.runs, wasFinished } });
+  send(draft, instance, { type: 'replace' });
+  // With a run, the save that follows its signal comes before the next spawn.
+  if (!hasRun(instance)) draft.save('now');
+}
+
+function overlap(draft: Draft, old: Instance): void {
+  const { replacement } = setStage(draft, old, 'overlapped');
+  const successor = draft.createInstance(old.name, old.index, true);
+  draft.touch(old.name).extras.set(successor.serial, {
+    ...successor,
+    life: { ...successor.life, restarts: old.life.restarts + 1 },
+    replacement: replacement && { ...replacement, stage: 'starting', afterRun: 0 },
+  });
+}
+
+/** Forgets a rollout once all its replacements are over. In a deploy they are kept, as a rollback needs them. */
+export function closeRollout(draft: Draft, name: string): void {
+  const group = draft.edit(name);
+  const { kind } = draft.fleet.deploy;
+  if (!group.rollout || (group.change && kind !== 'steady' && kind !== 'held')) return;
+  if (allInstances(group).some(({ replacement }) => replacement && replacement.stage !== 'over')) return;
+  group.rollout = null;
+  for (const instance of group.instances) if (instance.replacement) draft.update(instance, { replacement: null });
+}

@@ -1,0 +1,186 @@
+import { exitCodeFor } from '../describe-exit.ts';
+import { isEqual } from '../equal.ts';
+import { EXIT } from '../failure.ts';
+import { hasSucceeded } from '../life/condition.ts';
+import { finishedAs, isStarted } from '../life/state.ts';
+import { labelOf } from '../spec.ts';
+import { shutDown } from './commands.ts';
+import { advanceDeploy, rollBack } from './deploy.ts';
+import type { Draft } from './draft.ts';
+import { keyOf, send } from './instance.ts';
+import { settleJob } from './job.ts';
+import { isStillNeeded, isUnreplaced, occupiedIndexes, propagate, rewire, type Upstream, upstreamOf } from './order.ts';
+import { advance, closeRollout, enlist, type FailedReplacement, failStuck, halt, judge } from './rollout.ts';
+import {
+  allInstances,
+  type Fleet,
+  findFrom,
+  type Group,
+  hasRun,
+  type Instance,
+  type InstanceKey,
+  isDeploying,
+  isPaused,
+  shouldRun,
+  specOf,
+} from './state.ts';
+import { isRolling, replacesRuns, report, settleWaits } from './waits.ts';
+
+/** Draws all consequences of what has changed. Each round looks before it acts, so that nothing is stopped on stale grounds. */
+export function settle(draft: Draft): void {
+  do {
+    while (draft.unsettled.size > 0) {
+      for (const name of draft.unsettled.keys()) takeFailures(draft, name, judge(draft, name));
+      propagate(draft);
+      const stuck = [...draft.unsettled.keys()].filter((name) => takeFailures(draft, name, failStuck(draft, name)));
+      if (stuck.length > 0) continue;
+      const round = draft.unsettled;
+      draft.unsettled = new Map();
+      for (const [name, keys] of round) act(draft, name, keys);
+      for (const name of round.keys()) checkEssential(draft, draft.group(name));
+      forgetRemoved(draft, [...round.keys()]);
+    }
+    advanceDeploy(draft);
+    if (draft.unsettled.size > 0) continue;
+    finishShutdown(draft);
+    settleWaits(draft);
+  } while (draft.unsettled.size > 0);
+}
+
+/** A failure on a deploy's new definition takes the whole deploy back. Any other only halts its own rollout. */
+function takeFailures(draft: Draft, name: string, failures: readonly FailedReplacement[]): boolean {
+  for (const { purpose, trouble } of failures) {
+    const { change, definition } = draft.group(name);
+    const isInDeploy = change !== null && isDeploying(draft.fleet);
+    const isOnTarget = isInDeploy && isEqual(change.to, definition);
+    if (isOnTarget && purpose !== 'rollback') {
+      rollBack(draft, trouble);
+    } else if (!isInDeploy || purpose !== 'deploy') {
+      report(draft, trouble, (wait) => replacesRuns(wait) && wait.scope.has(name));
+      if (purpose === 'restart') halt(draft, name);
+    }
+    // Otherwise a later deploy has taken over, which may be the fix.
+  }
+  return failures.length > 0;
+}
+
+function act(draft: Draft, name: string, keys: readonly InstanceKey[] | null): void {
+  const { fleet } = draft;
+  const group = draft.edit(name);
+  const upstream = upstreamOf(fleet, group);
+  advance(draft, name, upstream);
+
+  const isNeeded = isStillNeeded(fleet, group);
+  const occupied = occupiedIndexes(group);
+  for (const key of keys === null || group.job || group.extras.size > 0 ? [...allInstances(group)] : keys) {
+    const instance = draft.instance(key);
+    if (!instance) continue;
+    const blocked = occupied.has(instance.index) || mustWait(fleet, group, instance, upstream);
+    const followed = follow(
+      draft,
+      group,
+      instance,
+      blocked,
+      isNeeded || servesPausedDependents(fleet, group, instance),
+    );
+    if (!followed.wanted && !hasRun(followed) && group.extras.delete(key.serial)) {
+      draft.emit({ type: 'close', key: keyOf(key) });
+      draft.touch(name);
+    }
+  }
+  closeRollout(draft, name);
+  if (group.job) settleJob(draft, name);
+  else checkRecovery(draft, group);
+}
+
+function mustWait({ role, waits }: Fleet, group: Group, instance: Instance, upstream: Upstream): boolean {
+  const { job } = group.definition.spec;
+  // The run may have been asked for while the job still allowed overlap.
+  if (job && job.overlap !== 'allow' && group.instances.some(hasRun) && !hasRun(instance)) return true;
+  // An attendant starts nothing but what a `run` has asked for.
+  if (role.kind === 'attending') return !waits.some(({ serial }) => serial === instance.serial);
+  const awaitsRollouts = job !== null || instance.replacement?.stage === 'starting';
+  return upstream.supply !== 'ready' || (awaitsRollouts && upstream.progress !== 'moved');
+}
+
+/** The old run of a `start_first` worker stays for its old dependents, also while their rollout stands still. */
+function servesPausedDependents({ deploy, role }: Fleet, group: Group, { index, serial }: Instance): boolean {
+  const isRetired = group.extras.has(serial) && group.inUse && group.instances[index]?.wanted === true;
+  const isOverlapped = isRetired && group.definition.spec.replace === 'start_first' && group.order.neededBy.length > 0;
+  return isOverlapped && (role.kind === 'attending' || (deploy.kind === 'migrating' && role.kind === 'supervising'));
+}
+
+/** Passes on to the life cycle what is wanted. While `isNeeded`, a dependent is still finishing. */
+function follow(draft: Draft, group: Group, before: Instance, blocked: boolean, isNeeded: boolean): Instance {
+  let instance = before.life.blocked === blocked ? before : send(draft, before, { type: 'block', blocked });
+  const { life } = instance;
+  const { fleet } = draft;
+  if (shouldRun(fleet, group, instance)) {
+    if (isStarted(life)) return instance;
+    // What is started during a deploy is on trial like the others.
+    const joins =
+      group.change && !group.job && isDeploying(fleet) && !isPaused(fleet, group) && !isUnreplaced(instance);
+    if (joins) enlist(draft, instance, { purpose: 'deploy' });
+    return send(draft, instance, { type: 'start' });
+  }
+  // A job's run that is called off is not owed later.
+  if (group.job && instance.wanted) instance = draft.update(instance, { wanted: false });
+  // In a shutdown, one that crashes comes back for as long as it is needed.
+  const comesBack =
+    instance.wanted && group.inUse && life.previous !== null && group.definition.spec.restart === 'always';
+  const mustGoOn = isNeeded && (life.phase.kind === 'alive' || comesBack);
+  // A one-off stays finished through a shutdown or a removal, either of which may be undone.
+  const staysFinished = instance.wanted && finishedAs(life) !== null;
+  if (isStarted(life) && !mustGoOn && !staysFinished) instance = send(draft, instance, { type: 'stop' });
+  return instance;
+}
+
+function checkRecovery(draft: Draft, group: Group): void {
+  if (group.incidents.open.length === 0 || !group.inUse) return;
+  const isWell = (instance: Instance): boolean => {
+    const { failures, phase } = instance.life;
+    if (failures > 0) return false;
+    if (hasSucceeded(instance.life)) return true;
+    return phase.kind === 'alive' && phase.run.ready && (phase.run.passedHealth || !specOf(group, instance).health);
+  };
+  const wanted = group.instances.filter((instance) => instance.wanted);
+  if (wanted.length > 0 && wanted.every(isWell)) draft.alert(group.name, 'recovered', `${group.name} has recovered`);
+}
+
+function checkEssential(draft: Draft, group: Group): void {
+  const { fleet } = draft;
+  if (!group.definition.spec.essential || !group.inUse || fleet.role.kind !== 'supervising') return;
+  // A replacement that fails is first the rollout's business.
+  if (isRolling(fleet, group) || (group.change && fleet.deploy.kind !== 'held') || draft.unsettled.has(group.name))
+    return;
+  const ended = group.instances.find(({ life }) => finishedAs(life));
+  if (!ended?.lastExit) return;
+  // Deliberate, or the watchdog would run it again every minute.
+  const cause = `${labelOf(group.name, ended.index)} is essential, and has ended`;
+  shutDown(draft, cause, true, exitCodeFor(ended.lastExit));
+}
+
+function forgetRemoved(draft: Draft, names: readonly string[]): void {
+  const isGone = (group: Group): boolean =>
+    !group.inUse && !group.change && !group.job?.lock && !allInstances(group).some(hasRun);
+  const gone = new Set(names.map((name) => draft.group(name)).filter(isGone));
+  if (gone.size === 0) return;
+  for (const group of gone) {
+    draft.unsettled.delete(group.name);
+    for (const instance of allInstances(group)) draft.emit({ type: 'close', key: keyOf(instance) });
+  }
+  draft.setGroups(draft.fleet.groups.filter((group) => !gone.has(group)));
+  rewire(draft);
+}
+
+function finishShutdown(draft: Draft): void {
+  const { fleet } = draft;
+  const { role } = fleet;
+  if (role.kind !== 'stopping') return;
+  const isBusy = (group: Group): boolean => Boolean(group.job?.lock) || allInstances(group).some(hasRun);
+  const cursor = findFrom(fleet.groups, fleet.cursor, isBusy);
+  fleet.cursor = Math.max(0, cursor);
+  if (cursor >= 0) return;
+  fleet.role = { kind: 'stopped' };
+  draft.emit({ type: 'exit', exitCode: role.exitCode ?? (role.hasKilled ? EXIT.failed : EXIT.done) });
+}

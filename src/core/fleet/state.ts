@@ -1,0 +1,293 @@
+import type { Definition } from '../definition.ts';
+import { type Incidents, NO_INCIDENTS } from '../incidents.ts';
+import { type Finished, type Life, NEW_LIFE, runOf } from '../life/state.ts';
+import type { Scaling } from '../scaling.ts';
+import type { Spec } from '../spec.ts';
+import { type Exit, type JobStatus, NO_TOTALS, type Totals, type Trouble } from '../status.ts';
+
+/** All that a supervisor knows and intends. Only `step` and `adopt` make one. */
+export interface Fleet {
+  readonly role: Role;
+  readonly deploy: Deploy;
+  /** In the order of the config. */
+  readonly groups: readonly Group[];
+  /** Where each name is in `groups`. */
+  readonly positions: ReadonlyMap<string, number>;
+  /** With a migration, only a deploy follows symlinks. */
+  readonly hasMigration: boolean;
+  /** The commands that have not been answered. */
+  readonly waits: readonly Wait[];
+  readonly scaling: ReadonlyMap<string, Scaling>;
+  readonly nextSerial: number;
+  /** Counts up from a random start, so that no two supervisors give out the same. */
+  readonly nextMark: number;
+  /** Where the last search for an unfinished group ended. */
+  readonly cursor: number;
+}
+
+/** The part of a fleet that outlives its supervisor. */
+export type Saved = Pick<Fleet, 'deploy' | 'groups'>;
+
+export type Role =
+  /** It holds the lock for one `run` or `stop`, and starts no worker and no schedule. */
+  | { readonly kind: 'attending'; readonly found: Predecessor }
+  /** No schedule was followed until `since`, in Unix milliseconds. */
+  | { readonly kind: 'supervising'; readonly since: number }
+  | { readonly kind: 'stopping'; readonly exitCode: number | null; readonly hasKilled: boolean }
+  | { readonly kind: 'stopped' };
+
+/** How the last supervisor ended: it stopped its runs, it left them, or the host went down under it. */
+export type Predecessor = 'stopped' | 'left' | 'rebooted';
+
+export type Deploy =
+  | { readonly kind: 'steady' }
+  /** Without `replacesAll`, a `restart` began it, and only what that named is replaced. */
+  | { readonly kind: 'migrating' | 'rolling'; readonly replacesAll: boolean }
+  | { readonly kind: 'returning' | 'held'; readonly cause: string; readonly hasMigrated: boolean };
+
+/** One worker or job. */
+export interface Group {
+  readonly name: string;
+  /** What new runs start from. */
+  readonly definition: Definition;
+  /** False if it is no part of what runs now: it was removed, or added by a deploy that has not reached it or has failed. */
+  readonly inUse: boolean;
+  /** Its part in the deploy that is in progress or held. */
+  readonly change: Change | null;
+  /** Whether a new instance starts; for a job, whether its schedule runs. */
+  readonly enabled: boolean;
+  /** By index. */
+  readonly instances: readonly Instance[];
+  /** Instances on their way out, and `start_first` replacements that are not ready yet. By serial. */
+  readonly extras: ReadonlyMap<number, Instance>;
+  /** Set while any instance has a replacement. */
+  readonly rollout: Rollout | null;
+  readonly job: Job | null;
+  readonly order: Order;
+  readonly totals: Totals;
+  readonly incidents: Incidents;
+}
+
+/** Null stands for a config without the group. */
+export interface Change {
+  readonly from: Definition | null;
+  readonly to: Definition | null;
+  /** It moves before all others, as a migration or for one. */
+  readonly isEarly: boolean;
+}
+
+/** How the old runs behaved, which tells a new one that recycles from one that gives up with exit 0. */
+export interface Rollout {
+  readonly exitedEarly: boolean;
+  readonly gotReady: boolean;
+}
+
+/** A group's place in the order of starting and stopping. All of it is derived. */
+export interface Order {
+  /** What it depends on, or its runs of an earlier definition do. Never a cycle. */
+  readonly needs: readonly string[];
+  readonly neededBy: readonly string[];
+  readonly supply: Supply;
+  readonly progress: Progress;
+  /** It or a dependent has a run that must end before what they depend on may stop. */
+  readonly goesFirst: boolean;
+  /** Since when something that it depends on has been in a rollout. */
+  readonly awaitedSince: number | null;
+}
+
+/** Whether dependents can start. `stuck`: waiting for it could take for ever. */
+export type Supply = 'ready' | 'coming' | 'stuck';
+
+/** Of the rollouts of a group and all that it depends on. `draining`: dependents that are to be replaced must stop now. */
+export type Progress = 'moved' | 'draining' | 'moving';
+
+export interface InstanceKey {
+  readonly name: string;
+  readonly index: number;
+  /** Tells apart the instances that share an index while one replaces the other. */
+  readonly serial: number;
+}
+
+export interface Instance extends InstanceKey {
+  /** What the user or the schedule asked for. It reaches `life` when the order of stopping allows. */
+  readonly wanted: boolean;
+  readonly life: Life;
+  readonly replacement: Replacement | null;
+  /** What the latest run was started from. */
+  readonly launched: Definition | null;
+  /** The number that the latest run's processes carry. */
+  readonly mark: number | null;
+  /** The mark before that, which the FIFO keeps as its name until the spawn. */
+  readonly earlierMark: number | null;
+  readonly pid: number | null;
+  /** Who has had the stop signal. A second one makes some workers drop their job. */
+  readonly signalled: readonly string[];
+  /** Why the run was stopped, or could not start. */
+  readonly detail: string | null;
+  readonly lastExit: Exit | null;
+  /** Of the last run, if it ended by itself. Not saved. */
+  readonly lastOutput: readonly string[];
+  readonly failingSince: string | null;
+}
+
+/** One instance's part in a rollout. */
+export interface Replacement {
+  /**
+   * `due`: its turn has not come. `overlapped`: its successor is starting beside it. `starting`: the new run is not
+   * ready yet. `trial`: it is ready, but has not lived for `min_uptime`.
+   */
+  readonly stage: 'due' | 'overlapped' | 'starting' | 'trial' | 'over';
+  readonly purpose: 'deploy' | 'restart' | 'rollback';
+  /** Only later runs are judged. */
+  readonly afterRun: number;
+  /** Set for a one-off that had already run. A rollback puts it back in that state instead of running it. */
+  readonly wasFinished: Finished | null;
+}
+
+export interface Job {
+  /** The schedule that `nextAt` comes from: null in a pause, and `unknown` until this supervisor has looked. */
+  readonly following: string | null;
+  /** Slots up to this moment are dealt with. Like `nextAt`, in Unix milliseconds. */
+  readonly cursor: number;
+  readonly nextAt: number | null;
+  readonly queued: boolean;
+  readonly skipped: number;
+  readonly lastSkip: JobStatus['last_skip'];
+  readonly lastRun: Exit | null;
+  readonly lastSuccess: string | null;
+  readonly lock: Lock | null;
+}
+
+/** The `one_host` lock of one run. */
+export interface Lock {
+  readonly name: string;
+  readonly token: string;
+  readonly renewedAt: number;
+  readonly state: 'asked' | 'held' | 'lost';
+  /** The `run` command that it was taken for, if it was not for a slot. */
+  readonly request: number | null;
+}
+
+/** A command that is waiting for its outcome. */
+export interface Wait {
+  readonly request: number;
+  readonly kind: 'start' | 'stop' | 'shutdown' | 'restart' | 'reload' | 'apply' | 'run';
+  /** The groups that it is about, each with its chosen instances, or null for all. */
+  readonly scope: ReadonlyMap<string, readonly number[] | null>;
+  readonly names: readonly string[];
+  /** Where in `names` the last search for an unfinished group ended. */
+  readonly cursor: number;
+  readonly since: number;
+  /** The run that gave the command, if one of ours did. */
+  readonly caller: (InstanceKey & { readonly mark: number }) | null;
+  readonly troubles: readonly Trouble[];
+  /** The names of those that it changes. */
+  readonly affected: readonly string[];
+  readonly isRolledBack: boolean;
+  /** For `run`, once the job has an instance. */
+  readonly serial: number | null;
+}
+
+export const NO_ORDER: Order = {
+  needs: [],
+  neededBy: [],
+  supply: 'coming',
+  progress: 'moved',
+  goesFirst: false,
+  awaitedSince: null,
+};
+
+export function newGroup(definition: Definition): Group {
+  return {
+    name: definition.spec.name,
+    definition,
+    inUse: false,
+    change: null,
+    enabled: definition.spec.autostart,
+    instances: [],
+    extras: new Map(),
+    rollout: null,
+    job: null,
+    order: NO_ORDER,
+    totals: NO_TOTALS,
+    incidents: NO_INCIDENTS,
+  };
+}
+
+export const NOT_FOLLOWED_YET = 'unknown';
+
+export function newJob(wall: number): Job {
+  const results = { skipped: 0, lastSkip: null, lastRun: null, lastSuccess: null };
+  return { following: NOT_FOLLOWED_YET, cursor: wall, nextAt: null, queued: false, lock: null, ...results };
+}
+
+const NOTHING: readonly string[] = [];
+
+export function newInstance({ name, index, serial }: InstanceKey, wanted: boolean): Instance {
+  return {
+    name,
+    index,
+    serial,
+    wanted,
+    life: NEW_LIFE,
+    replacement: null,
+    launched: null,
+    mark: null,
+    earlierMark: null,
+    pid: null,
+    signalled: NOTHING,
+    detail: null,
+    lastExit: null,
+    lastOutput: NOTHING,
+    failingSince: null,
+  };
+}
+
+export function groupOf({ groups, positions }: Fleet, name: string): Group | undefined {
+  return groups[positions.get(name) ?? -1];
+}
+
+export function instanceOf(group: Group | undefined, { index, serial }: InstanceKey): Instance | undefined {
+  const seated = group?.instances[index];
+  return seated?.serial === serial ? seated : group?.extras.get(serial);
+}
+
+export function allInstances({ instances, extras }: Group): readonly Instance[] {
+  return extras.size === 0 ? instances : [...instances, ...extras.values()];
+}
+
+export function hasRun({ life }: Instance): boolean {
+  return runOf(life) !== null;
+}
+
+/** Its main process has not ended. */
+export function isLiving({ life: { phase } }: Instance): boolean {
+  return phase.kind === 'alive' || (phase.kind === 'ending' && phase.exit === null);
+}
+
+/** A run keeps the settings that it was started with until it is replaced. */
+export function specOf(group: Group, instance: Instance): Spec {
+  return ((hasRun(instance) && instance.launched) || group.definition).spec;
+}
+
+export function shouldRun({ role }: Fleet, group: Group, { wanted }: Instance): boolean {
+  return wanted && group.inUse && (role.kind === 'supervising' || role.kind === 'attending');
+}
+
+export function isDeploying({ deploy }: Fleet): boolean {
+  return deploy.kind === 'migrating' || deploy.kind === 'rolling';
+}
+
+/** While migrations run, all other rollouts stand still. */
+export function isPaused({ deploy, role }: Fleet, { change }: Group): boolean {
+  return role.kind !== 'supervising' || (deploy.kind === 'migrating' && !change?.isEarly);
+}
+
+/** The first item that fits, looking from `cursor` on and then from the start; -1 if none does. */
+export function findFrom<Item>(items: readonly Item[], cursor: number, fits: (item: Item) => boolean): number {
+  for (let offset = 0; offset < items.length; offset += 1) {
+    const position = (cursor + offset) % items.length;
+    if (fits(items[position] as Item)) return position;
+  }
+  return -1;
+}

@@ -1,0 +1,95 @@
+import { describeExit } from '../describe-exit.ts';
+import { labelOf } from '../spec.ts';
+import { takeCommand } from './commands.ts';
+import { Draft } from './draft.ts';
+import type { Clock, Effect, Event, RunEvent } from './events.ts';
+import { askForBacklog, followBacklog } from './group.ts';
+import { observe, send, watchOf } from './instance.ts';
+import { endRun, followSchedules, takeLockAnswer } from './job.ts';
+import { renewLock, takeRenewal } from './lock.ts';
+import { settle } from './settle.ts';
+import { type Fleet, groupOf } from './state.ts';
+import { isAbout, report } from './waits.ts';
+
+export interface Step {
+  readonly fleet: Fleet;
+  readonly effects: readonly Effect[];
+}
+
+/**
+ * All that a supervisor decides. Events come in batches, so that a thousand exits at once cost one look at the fleet.
+ * A command that cannot be taken throws a Failure, so it should come alone.
+ */
+export function step(fleet: Fleet, events: readonly Event[], clock: Clock): Step {
+  const draft = new Draft(fleet, clock);
+  for (const [position, event] of events.entries()) {
+    // A tick may spawn, which must not happen before the consequences of earlier events are drawn.
+    if (event.type === 'tick' && position > 0 && events[position - 1]?.type !== 'tick') settle(draft);
+    take(draft, event);
+  }
+  return finish(draft);
+}
+
+export function finish(draft: Draft): Step {
+  settle(draft);
+  const { fleet, saving } = draft;
+  const watches = [...draft.changed.values()].flatMap((key) => {
+    const instance = draft.instance(key);
+    return instance ? watchOf(fleet, draft.group(key.name), instance) : [];
+  });
+  const save: Effect[] = saving === 'no' ? [] : [{ type: 'save', when: saving }];
+  return { fleet, effects: [...save, ...draft.effects, ...watches] };
+}
+
+function take(draft: Draft, event: Event): void {
+  if ('request' in event) takeCommand(draft, event);
+  else if ('mark' in event) takeRunEvent(draft, event);
+  else if (event.type === 'scheduleDue') followSchedules(draft);
+  else if (event.type === 'tick') {
+    if (!draft.instance(event.key)) return;
+    send(draft, event.key, event);
+    // A timer may fire early, and has to be set again.
+    draft.changed.set(event.key.serial, event.key);
+  } else if (groupOf(draft.fleet, event.name)) takeGroupEvent(draft, event);
+}
+
+function takeGroupEvent(draft: Draft, event: Exclude<Extract<Event, { name: string }>, { request: number }>): void {
+  const { name } = event;
+  switch (event.type) {
+    case 'patienceDue':
+      draft.touch(name);
+      break;
+    case 'renewalDue':
+      renewLock(draft, name);
+      break;
+    case 'backlogDue':
+      askForBacklog(draft, name);
+      break;
+    case 'acquired':
+      takeLockAnswer(draft, name, event.token, event.answer);
+      break;
+    case 'renewed':
+      takeRenewal(draft, name, event.token, event.askedAt, event.isOurs);
+      break;
+    case 'backlog':
+      followBacklog(draft, name, event.counts);
+      break;
+    case 'dropped': {
+      const group = draft.edit(name);
+      group.totals = { ...group.totals, dropped_log_bytes: group.totals.dropped_log_bytes + event.bytes };
+    }
+  }
+}
+
+export function takeRunEvent(draft: Draft, event: RunEvent): void {
+  const { fleet } = draft;
+  const { key } = event;
+  const exit = observe(draft, event);
+  if (!exit) return;
+  if (exit.forced) {
+    if (fleet.role.kind === 'stopping') fleet.role = { ...fleet.role, hasKilled: true };
+    const trouble = { label: labelOf(key.name, key.index), text: describeExit(exit), output: [] };
+    report(draft, trouble, (wait) => wait.kind !== 'start' && wait.kind !== 'run' && isAbout(wait, key));
+  }
+  if (draft.instance(key)?.launched?.spec.job) endRun(draft, key, exit);
+}

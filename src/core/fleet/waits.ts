@@ -1,0 +1,237 @@
+import { withDependencies } from '../dependencies.ts';
+import { describeExit } from '../describe-exit.ts';
+import { EXIT } from '../failure.ts';
+import { isFailing, keepsFailing } from '../life/condition.ts';
+import { isReady, type Life } from '../life/state.ts';
+import { labelOf, type Spec, type Target } from '../spec.ts';
+import type { Trouble } from '../status.ts';
+import type { Draft } from './draft.ts';
+import type { Command, Outcome } from './events.ts';
+import { keyOf } from './instance.ts';
+import { mustEnd, type Upstream, upstreamOf } from './order.ts';
+import {
+  allInstances,
+  type Fleet,
+  findFrom,
+  type Group,
+  groupOf,
+  hasRun,
+  type Instance,
+  type InstanceKey,
+  instanceOf,
+  isDeploying,
+  specOf,
+  type Wait,
+} from './state.ts';
+
+/** Keeps a command until `settleWaits` finds it over. */
+export function addWait(
+  { fleet, clock }: Draft,
+  { request, caller: mark }: Command,
+  kind: Wait['kind'],
+  targets: readonly Target[],
+  affected: readonly string[] = [],
+): void {
+  const scope = new Map<string, number[] | null>();
+  for (const { name, instance } of targets)
+    scope.set(name, instance === null || scope.get(name) === null ? null : [...(scope.get(name) ?? []), instance]);
+  const own = mark === null ? null : fleet.groups.flatMap(allInstances).find((one) => one.mark === mark && hasRun(one));
+  const caller = own && mark !== null ? { ...keyOf(own), mark } : null;
+  const names = kind === 'apply' ? fleet.groups.map(({ name }) => name) : [...scope.keys()];
+  const wait = {
+    request,
+    kind,
+    scope,
+    names,
+    cursor: 0,
+    since: clock.now,
+    caller,
+    troubles: [],
+    affected,
+    isRolledBack: false,
+    serial: null,
+  };
+  fleet.waits = [...fleet.waits, wait];
+}
+
+export function reply(
+  draft: Draft,
+  { request, troubles, affected, isRolledBack }: Wait,
+  outcome: Partial<Outcome> = {},
+): void {
+  draft.fleet.waits = draft.fleet.waits.filter((wait) => wait.request !== request);
+  draft.emit({ type: 'reply', request, outcome: { troubles, affected, isRolledBack, ...outcome } });
+}
+
+export function refuse(draft: Draft, request: number, message: string, exitCode: number = EXIT.failed): void {
+  draft.fleet.waits = draft.fleet.waits.filter((wait) => wait.request !== request);
+  draft.emit({ type: 'refuse', request, message, exitCode });
+}
+
+/** Makes a trouble part of the answer of each command that it concerns. */
+export function report(
+  { fleet }: Draft,
+  trouble: Trouble,
+  concerns: (wait: Wait) => boolean,
+  changes: Partial<Wait> = {},
+): void {
+  fleet.waits = fleet.waits.map((wait) =>
+    concerns(wait) ? { ...wait, ...changes, troubles: [...wait.troubles, trouble] } : wait,
+  );
+}
+
+export function isAbout({ scope }: Wait, { name, index }: InstanceKey): boolean {
+  const indexes = scope.get(name);
+  return indexes === null || (indexes?.includes(index) ?? false);
+}
+
+export function replacesRuns({ kind }: Wait): boolean {
+  return kind === 'restart' || kind === 'reload' || kind === 'apply';
+}
+
+/** Why an instance is not up. */
+export function troubleOf({ name, index, lastExit, lastOutput }: Instance, upstream?: Upstream): Trouble {
+  const label = labelOf(name, index);
+  if (upstream?.supply === 'stuck')
+    return { label, text: `waits for ${upstream.waitingFor.join(', ')}, which is not running`, output: [] };
+  return { label, text: lastExit ? describeExit(lastExit) : 'did not start', output: lastOutput };
+}
+
+/** It has lived for `min_uptime`, and passed its health check. Only time can tell about `silence`, so that is not awaited. */
+export function hasProvedItself({ phase }: Life, { health }: Spec): boolean {
+  return phase.kind === 'alive' && phase.run.stable && (phase.run.passedHealth || !health || health.kind === 'silence');
+}
+
+/** Whether anything of a rollout is left, or a run that it has retired. A rollback that waits for a stuck dependency is not. */
+export function isRolling(fleet: Fleet, group: Group): boolean {
+  if (group.extras.size > 0 || (!group.inUse && group.instances.some(hasRun))) return true;
+  const isOpen = ({ replacement }: Instance): boolean =>
+    replacement !== null &&
+    replacement.stage !== 'over' &&
+    !(replacement.stage === 'due' && replacement.purpose === 'rollback' && upstreamOf(fleet, group).supply === 'stuck');
+  return group.rollout !== null && group.instances.some(isOpen);
+}
+
+/** Answers the commands that are over. */
+export function settleWaits(draft: Draft): void {
+  for (const wait of draft.fleet.waits) {
+    if (wait.kind === 'run') settleRun(draft, wait);
+    else settleWait(draft, wait);
+  }
+}
+
+function settleWait(draft: Draft, wait: Wait): void {
+  const { fleet, clock } = draft;
+  const cursor = findFrom(wait.names, wait.cursor, (name) => isPending(fleet, wait, groupOf(fleet, name)));
+  const isOver = wait.kind === 'shutdown' ? fleet.role.kind === 'stopped' : cursor < 0 && !awaitsDeploy(fleet, wait);
+  const isCutShort = !isOver && replacesRuns(wait) && fleet.role.kind !== 'supervising';
+  if (isOver) {
+    reply(draft, wait, { troubles: [...wait.troubles, ...troublesAtEnd(fleet, wait, clock.now)] });
+  } else if (isCutShort) {
+    const trouble = { label: 'the rollout', text: 'was cut short by a stop', output: [] };
+    reply(draft, wait, { troubles: [...wait.troubles, trouble] });
+  } else if (wait.caller && waitsForCaller(draft, wait)) {
+    reply(draft, wait, { waitsFor: labelOf(wait.caller.name, wait.caller.index) });
+  } else if (cursor > 0 && cursor !== wait.cursor) {
+    fleet.waits = fleet.waits.map((other) => (other === wait ? { ...wait, cursor } : other));
+  }
+}
+
+function awaitsDeploy(fleet: Fleet, { kind }: Wait): boolean {
+  return (kind === 'reload' || kind === 'apply') && (isDeploying(fleet) || fleet.deploy.kind === 'returning');
+}
+
+function isPending(fleet: Fleet, wait: Wait, group: Group | undefined): boolean {
+  if (!group || wait.kind === 'shutdown') return false;
+  if (wait.kind === 'stop') return allInstances(group).some((one) => isAbout(wait, one) && hasRun(one) && !one.wanted);
+  if (replacesRuns(wait) && wait.scope.has(group.name)) {
+    const isInDeploy = group.change !== null && fleet.deploy.kind !== 'held';
+    if (isInDeploy || isRolling(fleet, group)) return true;
+  }
+  const awaitsStart = wait.kind === 'start' || (wait.kind === 'apply' && wait.troubles.length === 0);
+  return awaitsStart && group.instances.some((instance) => startOf(fleet, wait, group, instance) === 'pending');
+}
+
+/** `start` waits until an instance is ready or has failed once, and `apply` until it has proved itself. */
+function startOf(fleet: Fleet, wait: Wait, group: Group, instance: Instance): 'pending' | 'up' | Trouble {
+  const { life } = instance;
+  const { phase, previous } = life;
+  const isStart = wait.kind === 'start';
+  if (group.job || !group.inUse || !instance.wanted || phase.kind === 'done' || (isStart && !isAbout(wait, instance)))
+    return 'up';
+  const hasEnded = previous !== null && previous.at >= wait.since;
+  // An end that no supervisor saw says nothing about this start.
+  const hasFailed =
+    life.failures > 0 && previous?.reason !== 'unknown' && (hasEnded || (!hasRun(instance) && keepsFailing(life)));
+  if (phase.kind === 'failed' || hasFailed) return troubleOf(instance);
+  if (isStart ? isReady(life) : hasProvedItself(life, specOf(group, instance))) return 'up';
+  if (hasEnded && !previous.failed && ['exit', 'max_uptime'].includes(previous.reason)) return 'up';
+  if (fleet.role.kind !== 'supervising')
+    return {
+      label: labelOf(instance.name, instance.index),
+      text: 'was not ready when the supervisor stopped',
+      output: [],
+    };
+  const upstream = upstreamOf(fleet, group);
+  return phase.kind === 'pending' && upstream.supply === 'stuck' ? troubleOf(instance, upstream) : 'pending';
+}
+
+function troublesAtEnd(fleet: Fleet, wait: Wait, now: number): Trouble[] {
+  if (wait.kind === 'stop' || wait.kind === 'shutdown' || wait.troubles.length > 0) return [];
+  // A reload with nothing to do is often the retry of one that failed, so it answers for all workers.
+  const isForAll = wait.kind === 'reload' && wait.affected.length === 0;
+  const groups = isForAll ? fleet.groups : wait.names.flatMap((name) => groupOf(fleet, name) ?? []);
+  return groups.flatMap((group) =>
+    group.instances.flatMap((instance) => {
+      if (wait.kind === 'start' || wait.kind === 'apply') {
+        const start = startOf(fleet, wait, group, instance);
+        return typeof start === 'string' ? [] : [start];
+      }
+      const isFailingNow = (isForAll || isAbout(wait, instance)) && isInTrouble(fleet, group, instance, now);
+      return isFailingNow ? [troubleOf(instance, instance.life.blocked ? upstreamOf(fleet, group) : undefined)] : [];
+    }),
+  );
+}
+
+/** What makes `status` exit 1 for a worker. */
+export function isInTrouble(fleet: Fleet, group: Group, { life }: Instance, now: number): boolean {
+  if (group.job || !group.inUse) return false;
+  return isFailing(life, now) || (life.phase.kind === 'pending' && upstreamOf(fleet, group).supply === 'stuck');
+}
+
+/** `endRun` answers for a run that took place. This is for one that will not. */
+function settleRun(draft: Draft, wait: Wait): void {
+  const { fleet } = draft;
+  const [name = ''] = wait.names;
+  const group = groupOf(fleet, name);
+  if (wait.serial === null && group?.job?.lock?.request === wait.request) return;
+  const instance = group && allInstances(group).find(({ serial }) => serial === wait.serial);
+  if (instance && hasRun(instance)) return;
+  const upstream = group && instance?.life.blocked ? upstreamOf(fleet, group) : undefined;
+  if (!instance?.wanted) refuse(draft, wait.request, `${name} was not run: it was stopped before it began`);
+  else if (upstream?.supply === 'stuck' || (upstream && waitsForCaller(draft, wait))) {
+    draft.update(instance, { wanted: false });
+    const cause =
+      upstream.supply === 'stuck' ? troubleOf(instance, upstream).text : 'waits for the process that asked for it';
+    refuse(draft, wait.request, `${name} was not run: it ${cause}`);
+  }
+}
+
+/** A process that waits for its own command can neither end nor get ready, so that command must not wait for either. */
+function waitsForCaller({ fleet, clock }: Draft, wait: Wait): boolean {
+  const group = groupOf(fleet, wait.caller?.name ?? '');
+  const instance = wait.caller && instanceOf(group, wait.caller);
+  if (!group || !instance || instance.mark !== wait.caller?.mark || !hasRun(instance)) return false;
+  if (wait.kind === 'stop') {
+    // Runs that have had their signal end whatever the caller does.
+    const isHeldBack = (one: Instance): boolean => one === instance || one.life.phase.kind === 'alive';
+    const stopping = wait.names.flatMap((name) => groupOf(fleet, name) ?? []).flatMap(allInstances);
+    const mayDependOnIt = stopping.some((one) => isAbout(wait, one) && !one.wanted && isHeldBack(one));
+    return mayDependOnIt && mustEnd(fleet, group, instance, clock.now);
+  }
+  if (instance.life.phase.kind === 'ending' || mustEnd(fleet, group, instance, clock.now)) return true;
+  const { job, ready } = specOf(group, instance);
+  if (job || ready.kind === 'after' || isReady(instance.life)) return false;
+  const dependents = withDependencies([group.name], (name) => groupOf(fleet, name)?.order.neededBy ?? []);
+  return wait.names.some((name) => dependents.has(name)) || (replacesRuns(wait) && fleet.deploy.kind !== 'steady');
+}

@@ -1,0 +1,40 @@
+import type { Life } from './state.ts';
+
+export type State = 'waiting' | 'starting' | 'running' | 'stopping' | 'backoff' | 'stopped' | 'failed';
+
+export function stateOf({ phase, blocked, failures }: Life): State {
+  switch (phase.kind) {
+    case 'pending':
+      return blocked ? 'waiting' : failures > 0 ? 'backoff' : 'starting';
+    case 'alive':
+      return phase.run.ready ? 'running' : 'starting';
+    case 'ending':
+      return 'stopping';
+    case 'stopped':
+    case 'done':
+      return 'stopped';
+    case 'failed':
+      return 'failed';
+  }
+}
+
+/** One crash of a process that was working is taken for an accident. Anything more is a pattern. */
+export function keepsFailing({ phase, failures, previous }: Life): boolean {
+  if (phase.kind === 'failed') return true;
+  if (failures === 0 || !previous) return false;
+  return failures > 1 || !previous.wasReady || previous.reason === 'unhealthy';
+}
+
+/** It lasts until a run has clearly outlived the last: a worker that dies every three seconds must not look well in between. */
+export function isFailing(life: Life, now: number): boolean {
+  const { phase, previous } = life;
+  if (!keepsFailing(life)) return false;
+  if (phase.kind !== 'alive' || !phase.run.ready || !previous) return true;
+  if (previous.reason === 'unhealthy') return !phase.run.passedHealth;
+  return now - phase.run.startedAt < 2 * previous.uptimeMs;
+}
+
+/** Its last run exited 0 by itself. */
+export function hasSucceeded({ previous }: Life): boolean {
+  return previous?.reason === 'exit' && !previous.failed;
+}

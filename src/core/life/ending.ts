@@ -1,0 +1,66 @@
+import type { Ending, EndingPhase, Life, Phase, Policy, Reason, Run } from './state.ts';
+
+/** A worker that exits 0 at once must not spin, and a `min_uptime` below this must not turn off the back-off. */
+const SHORTEST_LIFE_MS = 1000;
+
+/** When a run has proved itself, so that earlier failures are forgotten. Never, while it is unready or not known to be healthy. */
+export function provenAt(run: Run, policy: Policy): number {
+  const canProve = run.ready && (run.passedHealth || !policy.checksHealth);
+  return canProve ? run.startedAt + Math.max(SHORTEST_LIFE_MS, policy.minUptimeMs) : Number.POSITIVE_INFINITY;
+}
+
+/** Closes a run whose tree is gone, and decides what follows it. */
+export function conclude(life: Life, phase: EndingPhase, policy: Policy, now: number): Life {
+  const wasProven = phase.since >= provenAt(phase.run, policy);
+  const previous: Ending = {
+    runId: phase.run.id,
+    reason: reasonOf(phase),
+    exit: phase.exit ?? { kind: 'unknown' },
+    at: now,
+    uptimeMs: (phase.cause === null ? phase.since : now) - phase.run.startedAt,
+    wasReady: phase.run.ready,
+    failed: hasFailed(phase, policy, wasProven),
+    forced: phase.forced,
+  };
+  const failures = previous.failed && phase.next === 'policy' ? (wasProven ? 0 : life.failures) + 1 : 0;
+  const next = nextPhase(phase, failures, policy, now);
+  const restarts = life.restarts + (next.kind === 'pending' && phase.cause !== 'stopped' ? 1 : 0);
+  return { ...life, phase: next, failures, restarts, previous };
+}
+
+function backoffMs(failures: number, { minMs, maxMs }: Policy['backoff']): number {
+  return failures <= 1 ? 0 : Math.min(maxMs, minMs * 2 ** Math.min(failures - 2, 60));
+}
+
+function reasonOf({ cause, forced, exit }: EndingPhase): Reason {
+  if (forced && (cause === 'stopped' || cause === 'replaced')) return 'killed';
+  return cause ?? exit?.kind ?? 'unknown';
+}
+
+function hasFailed({ cause, exit, run }: EndingPhase, policy: Policy, wasProven: boolean): boolean {
+  switch (cause) {
+    case 'stopped':
+    case 'replaced':
+    case 'max_uptime':
+      return false;
+    case 'memory_limit':
+      // After a long run it is routine recycling.
+      return !wasProven || policy.restart === 'never';
+    case 'unhealthy':
+    case 'timeout':
+      return true;
+    case null:
+      return exit?.kind !== 'exit' || exit.code !== 0 || (policy.probed && !run.ready && policy.restart === 'always');
+  }
+}
+
+function nextPhase({ next, cause, run }: EndingPhase, failures: number, policy: Policy, now: number): Phase {
+  if (next !== 'policy' && next !== 'pending') return { kind: next };
+  if (next === 'pending' || cause === 'max_uptime') return { kind: 'pending', at: now };
+  if (failures > 0) {
+    const givesUp = policy.restart === 'never' || failures > (policy.maxRestarts ?? Number.POSITIVE_INFINITY);
+    return givesUp ? { kind: 'failed' } : { kind: 'pending', at: now + backoffMs(failures, policy.backoff) };
+  }
+  if (cause === null && policy.restart !== 'always') return { kind: 'done' };
+  return { kind: 'pending', at: Math.max(now, run.startedAt + SHORTEST_LIFE_MS) };
+}

@@ -1,0 +1,143 @@
+import { mostInstances, type Spec } from '../spec.ts';
+
+/** The life cycle of one instance, which has at most one run at a time. Times are monotonic milliseconds. */
+export interface Life {
+  /** Something else must happen before a spawn, such as a dependency becoming ready. */
+  readonly blocked: boolean;
+  readonly phase: Phase;
+  /** Also the id of the latest run. */
+  readonly runs: number;
+  readonly restarts: number;
+  /** In a row. */
+  readonly failures: number;
+  readonly previous: Ending | null;
+}
+
+/** It is not restarted: it has succeeded, or was given up. */
+export type Finished = 'done' | 'failed';
+
+export type Phase =
+  | { readonly kind: 'stopped' | Finished }
+  | { readonly kind: 'pending'; readonly at: number }
+  | { readonly kind: 'alive'; readonly run: Run }
+  | EndingPhase;
+
+/** Lasts until the whole process tree is gone. */
+export interface EndingPhase {
+  readonly kind: 'ending';
+  readonly run: Run;
+  /** Null when the main process ended by itself. */
+  readonly cause: Cause | null;
+  readonly since: number;
+  readonly forced: boolean;
+  readonly exit: ProcessExit | null;
+  /** What follows the run. With `policy`, the `restart` key decides. */
+  readonly next: 'policy' | 'pending' | 'stopped' | Finished;
+}
+
+export interface Run {
+  readonly id: number;
+  readonly startedAt: number;
+  /** When a later supervisor took it over. */
+  readonly adoptedAt?: number;
+  readonly ready: boolean;
+  /** It is ready, and has been up for `min_uptime`. */
+  readonly stable: boolean;
+  readonly passedHealth: boolean;
+}
+
+export type Fault = 'memory_limit' | 'unhealthy' | 'timeout';
+export type Cause = Fault | 'max_uptime' | 'stopped' | 'replaced';
+export type ProcessExit =
+  | { readonly kind: 'exit'; readonly code: number }
+  | { readonly kind: 'signal'; readonly signal: string }
+  | { readonly kind: 'spawn_failed' }
+  | { readonly kind: 'unknown' };
+export type Reason = Cause | ProcessExit['kind'] | 'killed';
+
+export interface Ending {
+  readonly runId: number;
+  readonly reason: Reason;
+  readonly exit: ProcessExit;
+  readonly at: number;
+  readonly uptimeMs: number;
+  readonly wasReady: boolean;
+  readonly failed: boolean;
+  /** We sent SIGKILL to some of the tree. */
+  readonly forced: boolean;
+}
+
+export type LifeEvent =
+  | { readonly type: 'start' | 'stop' | 'replace' | 'kill' | 'tick' | 'ready' | 'healthy' | 'cleared' }
+  /** Ends any run, and leaves the instance as a one-off that has already run. */
+  | { readonly type: 'finish'; readonly as: Finished }
+  | { readonly type: 'block'; readonly blocked: boolean }
+  | { readonly type: 'fault'; readonly cause: Fault; readonly kill: boolean }
+  | { readonly type: 'exited'; readonly exit: ProcessExit };
+
+export const NEW_LIFE: Life = {
+  blocked: false,
+  phase: { kind: 'stopped' },
+  runs: 0,
+  restarts: 0,
+  failures: 0,
+  previous: null,
+};
+
+/** The part of a spec that the life cycle follows. */
+export interface Policy {
+  readonly restart: Spec['restart'];
+  readonly backoff: Spec['backoff'];
+  readonly maxRestarts: number | null;
+  readonly stopTimeoutMs: number | null;
+  /** Ready after this long or, when `probed`, given up on. */
+  readonly readyMs: number | null;
+  readonly probed: boolean;
+  readonly minUptimeMs: number;
+  readonly checksHealth: boolean;
+  readonly lifetime: { readonly ms: number; readonly headStartMs: number; readonly cause: Cause } | null;
+}
+
+export function policyOf(spec: Spec, index: number): Policy {
+  const { ready } = spec;
+  return {
+    restart: spec.restart,
+    backoff: spec.backoff,
+    maxRestarts: spec.maxRestarts,
+    stopTimeoutMs: spec.stopTimeoutMs,
+    readyMs: ready.kind === 'after' ? ready.afterMs : ready.timeoutMs,
+    probed: ready.kind !== 'after',
+    minUptimeMs: spec.minUptimeMs,
+    checksHealth: spec.health !== null,
+    lifetime: lifetimeOf(spec, index),
+  };
+}
+
+function lifetimeOf(spec: Spec, index: number): Policy['lifetime'] {
+  const { job, maxUptimeMs } = spec;
+  if (job?.timeoutMs) return { ms: job.timeoutMs, headStartMs: 0, cause: 'timeout' };
+  if (maxUptimeMs === null) return null;
+  const count = Math.max(mostInstances(spec), index + 1);
+  return { ms: maxUptimeMs, headStartMs: (maxUptimeMs * index) / (2 * count), cause: 'max_uptime' };
+}
+
+export function runOf({ phase }: Life): Run | null {
+  return phase.kind === 'alive' || phase.kind === 'ending' ? phase.run : null;
+}
+
+export function isReady({ phase }: Life): boolean {
+  return phase.kind === 'alive' && phase.run.ready;
+}
+
+export function isStable({ phase }: Life): boolean {
+  return phase.kind === 'alive' && phase.run.stable;
+}
+
+/** False from a `stop` until the next `start`. */
+export function isStarted({ phase }: Life): boolean {
+  return (phase.kind === 'ending' ? phase.next : phase.kind) !== 'stopped';
+}
+
+export function finishedAs({ phase }: Life): Finished | null {
+  return phase.kind === 'done' || phase.kind === 'failed' ? phase.kind : null;
+}

@@ -1,0 +1,30 @@
+import { existsSync } from 'node:fs';
+import { delimiter, dirname, join } from 'node:path';
+import type { Environment } from '../core/spec.ts';
+
+/** Where Node and this package are at the moment. None of it is stored, as an upgrade moves both. */
+export class Installation {
+  private latestDir = __dirname;
+  private readonly repaired = new WeakMap<Environment, Environment>();
+
+  /** Of the package that last gave a `reload`, since a deploy may delete the one that the supervisor came from. */
+  get programDir(): string {
+    return existsSync(this.latestDir) ? this.latestDir : __dirname;
+  }
+
+  moveTo(programDir: string): void {
+    this.latestDir = programDir;
+  }
+
+  /** A stored PATH may lead to a Node that has since been deleted, as nvm's do. Ours then stands in for it. */
+  withNode(env: Environment): Environment {
+    let repaired = this.repaired.get(env);
+    if (repaired) return repaired;
+    const folders = env.PATH?.split(delimiter) ?? [];
+    const hasLostNode =
+      folders.some((folder) => !existsSync(folder)) && !folders.some((folder) => existsSync(join(folder, 'node')));
+    repaired = hasLostNode ? { ...env, PATH: [...folders, dirname(process.execPath)].join(delimiter) } : env;
+    this.repaired.set(env, repaired);
+    return repaired;
+  }
+}

@@ -1,0 +1,145 @@
+import type { Survivor } from '../../core/fleet/adopt.ts';
+import type { Event, Signal, Spawn, Watch } from '../../core/fleet/events.ts';
+import { type Fleet, groupOf, hasRun, type InstanceKey, instanceOf } from '../../core/fleet/state.ts';
+import { type LogSpec, labelOf, mostInstances, type Spec } from '../../core/spec.ts';
+import { monotonicMs, timerMs } from '../../os/clock.ts';
+import { fifoCapacity } from '../../os/fifo.ts';
+import { survivorOf } from '../../store/pipes.ts';
+import type { Journal } from '../journal.ts';
+import { Output } from './output.ts';
+import { Pipes } from './pipes.ts';
+import { Run, type RunContext } from './run.ts';
+import type { FoundRun } from './survivors.ts';
+
+/** What the supervisor holds open for one instance. */
+interface Held extends RunContext {
+  readonly key: InstanceKey;
+  run: Run | null;
+  log: LogSpec | null;
+  tickAt: number | null;
+  timer: NodeJS.Timeout | undefined;
+}
+
+export interface InstancesContext extends Pick<RunContext, 'processes' | 'errands' | 'installation'> {
+  readonly pipesDir: string;
+  readonly journal: Journal;
+  tell(event: Event): void;
+}
+
+/** Carries out the effects that are about an instance, with its pipes, its timer and the processes of its run. */
+export class Instances {
+  private readonly held = new Map<number, Held>();
+  private pipeCapacityBytes = fifoCapacity(1);
+
+  constructor(private readonly context: InstancesContext) {}
+
+  /** Shares the room in pipes among the processes of a config. */
+  configure(specs: readonly Spec[]): void {
+    const pipesOf = (spec: Spec): number => mostInstances(spec) * (spec.log.stderrFile === null ? 1 : 2);
+    this.pipeCapacityBytes = fifoCapacity(specs.reduce((sum, spec) => sum + pipesOf(spec), 0));
+  }
+
+  runOf({ serial }: InstanceKey): Run | null {
+    return this.held.get(serial)?.run ?? null;
+  }
+
+  outputOf(key: InstanceKey): Output {
+    return this.hold(key).output;
+  }
+
+  /** Opens the pipes of the runs that were found, and tells which are alive. */
+  takeOver(found: readonly FoundRun[]): Survivor[] {
+    return found.map(({ entry, pipePath, tree, main }) => {
+      const held = this.hold(entry);
+      held.pipes.adopt(pipePath);
+      held.run = new Run(held, tree);
+      // Looked at only now that its pipe is open: output goes with a process that died before that.
+      const survivor = survivorOf({ ...entry, main: main ?? entry.main });
+      if (main && survivor.alive) held.run.adopt(main);
+      return survivor;
+    });
+  }
+
+  /** Lets go of what was found, but has no place in the fleet. */
+  dropUnclaimed(fleet: Fleet): void {
+    for (const held of this.held.values()) {
+      const instance = instanceOf(groupOf(fleet, held.key.name), held.key);
+      if (held.run && !(instance && hasRun(instance) && instance.mark === held.run.tree.mark)) {
+        this.context.processes.tracker.untrack(held.run.tree);
+        endRun(held);
+      }
+      if (!instance) this.close(held.key);
+    }
+  }
+
+  spawn(effect: Spawn): void {
+    const held = this.hold(effect.key);
+    held.log = effect.definition.spec.log;
+    held.run = new Run(held, this.context.processes.tracker.track(effect.mark));
+    held.run.spawn(effect);
+    held.output.beginRun();
+  }
+
+  signal(effect: Signal): void {
+    const held = this.hold(effect.key);
+    // The state may know of a run whose FIFO is gone.
+    held.run ??= new Run(held, this.context.processes.tracker.track(effect.mark));
+    held.run.clear(effect, () => endRun(held));
+  }
+
+  watch(effect: Watch): void {
+    const { key, tickAt } = effect;
+    const held = this.hold(key);
+    held.log = effect.definition.spec.log;
+    held.run?.watch(effect);
+    if (tickAt === held.tickAt) return;
+    clearTimeout(held.timer);
+    held.timer = undefined;
+    held.tickAt = tickAt;
+    if (tickAt === null) return;
+    const tick = (): void => {
+      held.tickAt = null;
+      this.context.tell({ type: 'tick', key });
+    };
+    const delayMs = tickAt - monotonicMs();
+    if (delayMs <= 0) tick();
+    else held.timer = setTimeout(tick, timerMs(delayMs));
+  }
+
+  close({ serial }: InstanceKey): void {
+    const held = this.held.get(serial);
+    clearTimeout(held?.timer);
+    held?.pipes.close();
+    this.held.delete(serial);
+  }
+
+  /** Before an exit that leaves the runs alive: what has left a pipe must reach the log. */
+  flush(): void {
+    for (const { pipes } of this.held.values()) pipes.flushCarried();
+  }
+
+  private hold({ name, index, serial }: InstanceKey): Held {
+    const known = this.held.get(serial);
+    if (known) return known;
+    const { pipesDir, journal, tell, processes, errands, installation } = this.context;
+    const key = { name, index, serial };
+    const output = new Output(journal, name, labelOf(name, index), (bytes) => tell({ type: 'dropped', name, bytes }));
+    const held: Held = {
+      ...{ key, index, output, processes, errands, installation, run: null, log: null, tickAt: null, timer: undefined },
+      pipes: new Pipes(
+        pipesDir,
+        key,
+        () => this.pipeCapacityBytes,
+        (lines, stream) => held.log && output.deliver(lines, stream, held.log),
+      ),
+      report: (mark, fact) => tell({ ...fact, key, mark }),
+    };
+    this.held.set(serial, held);
+    return held;
+  }
+}
+
+function endRun(held: Held): void {
+  held.run?.close();
+  held.run = null;
+}

@@ -1,0 +1,69 @@
+import type { Environment, LogSpec } from '../../core/spec.ts';
+import { hideSecrets } from '../../core/text.ts';
+import { asBytes, stamp } from '../../logs/stamp.ts';
+import { monotonicMs } from '../../os/clock.ts';
+import type { Journal } from '../journal.ts';
+import type { Stream } from './pipes.ts';
+
+export type OutputListener = (lines: Buffer, stream: Stream) => void;
+
+const TAIL_BYTES = 2048;
+const TAIL_LINES = 20;
+
+/** Where one instance's output goes: the log, the screen, and whoever listens. */
+export class Output {
+  readonly listeners = new Set<OutputListener>();
+  lastAt = 0;
+  private readonly labelBytes: string;
+  private tail = '';
+  private droppedBytes = 0;
+
+  constructor(
+    private readonly journal: Journal,
+    private readonly name: string,
+    private readonly label: string,
+    private readonly onDropped: (bytes: number) => void,
+  ) {
+    this.labelBytes = asBytes(label);
+  }
+
+  beginRun(): void {
+    this.tail = '';
+  }
+
+  deliver(lines: Buffer, stream: Stream, log: LogSpec): void {
+    this.store(lines, (stream === 'stderr' && log.stderrFile) || log.file, log);
+    this.journal.screen?.show(this.label, lines);
+    for (const listener of this.listeners) listener(lines, stream);
+    const latest = lines.toString('latin1', Math.max(0, lines.length - TAIL_BYTES));
+    this.tail = latest.length === TAIL_BYTES ? latest : (this.tail + latest).slice(-TAIL_BYTES);
+    this.lastAt = monotonicMs();
+  }
+
+  /** These travel to alerts, so secrets that the run has printed are hidden. */
+  lastLines(env: Environment): string[] {
+    if (this.tail === '') return [];
+    const text = hideSecrets(Buffer.from(this.tail, 'latin1').toString(), env);
+    const lines = text.split('\n').slice(0, -1);
+    const isCut = this.tail.length === TAIL_BYTES && lines.length > 1;
+    return lines.slice(isCut ? 1 : 0).slice(-TAIL_LINES);
+  }
+
+  private store(lines: Buffer, path: string, log: LogSpec): void {
+    const { journal } = this;
+    const file = journal.logs.at(path);
+    const text = log.timestamps ? stamp(lines, this.labelBytes) : lines.toString('latin1');
+    const dropped = file.write(text, log);
+    if (dropped > 0) {
+      if (this.droppedBytes === 0)
+        journal.note(this.name, `dropping output of ${this.label}: cannot write ${path}: ${file.error}`);
+      this.droppedBytes += dropped;
+      this.onDropped(dropped);
+    } else if (this.droppedBytes > 0) {
+      const notice = `dropped ${this.droppedBytes} bytes of the log of ${this.label}; logging has resumed`;
+      this.droppedBytes = 0;
+      if (log.timestamps) file.write(stamp(Buffer.from(`[${notice}]\n`), this.labelBytes), log);
+      journal.note(this.name, notice);
+    }
+  }
+}

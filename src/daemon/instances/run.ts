@@ -1,0 +1,202 @@
+import { existsSync } from 'node:fs';
+import { consumerVariables, define, type Invocation, invocationOf, withOwnPrograms } from '../../config/invocation.ts';
+import { isFile } from '../../config/runnable.ts';
+import type { Definition } from '../../core/definition.ts';
+import { isEqual } from '../../core/equal.ts';
+import { messageOf } from '../../core/failure.ts';
+import type { RunFact, Signal, Spawn, Watch } from '../../core/fleet/events.ts';
+import type { ProcessExit } from '../../core/life/state.ts';
+import { addSample, type MemoryTrace, newTrace, trendOf } from '../../core/memory-trend.ts';
+import { formatSize } from '../../core/units.ts';
+import { watchExit } from '../../os/exit-watch.ts';
+import { combinedBytes } from '../../os/memory.ts';
+import type { ProcessInfo } from '../../os/procfs.ts';
+import type { Errands } from '../errands.ts';
+import type { Installation } from '../installation.ts';
+import type { Processes } from '../processes/processes.ts';
+import type { Tree } from '../processes/tree.ts';
+import { awaitReadiness, checkHealth, type Subject } from './checks.ts';
+import type { Output } from './output.ts';
+import type { Pipes } from './pipes.ts';
+
+/** What a run has of its instance, and of the supervisor. */
+export interface RunContext {
+  readonly index: number;
+  readonly output: Output;
+  readonly pipes: Pipes;
+  readonly processes: Processes;
+  readonly errands: Errands;
+  readonly installation: Installation;
+  report(mark: number, fact: RunFact): void;
+}
+
+/** The first health check waits for at least this long, whatever `min_uptime` says. */
+const EARLIEST_HEALTH_MS = 1000;
+
+/** The processes of one run, from its spawn or adoption until they are gone. It reports what happens to them. */
+export class Run {
+  measuredBytes: number | null = null;
+  readonly cpu = { totalMs: 0, sampledAt: 0, sampledMs: 0, percent: 0 };
+  private definition: Definition | null = null;
+  private readonly memory: MemoryTrace = newTrace();
+  private unreadyBecause: string | null = null;
+  private check: { of: object; control: AbortController } | null = null;
+  private probing: Promise<unknown> | null = null;
+  private unwatchExit: (() => void) | null = null;
+
+  constructor(
+    private readonly context: RunContext,
+    readonly tree: Tree,
+  ) {}
+
+  spawn({ definition: wanted, followLinks }: Spawn): void {
+    const { processes, pipes, installation, index } = this.context;
+    const { spec, inherited, release } = wanted;
+    const isDeleted =
+      followLinks !== 'always' && release !== null && !wanted.folders.every((folder) => existsSync(folder));
+    const followed =
+      followLinks === 'always' || (followLinks === 'if_deleted' && isDeleted) ? define(spec, inherited) : wanted;
+    const definition = isEqual(followed.folders, wanted.folders) ? wanted : followed;
+    this.definition = definition;
+    const failed = (cause: string): void => this.exited({ kind: 'spawn_failed' }, cause);
+    try {
+      if (isDeleted && followLinks === 'never')
+        throw new Error(
+          `its release ${release} was deleted, and the new one has not been migrated; run "tsup-ervisor reload"`,
+        );
+      const { argv: words, cwd, env } = this.invocation(definition, index);
+      const script = words[spec.scriptArg ?? -1];
+      if (script !== undefined && !isFile(script)) throw new Error(`the script ${script} does not exist`);
+      const argv = spec.runtime || spec.queue ? withOwnPrograms(spec, words, installation.programDir) : words;
+      Object.assign(env, consumerVariables(spec));
+      pipes.lend(this.tree.mark, spec, (stdout, stderr) => {
+        const request = { argv, cwd, env, user: spec.user, stdio: ['ignore', stdout, stderr] as const };
+        const child = processes.start(this.tree, request, { exited: (status) => this.exited(status), failed });
+        return this.tree.members.get(child?.pid ?? 0) ?? null;
+      });
+    } catch (error) {
+      process.nextTick(failed, messageOf(error));
+    }
+    this.report({ type: 'spawned', pid: this.tree.mainPid, definition });
+  }
+
+  adopt(main: ProcessInfo): void {
+    const { pipes, processes } = this.context;
+    pipes.record(this.tree.mark, main);
+    processes.tracker.setMain(this.tree, main, false);
+    this.unwatchExit = watchExit(main, () => {
+      this.exited({ kind: 'unknown' });
+      processes.sweeper.wake();
+    });
+  }
+
+  /** Calls `onGone` before it reports that nothing of the run is left. */
+  clear({ signal, onlyMain, signalled }: Signal, onGone: () => void): void {
+    const { processes, pipes, output } = this.context;
+    for (const id of signalled) this.tree.signalled.add(id);
+    processes.sweeper.clear(this.tree, {
+      signal,
+      onlyMain,
+      signalled: () => this.report({ type: 'signalled', processes: [...this.tree.signalled] }),
+      cleared: () => {
+        pipes.drain();
+        onGone();
+        const { definition, unreadyBecause, measuredBytes: memory_bytes } = this;
+        const lines = output.lastLines({ ...definition?.inherited, ...definition?.spec.env });
+        this.report({
+          type: 'cleared',
+          evidence: { unreadyBecause, memory_bytes, memory_trend: trendOf(this.memory), output: lines },
+        });
+      },
+    });
+  }
+
+  /** Starts and stops checks. */
+  watch({ definition, check, samplesMemory }: Pick<Watch, 'definition' | 'check' | 'samplesMemory'>): void {
+    this.definition = definition;
+    this.context.processes.sampleEachSecond(this.sampleMemory, samplesMemory);
+    if (isEqual(check, this.check?.of ?? null)) return;
+    this.check?.control.abort();
+    this.check = check && { of: check, control: new AbortController() };
+    if (!check || !this.check) return;
+    const { signal } = this.check.control;
+    const { index, output } = this.context;
+    const subject = { index, output, runCommand: this.runCommand };
+    if ('everyMs' in check) {
+      const passed = (): void => this.report({ type: 'healthy' });
+      const failed = (detail: string): void => this.report({ type: 'fault', cause: 'unhealthy', detail, kill: false });
+      void checkHealth(
+        { ...subject, passed, failed },
+        check,
+        Math.max(EARLIEST_HEALTH_MS, definition.spec.minUptimeMs),
+        signal,
+      );
+    } else {
+      const failed = (cause: string): void => {
+        this.unreadyBecause = cause;
+      };
+      void awaitReadiness({ ...subject, passed: () => this.report({ type: 'ready' }), failed }, check, signal);
+    }
+  }
+
+  close(): void {
+    this.stopWatchingExit();
+    this.check?.control.abort();
+    this.context.processes.sampleEachSecond(this.sampleMemory, false);
+  }
+
+  private report(fact: RunFact): void {
+    this.context.report(this.tree.mark, fact);
+  }
+
+  private invocation(definition: Definition, index: number): Invocation {
+    return invocationOf({ ...definition, inherited: this.context.installation.withNode(definition.inherited) }, index);
+  }
+
+  private exited(exit: ProcessExit, detail: string | null = null): void {
+    this.stopWatchingExit();
+    // What it wrote last may be the line that makes it ready.
+    this.context.pipes.drain();
+    this.report({ type: 'exited', exit, detail });
+  }
+
+  /** Check commands run one at a time under one mark, by which the next supervisor finds any that hang. */
+  private readonly runCommand: Subject['runCommand'] = (argv, timeoutMs, signal) => {
+    const { processes, errands, index } = this.context;
+    const result = Promise.resolve(this.probing).then(() => {
+      const { definition, tree } = this;
+      if (!definition || signal.aborted) return null;
+      const { cwd, env } = this.invocation(definition, index);
+      env.WORKER_PID = String(tree.session);
+      return processes.runBriefly(
+        { argv, cwd, env, user: definition.spec.user, mark: tree.mark + 1 },
+        timeoutMs,
+        '',
+        signal,
+      );
+    });
+    this.probing = result;
+    errands.add(result);
+    return result;
+  };
+
+  private readonly sampleMemory = (): void => {
+    const { memoryLimitBytes: limit = null, memoryKillBytes: hardLimit = null } = this.definition?.spec ?? {};
+    const upperBound = this.tree.sampleResident();
+    if (upperBound === 0) return;
+    const bytes =
+      upperBound > (limit ?? hardLimit ?? upperBound) ? combinedBytes([...this.tree.members.values()]) : upperBound;
+    addSample(this.memory, bytes);
+    this.measuredBytes = bytes;
+    const kill = hardLimit !== null && bytes > hardLimit;
+    const passed = kill ? hardLimit : limit;
+    if (passed === null || bytes <= passed) return;
+    const detail = `${formatSize(bytes)}, over the limit of ${formatSize(passed)}`;
+    this.report({ type: 'fault', cause: 'memory_limit', detail, kill });
+  };
+
+  private stopWatchingExit(): void {
+    this.unwatchExit?.();
+    this.unwatchExit = null;
+  }
+}

@@ -1,0 +1,116 @@
+import type { ChildProcess } from 'node:child_process';
+import { whyUnrunnable } from '../../config/runnable.ts';
+import { hideSecrets } from '../../core/text.ts';
+import { formatDuration } from '../../core/units.ts';
+import type { WaitStatus } from '../../os/children.ts';
+import { timerMs } from '../../os/clock.ts';
+import { readProcess } from '../../os/procfs.ts';
+import { type SpawnRequest, spawnMarked } from '../../os/spawn.ts';
+import { Sweeper } from './sweeper.ts';
+import { ProcessTracker } from './tracker.ts';
+import type { Tree } from './tree.ts';
+
+export interface MainListener {
+  exited(status: WaitStatus): void;
+  /** With the cause in words. */
+  failed(cause: string): void;
+}
+
+/** Of a brief command's output, more is kept than shown, so that a secret is hidden before it is cut. */
+const MOST_OUTPUT = 4096;
+const MOST_SHOWN = 200;
+const SAMPLE_EVERY_MS = 1000;
+
+/** Starts process trees, and keeps track of them until they are gone. */
+export class Processes {
+  readonly tracker = new ProcessTracker();
+  readonly sweeper: Sweeper;
+  private readonly samplers = new Set<() => void>();
+  private sampling: NodeJS.Timeout | undefined;
+
+  constructor(defer: (chore: () => void) => void) {
+    this.sweeper = new Sweeper(this.tracker, defer);
+  }
+
+  /** Spawns the main process of a tree. */
+  start(tree: Tree, request: Omit<SpawnRequest, 'mark'>, listener: MainListener): ChildProcess | null {
+    const child = spawnMarked(
+      { ...request, mark: tree.mark },
+      {
+        exited: (status) => {
+          if (tree.mainPid !== null) tree.drop(tree.mainPid);
+          listener.exited(status);
+          this.sweeper.wake();
+        },
+        failed(code) {
+          const asUser = request.user ? ` as ${request.user.uid}` : '';
+          listener.failed(
+            whyUnrunnable({ ...request, runtime: null, scriptArg: null }, request.env.PATH) ??
+              `running ${request.argv[0]} in ${request.cwd}${asUser} gave ${code}`,
+          );
+        },
+      },
+    );
+    const pid = child?.pid;
+    if (pid === undefined) return child;
+    // With `hidepid`, a setuid program is hidden even from its parent.
+    const main = readProcess(pid) ?? { pid, startTime: 0, parent: process.pid, session: pid, dead: false };
+    this.tracker.setMain(tree, main, true);
+    return child;
+  }
+
+  /** Runs a check or a hook. Resolves to why it failed, or null, once nothing of it is left. `signal` ends it early. */
+  runBriefly(
+    request: Omit<SpawnRequest, 'stdio'>,
+    timeoutMs: number,
+    input = '',
+    signal?: AbortSignal,
+  ): Promise<string | null> {
+    return new Promise((resolve) => {
+      const tree = this.tracker.track(request.mark);
+      let output = '';
+      let hasEnded = false;
+      const end = (trouble: string | null): void => {
+        if (hasEnded) return;
+        hasEnded = true;
+        clearTimeout(timer);
+        signal?.removeEventListener('abort', abort);
+        const cleared = (): void => {
+          for (const stream of child?.stdio ?? []) stream?.destroy();
+          const lastLine = hideSecrets(output, request.env).trim().split('\n').at(-1)?.slice(-MOST_SHOWN);
+          resolve(trouble && lastLine ? `${trouble}: ${lastLine}` : trouble);
+        };
+        this.sweeper.clear(tree, { signal: 'SIGKILL', onlyMain: false, cleared });
+      };
+      const abort = (): void => end('cancelled');
+      const timer = setTimeout(end, timerMs(timeoutMs), `timed out after ${formatDuration(timeoutMs)}`);
+      signal?.addEventListener('abort', abort);
+      const exited = (status: WaitStatus): void =>
+        end(status.kind === 'signal' ? `signal ${status.signal}` : status.code === 0 ? null : `exit ${status.code}`);
+      const child = this.start(tree, { ...request, stdio: ['pipe', 'pipe', 'pipe'] }, { exited, failed: end });
+      child?.stdin?.on('error', () => {}).end(input);
+      for (const stream of [child?.stdout, child?.stderr]) {
+        stream?.on('data', (chunk: Buffer) => {
+          output = (output + chunk.subarray(-MOST_OUTPUT).toString()).slice(-MOST_OUTPUT);
+        });
+      }
+    });
+  }
+
+  /** Calls `sampler` each second, with the trees up to date. Without any there is no timer. */
+  sampleEachSecond(sampler: () => void, isOn: boolean): void {
+    if (isOn) this.samplers.add(sampler);
+    else this.samplers.delete(sampler);
+    if (this.samplers.size > 0) this.sampling ??= setInterval(() => this.sample(), SAMPLE_EVERY_MS);
+  }
+
+  private sample(): void {
+    if (this.samplers.size === 0) {
+      clearInterval(this.sampling);
+      this.sampling = undefined;
+      return;
+    }
+    this.tracker.discover();
+    for (const sampler of this.samplers) sampler();
+  }
+}

@@ -1,0 +1,100 @@
+import { messageOf } from '../core/failure.ts';
+import { reportFleet, select, type Usage } from '../core/fleet/report.ts';
+import type { Fleet, Group } from '../core/fleet/state.ts';
+import { runOf } from '../core/life/state.ts';
+import type { Target } from '../core/spec.ts';
+import type { QueueStatus, Status } from '../core/status.ts';
+import type { LogFiles } from '../logs/log-files.ts';
+import { monotonicMs } from '../os/clock.ts';
+import { combinedBytes } from '../os/memory.ts';
+import { type Usage as ProcessUsage, readUsage } from '../os/usage.ts';
+import type { Instances } from './instances/instances.ts';
+import type { Run } from './instances/run.ts';
+import type { ProcessTracker } from './processes/tracker.ts';
+import type { RedisAccess } from './redis.ts';
+
+/** CPU time is counted in hundredths of a second, so a shorter window would be noise. */
+const SHORTEST_WINDOW_MS = 250;
+/** Below this, what a tree's other processes could share is not worth a walk of their page tables. */
+const NEGLIGIBLE_BYTES = 8 * 2 ** 20;
+const REDIS_PATIENCE_MS = 1000;
+
+export interface Sources {
+  fleet(): Fleet;
+  readonly instances: Instances;
+  readonly tracker: ProcessTracker;
+  readonly redis: RedisAccess;
+  readonly logs: LogFiles;
+}
+
+/** The rows of `status`, with what the kernel and Redis have to add. */
+export async function measureFleet(
+  { fleet, instances, tracker, redis, logs }: Sources,
+  targets: readonly Target[],
+): Promise<Pick<Status, 'deploy' | 'workers' | 'jobs' | 'totals' | 'queues'>> {
+  const before = select(fleet(), targets);
+  tracker.discover();
+  const pids = before.flatMap((selection) =>
+    selection.instances.flatMap((key) => [...(instances.runOf(key)?.tree.members.keys() ?? [])]),
+  );
+  const [used, queues] = await Promise.all([
+    readUsage(pids),
+    Promise.all(before.flatMap(({ group }) => queueStatus(redis, group) ?? [])),
+  ]);
+
+  const now = monotonicMs();
+  const selections = select(fleet(), targets);
+  const usage = new Map<number, Usage>();
+  for (const instance of selections.flatMap((selection) => selection.instances)) {
+    const run = instances.runOf(instance);
+    if (run && instance.pid !== null)
+      usage.set(instance.serial, measure(run, used, runOf(instance.life)?.startedAt ?? now, now));
+  }
+  const rows = reportFleet(fleet(), selections, now, {
+    usage,
+    logErrorOf: ({ log }) => logs.errorAt(log.file) ?? logs.errorAt(log.stderrFile),
+  });
+  return { ...rows, queues };
+}
+
+/** CPU is the average since the last time that anyone asked, so that an idle supervisor samples nothing. */
+function measure(run: Run, usage: ReadonlyMap<number, ProcessUsage>, startedAt: number, now: number): Usage {
+  const { cpu } = run;
+  const sizes = [];
+  for (const member of run.tree.members.values()) {
+    const used = usage.get(member.pid);
+    if (!used) continue;
+    cpu.totalMs += Math.max(0, used.cpuMs - (member.cpuMs ?? 0));
+    member.cpuMs = Math.max(used.cpuMs, member.cpuMs ?? 0);
+    sizes.push({ pid: member.pid, residentBytes: used.residentBytes });
+  }
+  const windowMs = now - (cpu.sampledAt || startedAt);
+  if (windowMs >= SHORTEST_WINDOW_MS) {
+    Object.assign(cpu, {
+      percent: Math.round(((cpu.totalMs - cpu.sampledMs) / windowMs) * 1000) / 10,
+      sampledAt: now,
+      sampledMs: cpu.totalMs,
+    });
+  }
+  const [largest = 0, ...others] = sizes.map(({ residentBytes }) => residentBytes).sort((a, b) => b - a);
+  const rest = others.reduce((sum, bytes) => sum + bytes, 0);
+  const bytes = rest < NEGLIGIBLE_BYTES ? largest + rest : combinedBytes(sizes);
+  if (bytes > 0) run.measuredBytes = bytes;
+  return { memory_bytes: bytes || null, cpu_percent: cpu.percent, cpu_seconds: cpu.totalMs / 1000 };
+}
+
+function queueStatus(redis: RedisAccess, { name, inUse, definition }: Group): Promise<QueueStatus> | null {
+  const { queue } = definition.spec;
+  if (!queue || !inUse) return null;
+  const about = { worker: name, queue: queue.list ?? queue.names.join(',') };
+  return new Promise((resolve) => {
+    const timer = setTimeout(resolve, REDIS_PATIENCE_MS, { ...about, error: 'Redis does not answer' });
+    redis
+      .use((link) => link.counts(queue))
+      .then(
+        (counts) => resolve({ ...about, ...counts }),
+        (error) => resolve({ ...about, error: messageOf(error) }),
+      )
+      .finally(() => clearTimeout(timer));
+  });
+}

@@ -1,0 +1,1 @@
+export { offlineRows } from '../client/offline-status.ts';
