@@ -1,0 +1,90 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import fc from 'fast-check';
+import { adopt } from '../../src/core/fleet/adopt.ts';
+import { step } from '../../src/core/fleet/step.ts';
+import { Project, specFor } from '../simulation/configs.ts';
+import { createRandom } from '../simulation/random.ts';
+import { Rules } from '../simulation/rules.ts';
+import { World } from '../simulation/world.ts';
+
+/** A simulated host on which these specs have been running for a minute. */
+function running(specs, seed = 1) {
+  const random = createRandom(seed);
+  const project = Object.assign(new Project(random), { specs, reverses: false });
+  const world = new World({ step, adopt }, project, random);
+  world.rules = new Rules(world);
+  world.startDaemon('start');
+  world.run(60_000);
+  return world;
+}
+
+/** A fleet with every instance spawned, made without a world, which would be slow at this size. */
+function largeFleet(specs) {
+  const clock = { now: 0, wall: 0 };
+  const definitions = specs.map((spec) => ({ spec, inherited: {}, folders: ['/'], release: null }));
+  const findings = { saved: null, predecessor: 'stopped', isSameBoot: true, survivors: [], definitions, firstMark: 2 };
+  const activate = { type: 'activate', mode: 'start', definitions, targets: [], request: 1, caller: null };
+  const { fleet } = step(adopt(findings, clock).fleet, [activate], clock);
+  const ticks = fleet.groups.flatMap(({ instances }) => instances.map((key) => ({ type: 'tick', key })));
+  return step(fleet, ticks, clock).fleet;
+}
+
+test('a rollout touches at most half of the instances until one replacement is ready', () => {
+  fc.assert(
+    fc.property(fc.integer({ min: 1, max: 9 }), fc.nat(), (instances, seed) => {
+      const world = running([specFor('app', { instances })], seed);
+      const old = [...world.processes];
+      const asked = world.ask({ type: 'restart', targets: [], resolved: [] });
+      const isAnyReady = () =>
+        world.daemon.fleet.groups[0].instances.some(({ replacement }) => replacement?.stage === 'trial');
+      const signalled = () => old.filter(({ signals }) => signals > 0).length;
+      world.run(60_000, () => isAnyReady() || assert.equal(signalled(), Math.ceil(instances / 2)));
+      assert.equal(signalled(), instances);
+      assert.ok(world.run(60_000, () => asked.isOver));
+      assert.deepEqual(asked.outcome.troubles, []);
+    }),
+    { seed: 5, numRuns: 50 },
+  );
+});
+
+for (const [shape, specs] of Object.entries({
+  '10,000 workers': Array.from({ length: 10_000 }, (_, index) => specFor(`w${index}`)),
+  'a worker with 10,000 instances': [specFor('w0', { instances: 10_000 })],
+})) {
+  test(`among ${shape}, a crash touches its own instance and nothing else`, () => {
+    const before = largeFleet(specs);
+    const instancesOf = ({ groups }) => groups.flatMap(({ instances }) => instances);
+    const [key] = instancesOf(before);
+    const crash = { type: 'exited', key, mark: key.mark, exit: { kind: 'exit', code: 1 }, detail: null };
+    const { fleet, effects } = step(before, [crash], { now: 1, wall: 1 });
+    assert.deepEqual(
+      effects.map(({ type }) => type),
+      ['save', 'signal', 'watch'],
+    );
+    const kept = new Set([...before.groups, ...instancesOf(before)]);
+    assert.equal([...fleet.groups, ...instancesOf(fleet)].filter((part) => !kept.has(part)).length, 2);
+  });
+}
+
+test('an event of an earlier run, and a health check that passes again, change nothing and save nothing', () => {
+  const world = running([specFor('app', { health: { kind: 'port', everyMs: 1000 } })]);
+  const { fleet } = world.daemon;
+  const [key] = fleet.groups[0].instances;
+  assert.ok(key.life.phase.run.passedHealth);
+  for (const event of [
+    { type: 'healthy', key, mark: key.mark },
+    { type: 'exited', key, mark: key.mark - 2, exit: { kind: 'exit', code: 1 }, detail: null },
+  ]) {
+    const next = step(fleet, [event], world.clock);
+    assert.deepEqual([next.fleet.groups === fleet.groups, next.effects], [true, []]);
+  }
+});
+
+test('runs of a job that allows overlap do not pile up while its dependency is down', () => {
+  const job = { schedule: '7000', overlap: 'allow', catchUp: false, oneHost: null };
+  const world = running([specFor('db'), specFor('report', { job, restart: 'never', dependsOn: ['db'] })]);
+  world.ask({ type: 'stop', targets: [{ name: 'db', instance: null }], force: false });
+  world.run(120_000);
+  assert.equal(world.daemon.fleet.groups[1].instances.filter(({ wanted }) => wanted).length, 1);
+});
