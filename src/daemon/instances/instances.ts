@@ -1,3 +1,4 @@
+import { messageOf } from '../../core/failure.ts';
 import type { Survivor } from '../../core/fleet/adopt.ts';
 import type { Event, Signal, Spawn, Watch } from '../../core/fleet/events.ts';
 import { type Fleet, groupOf, hasRun, type InstanceKey, instanceOf } from '../../core/fleet/state.ts';
@@ -5,7 +6,9 @@ import { type LogSpec, labelOf, mostInstances, type Spec } from '../../core/spec
 import { monotonicMs, timerMs } from '../../os/clock.ts';
 import { fifoCapacity } from '../../os/fifo.ts';
 import { survivorOf } from '../../store/pipes.ts';
+import type { Installation } from '../installation.ts';
 import type { Journal } from '../journal.ts';
+import { type Launch, prepareLaunch } from './launch.ts';
 import { Output } from './output.ts';
 import { Pipes } from './pipes.ts';
 import { Run, type RunContext } from './run.ts';
@@ -76,7 +79,7 @@ export class Instances {
     const held = this.hold(effect.key);
     held.log = effect.definition.spec.log;
     held.run = new Run(held, this.context.processes.tracker.track(effect.mark));
-    held.run.spawn(effect);
+    held.run.spawn(effect.definition, launchOrCause(effect, this.context.installation));
     held.output.beginRun();
   }
 
@@ -136,6 +139,14 @@ export class Instances {
     };
     this.held.set(serial, held);
     return held;
+  }
+}
+
+function launchOrCause(effect: Spawn, installation: Installation): Launch | string {
+  try {
+    return prepareLaunch(effect, installation);
+  } catch (error) {
+    return messageOf(error);
   }
 }
 

@@ -1,10 +1,8 @@
-import { existsSync } from 'node:fs';
-import { consumerVariables, define, type Invocation, invocationOf, withOwnPrograms } from '../../config/invocation.ts';
-import { isFile } from '../../config/runnable.ts';
+import { type Invocation, invocationOf } from '../../config/invocation.ts';
 import type { Definition } from '../../core/definition.ts';
 import { isEqual } from '../../core/equal.ts';
 import { messageOf } from '../../core/failure.ts';
-import type { RunFact, Signal, Spawn, Watch } from '../../core/fleet/events.ts';
+import type { RunFact, Signal, Watch } from '../../core/fleet/events.ts';
 import type { ProcessExit } from '../../core/life/state.ts';
 import { addSample, type MemoryTrace, newTrace, trendOf } from '../../core/memory-trend.ts';
 import { formatSize } from '../../core/units.ts';
@@ -16,6 +14,7 @@ import type { Installation } from '../installation.ts';
 import type { Processes } from '../processes/processes.ts';
 import type { Tree } from '../processes/tree.ts';
 import { awaitReadiness, checkHealth, type Subject } from './checks.ts';
+import type { Launch } from './launch.ts';
 import type { Output } from './output.ts';
 import type { Pipes } from './pipes.ts';
 
@@ -49,26 +48,16 @@ export class Run {
     readonly tree: Tree,
   ) {}
 
-  spawn({ definition: wanted, followLinks }: Spawn): void {
-    const { processes, pipes, installation, index } = this.context;
-    const { spec, inherited, release } = wanted;
-    const isDeleted =
-      followLinks !== 'always' && release !== null && !wanted.folders.every((folder) => existsSync(folder));
-    const followed =
-      followLinks === 'always' || (followLinks === 'if_deleted' && isDeleted) ? define(spec, inherited) : wanted;
-    const definition = isEqual(followed.folders, wanted.folders) ? wanted : followed;
+  /** `launch` is the cause if there is nothing to start. */
+  spawn(wanted: Definition, launch: Launch | string): void {
+    const { processes, pipes } = this.context;
+    const definition = typeof launch === 'string' ? wanted : launch.definition;
+    const { spec } = definition;
     this.definition = definition;
     const failed = (cause: string): void => this.exited({ kind: 'spawn_failed' }, cause);
     try {
-      if (isDeleted && followLinks === 'never')
-        throw new Error(
-          `its release ${release} was deleted, and the new one has not been migrated; run "tsup-ervisor reload"`,
-        );
-      const { argv: words, cwd, env } = this.invocation(definition, index);
-      const script = words[spec.scriptArg ?? -1];
-      if (script !== undefined && !isFile(script)) throw new Error(`the script ${script} does not exist`);
-      const argv = spec.runtime || spec.queue ? withOwnPrograms(spec, words, installation.programDir) : words;
-      Object.assign(env, consumerVariables(spec));
+      if (typeof launch === 'string') throw new Error(launch);
+      const { argv, cwd, env } = launch;
       pipes.lend(this.tree.mark, spec, (stdout, stderr) => {
         const request = { argv, cwd, env, user: spec.user, stdio: ['ignore', stdout, stderr] as const };
         const child = processes.start(this.tree, request, { exited: (status) => this.exited(status), failed });

@@ -1,0 +1,35 @@
+import { existsSync } from 'node:fs';
+import { consumerVariables, define, type Invocation, invocationOf, withOwnPrograms } from '../../config/invocation.ts';
+import { isFile } from '../../config/runnable.ts';
+import type { Definition } from '../../core/definition.ts';
+import { isEqual } from '../../core/equal.ts';
+import type { Spawn } from '../../core/fleet/events.ts';
+import type { Installation } from '../installation.ts';
+
+export interface Launch extends Invocation {
+  /** With the folders that the run really gets. */
+  readonly definition: Definition;
+}
+
+/** What a spawn comes to as the disk stands now. Throws the cause if it cannot work. */
+export function prepareLaunch({ key, definition: wanted, followLinks }: Spawn, installation: Installation): Launch {
+  const { spec, inherited, release } = wanted;
+  const isDeleted =
+    followLinks !== 'always' && release !== null && !wanted.folders.every((folder) => existsSync(folder));
+  if (isDeleted && followLinks === 'never')
+    throw new Error(
+      `its release ${release} was deleted, and the new one has not been migrated; run "tsup-ervisor reload"`,
+    );
+  const followed = followLinks === 'always' || isDeleted ? define(spec, inherited) : wanted;
+  const definition = isEqual(followed.folders, wanted.folders) ? wanted : followed;
+
+  const { argv, cwd, env } = invocationOf({ ...definition, inherited: installation.withNode(inherited) }, key.index);
+  const script = argv[spec.scriptArg ?? -1];
+  if (script !== undefined && !isFile(script)) throw new Error(`the script ${script} does not exist`);
+  return {
+    definition,
+    argv: spec.runtime || spec.queue ? withOwnPrograms(spec, argv, installation.programDir) : argv,
+    cwd,
+    env: Object.assign(env, consumerVariables(spec)),
+  };
+}
