@@ -1,8 +1,8 @@
 import type { CallOptions } from '../control/call.ts';
 import { messageOf } from '../core/failure.ts';
 import type { Outcome } from '../core/fleet/events.ts';
+import { hidePasswords } from '../core/secrets.ts';
 import type { PlanEntry } from '../core/status.ts';
-import { hidePasswords } from '../core/text.ts';
 import { print, printJson } from './print.ts';
 import { reportOutcome, showingProgress } from './progress.ts';
 

@@ -1,5 +1,6 @@
 import { EXIT, Failure } from '../core/failure.ts';
-import { hidePasswords, listSome } from '../core/text.ts';
+import { hidePasswords } from '../core/secrets.ts';
+import { listSome } from '../core/text.ts';
 
 export type Path = readonly (string | number)[];
 export type Report = (path: Path, message: string) => void;

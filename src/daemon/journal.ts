@@ -1,6 +1,7 @@
+import { hidePasswords } from '../core/secrets.ts';
 import { LOG_DEFAULTS, SUPERVISOR_LABEL } from '../core/spec.ts';
-import { hidePasswords, plainText } from '../core/text.ts';
-import { LogFiles } from '../logs/log-files.ts';
+import { plainText } from '../core/text.ts';
+import { LogFiles } from '../logs/log-file.ts';
 import { stamp } from '../logs/stamp.ts';
 
 /** The stdout of a supervisor in the foreground. */

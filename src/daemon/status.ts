@@ -4,7 +4,7 @@ import type { Fleet, Group } from '../core/fleet/state.ts';
 import { runOf } from '../core/life/state.ts';
 import type { Target } from '../core/spec.ts';
 import type { QueueStatus, Status } from '../core/status.ts';
-import type { LogFiles } from '../logs/log-files.ts';
+import type { LogFiles } from '../logs/log-file.ts';
 import { monotonicMs } from '../os/clock.ts';
 import { combinedBytes } from '../os/memory.ts';
 import { type Usage as ProcessUsage, readUsage } from '../os/usage.ts';

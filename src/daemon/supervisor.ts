@@ -13,7 +13,7 @@ import { allInstances, hasRun } from '../core/fleet/state.ts';
 import type { Target } from '../core/spec.ts';
 import type { Status } from '../core/status.ts';
 import { plural } from '../core/text.ts';
-import { assertLogDir } from '../logs/log-files.ts';
+import { assertLogDir } from '../logs/log-file.ts';
 import { reap } from '../os/children.ts';
 import { exitAtOnce } from '../os/libc.ts';
 import { newMark } from '../os/mark.ts';

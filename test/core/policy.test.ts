@@ -6,7 +6,8 @@ import { cronCommand, withCronLine } from '../../src/core/cron-line.ts';
 import { findCycle } from '../../src/core/dependencies.ts';
 import { NO_INCIDENTS, raise } from '../../src/core/incidents.ts';
 import { addSample, newTrace, trendOf } from '../../src/core/memory-trend.ts';
-import { hidePasswords, plainText } from '../../src/core/text.ts';
+import { hidePasswords } from '../../src/core/secrets.ts';
+import { plainText } from '../../src/core/text.ts';
 import { dueForSignal, mayBeReused } from '../../src/core/tree.ts';
 
 const holds = (...args) => fc.assert(fc.property(...args), { seed: 3, numRuns: 300 });

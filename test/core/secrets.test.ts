@@ -2,7 +2,8 @@ import assert from 'node:assert/strict';
 import { generateKeyPairSync } from 'node:crypto';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { hideSecrets, shellQuote } from '../../src/core/text.ts';
+import { hideSecrets } from '../../src/core/secrets.ts';
+import { shellQuote } from '../../src/core/text.ts';
 
 const PEM = generateKeyPairSync('rsa', { modulusLength: 1024 }).privateKey.export({ type: 'pkcs8', format: 'pem' });
 const json = (text) => JSON.stringify(text).slice(1, -1);

@@ -1,8 +1,9 @@
 import type { Command } from 'commander';
 import { loadFile, PROGRAM_DIR } from '../../client/setup.ts';
 import { withOwnPrograms } from '../../config/invocation.ts';
+import { hidePasswords } from '../../core/secrets.ts';
 import { type Config, forInstance, type Spec } from '../../core/spec.ts';
-import { hidePasswords, plainText, plural, snakeCase } from '../../core/text.ts';
+import { plainText, plural, snakeCase } from '../../core/text.ts';
 import { examples, locationOf, namedConfig } from '../context.ts';
 import { paint, print, printJson } from '../print.ts';
 import { formatMoment } from '../render/time.ts';

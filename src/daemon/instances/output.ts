@@ -1,5 +1,5 @@
+import { hideSecrets } from '../../core/secrets.ts';
 import type { Environment, LogSpec } from '../../core/spec.ts';
-import { hideSecrets } from '../../core/text.ts';
 import { asBytes, stamp } from '../../logs/stamp.ts';
 import { monotonicMs } from '../../os/clock.ts';
 import type { Journal } from '../journal.ts';

@@ -1,6 +1,6 @@
 import type { ChildProcess } from 'node:child_process';
 import { whyUnrunnable } from '../../config/runnable.ts';
-import { hideSecrets } from '../../core/text.ts';
+import { hideSecrets } from '../../core/secrets.ts';
 import { formatDuration } from '../../core/units.ts';
 import type { WaitStatus } from '../../os/children.ts';
 import { timerMs } from '../../os/clock.ts';
