@@ -109,7 +109,7 @@ export function readForkCount(): number {
   return Number(/^processes (\d+)/m.exec(readFileSync('/proc/stat', 'latin1'))?.[1]);
 }
 
-/** Pids mean something only within one boot and one pid namespace. */
+/** Pids mean something only within one boot and one pid namespace. A later namespace may get the same number. */
 export function readPidSpace(): string {
   return `${readProc('sys/kernel/random/boot_id')?.trim()}-${statSync('/proc/self/ns/pid').ino}`;
 }

@@ -4,9 +4,9 @@ import type { Findings, Survivor } from '../core/fleet/adopt.ts';
 import { type Group, type Instance, newGroup, newInstance, newJob, type Saved } from '../core/fleet/state.ts';
 import { NEW_LIFE } from '../core/life/state.ts';
 import type { Environment, Spec } from '../core/spec.ts';
-import { readPidSpace } from '../os/procfs.ts';
 import { checksum, readStateFile, writeStateFile } from './file.ts';
 import { isInUse, statePath } from './location.ts';
+import { pidSpaceOf } from './pipes.ts';
 import { loadSetup, type Setup, type StoredSetup } from './setup.ts';
 import type { FleetFile, SetupFile, StoredDefinition, StoredGroup, StoredInstance } from './shapes.ts';
 import { upgradeFleet } from './upgrade.ts';
@@ -19,6 +19,7 @@ export class FleetStore {
   private readonly stored: StoredSetup | null;
   private readonly file: FleetFile | null;
   private readonly wasInUse: boolean;
+  private readonly pidSpace: string;
   private readonly keys = new WeakMap<Spec | Environment, string>();
   /** What `setup.json` has, and what `state.json` refers to. */
   private written: { setup: Setup | null; keys: ReadonlySet<string> } = { setup: null, keys: new Set() };
@@ -35,6 +36,7 @@ export class FleetStore {
     this.file = typeof file === 'string' ? null : upgradeFleet(file);
     this.isDamaged = file === 'damaged';
     this.wasInUse = isInUse(stateDir);
+    this.pidSpace = pidSpaceOf(stateDir);
     this.referred = { specs: new Map(this.stored?.specs), environments: new Map(this.stored?.environments) };
     for (const [key, value] of [...this.referred.specs, ...this.referred.environments]) this.keys.set(value, key);
   }
@@ -42,7 +44,7 @@ export class FleetStore {
   /** All that `adopt` needs. */
   findings(survivors: readonly Survivor[], firstMark: number): Findings {
     const { file, stored, setup, upcoming } = this;
-    const isSameBoot = !file || file.pidSpace === readPidSpace();
+    const isSameBoot = !file || file.pidSpace === this.pidSpace;
     const names = new Set(survivors.map(({ key }) => key.name));
     // A job that `run` started without a supervisor may be in no stored config.
     const strangers = upcoming.config.specs.filter(
@@ -72,7 +74,7 @@ export class FleetStore {
       folders,
     });
     const file: FleetFile = {
-      pidSpace: readPidSpace(),
+      pidSpace: this.pidSpace,
       deploy,
       groups: groups.map((group) => storeGroup(group, refer)),
     };

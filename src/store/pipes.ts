@@ -1,8 +1,8 @@
-import { mkdirSync, readdirSync, readlinkSync, rmSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readlinkSync, rmSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import type { Survivor } from '../core/fleet/adopt.ts';
 import type { InstanceKey } from '../core/fleet/state.ts';
-import { ageMs, type ProcessId, readLiving, readPidSpace, unlessGone } from '../os/procfs.ts';
+import { ageMs, type ProcessId, readLiving, readPidSpace, readProcess, unlessGone } from '../os/procfs.ts';
 import { statePath } from './location.ts';
 
 /**
@@ -14,8 +14,20 @@ export interface PipeEntry extends InstanceKey {
   readonly main: ProcessId | null;
 }
 
+/** Names this life of the host or container. The start of PID 1 tells it from an earlier one with the same number. */
+export function pidSpaceOf(stateDir: string): string {
+  const [plain, init] = [readPidSpace(), readProcess(1)];
+  // `hidepid` hides PID 1.
+  if (!init) return plain;
+  // Version 0.1.0 used the plain name. That holds until the next stop, unless its runs are older than this container.
+  const folder = join(statePath(stateDir, 'pipes'), plain);
+  const isInherited =
+    existsSync(folder) && listPipes(folder).every(({ main }) => !main || main.startTime >= init.startTime);
+  return isInherited ? plain : `${plain}-${init.startTime}`;
+}
+
 export function pipesDir(stateDir: string): string {
-  return join(statePath(stateDir, 'pipes'), readPidSpace());
+  return join(statePath(stateDir, 'pipes'), pidSpaceOf(stateDir));
 }
 
 /** Also clears away the FIFOs of earlier boots. */

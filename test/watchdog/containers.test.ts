@@ -6,6 +6,7 @@ import { describe, test } from 'node:test';
 import { NEEDS_ROOT } from '../support/accounts.ts';
 import { kill, readProc } from '../support/processes.ts';
 import { createProject } from '../support/project.ts';
+import { releasedCli } from '../support/released.ts';
 import { until } from '../support/until.ts';
 import { eventsOf, holder, sleeper } from '../support/workers.ts';
 
@@ -33,6 +34,32 @@ describe('containers and disks', { concurrency: 3 }, () => {
     kill(Number(supervisor), 'SIGTERM');
     assert.equal((await container.done).code, 0);
   });
+
+  for (const version of ['this', 'the released']) {
+    test(`a new container with the same namespace number is told from ${version} version's`, NEEDS_ROOT, async (t) => {
+      // Whether the kernel gives the number again depends on what else runs.
+      const sameNumber = `const fs = require('fs'), { statSync } = fs;
+        fs.statSync = (path, ...rest) => (path === '/proc/self/ns/pid' ? { ino: 7 } : statSync(path, ...rest));`;
+      const a = sleeper({ command: 'echo up; exec sleep 1000' });
+      const project = createProject(t, { workers: { a } }, { 'same.cjs': sameNumber });
+      const start = async (options) => {
+        const container = project.spawn(['start'], {
+          ...options,
+          env: { NODE_OPTIONS: `--require ${project.path('same.cjs')}` },
+          wrap: ['unshare', '--pid', '--fork', '--mount-proc'],
+        });
+        await until(() => container.stdout.includes('| up'));
+        return container;
+      };
+      const first = await start(version === 'this' ? {} : releasedCli());
+      const { state_dir } = await project.status();
+      await until(() => project.read(join(state_dir, 'private/state.json')).includes('"alive"'));
+      kill(Number(childrenOf(first.pid)[0]));
+      await first.done;
+      await start();
+      assert.match((await project.exits('a'))[0].detail, /the host or container was restarted/);
+    });
+  }
 
   test('when an essential worker ends for good, the rest finish and its code is passed on', async (t) => {
     const main = { command: 'until [ -e quit ]; do sleep 0.05; done; exit 42', restart: 'never', essential: true };
