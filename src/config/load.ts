@@ -35,11 +35,19 @@ export interface LoadOptions {
 
 export interface Loaded {
   readonly config: Config;
+  /** What must not be printed of the settings: for the top level, and by name for each worker and job. */
+  readonly secrets: { readonly top: readonly string[]; readonly byName: ReadonlyMap<string, Secrets> };
   /**
    * Throws if a program, script or folder of these specs is missing. Apart from loading, because
    * `start` runs the other workers regardless.
    */
   assertRunnable(specs: readonly Spec[]): void;
+}
+
+export interface Secrets {
+  readonly fileEnv: Environment;
+  /** Values that `${VAR}` has put into the settings. */
+  readonly substituted: readonly string[];
 }
 
 const NAME = /^[\p{L}\p{N}_][\p{L}\p{N}\p{M}_:@+.-]*$/u;
@@ -65,6 +73,7 @@ export function loadConfig({ file, env, stateDir }: LoadOptions): Loaded {
   const defaults = isMapping(data.defaults) ? data.defaults : {};
   const sharedEnv = reader.readEnvFiles(defaults.env_file, {}, () => {});
   const top = parseTopLevel(reader, data, sharedEnv);
+  const secrets = { top: reader.takeSecrets(), byName: new Map<string, Secrets>() };
   const accounts = new Map<string, Account | undefined>();
   const scope: Scope = {
     folder: reader.folder,
@@ -99,6 +108,7 @@ export function loadConfig({ file, env, stateDir }: LoadOptions): Loaded {
       { ...fileEnv, ...own },
       reportHere,
     );
+    secrets.byName.set(name, { fileEnv, substituted: reader.takeSecrets() });
     return settings ? [resolveSpec({ name, isJob, settings, fileEnv }, scope, reportHere)] : [];
   });
   const withOwnReady = entries.filter(({ raw }) => isMapping(raw) && !isBlank(raw.ready)).map(({ name }) => name);
@@ -127,7 +137,7 @@ export function loadConfig({ file, env, stateDir }: LoadOptions): Loaded {
     });
     if (problems.length > 0) throw configFailure(problems);
   };
-  return { config, assertRunnable };
+  return { config, secrets, assertRunnable };
 }
 
 function parseTopLevel(reader: Reader, data: Raw, sharedEnv: Environment): TopLevel {

@@ -1,6 +1,7 @@
 import { dirname } from 'node:path';
 import * as v from 'valibot';
 import { messageOf } from '../core/failure.ts';
+import { secretsIn } from '../core/secrets.ts';
 import type { Environment } from '../core/spec.ts';
 import { Budget, type Size, sizeOf } from './budget.ts';
 import { parseYaml, type YamlDocument } from './document.ts';
@@ -31,6 +32,7 @@ export class Reader {
   private readonly fileVariables = new Map<string, FileVariables>();
   private readonly faultyPaths = new Set<string>();
   private readonly reported = new Set<string>();
+  private secrets = new Set<string>();
 
   constructor(
     readonly file: string,
@@ -88,6 +90,13 @@ export class Reader {
     return all.env;
   }
 
+  /** What `${VAR}` has brought in since the last call, from an env file or a variable that is named like a secret. */
+  takeSecrets(): string[] {
+    const taken = [...this.secrets];
+    this.secrets = new Set();
+    return taken;
+  }
+
   /** Counts what each worker and job takes from `defaults` and env files, before any of it is copied. */
   private countInherited(data: unknown): void {
     const mapOf = (value: unknown): Record<string, unknown> => (isMapping(value) ? value : {});
@@ -132,6 +141,9 @@ export class Reader {
     return (name) => {
       const value = variables[name] ?? this.env[name];
       this.budget.spend({ values: 1, bytes: value?.length ?? 0 }, 'its variables');
+      if (value === undefined) return undefined;
+      const isFromFile = name in variables && !/^WORKER_(NAME|INSTANCE)$/.test(name);
+      for (const secret of isFromFile ? [value] : secretsIn({ [name]: value })) this.secrets.add(secret);
       return value;
     };
   }

@@ -31,3 +31,21 @@ test('check --json fills in every default', async (t) => {
   assert.deepEqual(Object.fromEntries(Object.keys(expected).map((key) => [key, a[key]])), expected);
   assert.deepEqual([a.log.max_size_bytes, a.log.keep, a.log.timestamps], [50 * 2 ** 20, 5, true]);
 });
+
+test('check --json shows no value of an env file and no secret, wherever it ends up', async (t) => {
+  const a = {
+    command: ['sleep', '--dsn=${STORE}', '${WORKER_NAME}'],
+    env: { COPY: '${PIN}', MODE: 'typed', API_KEY: 'hush-typed', REGION: '${REGION}' },
+    health: { http: 'http://127.0.0.1/?t=${CHECK_TOKEN}' },
+  };
+  const project = createProject(
+    t,
+    { defaults: { env_file: '.env' }, on_event: { url: '${HOOK}' }, workers: { accounts: a } },
+    { '.env': 'STORE=hush-store\nPIN=4711\nMODE=hush-overridden\nHOOK=http://127.0.0.1/hush\nUNUSED=hush\n' },
+  );
+  const settings = await project.json(['check'], { env: { CHECK_TOKEN: 'hush-token', REGION: 'europe-west' } });
+  assert.doesNotMatch(JSON.stringify(settings), /hush|4711/);
+  const { argv, env } = settings.workers.accounts;
+  assert.deepEqual(argv, ['sleep', '--dsn=***', 'accounts']);
+  assert.deepEqual([env.UNUSED, env.MODE, env.REGION], ['***', 'typed', 'europe-west']);
+});

@@ -1,7 +1,8 @@
 import type { Command } from 'commander';
 import { loadFile, PROGRAM_DIR } from '../../client/setup.ts';
 import { withOwnPrograms } from '../../config/invocation.ts';
-import { hidePasswords } from '../../core/secrets.ts';
+import type { Loaded } from '../../config/load.ts';
+import { hideValues, secretsIn } from '../../core/secrets.ts';
 import { type Config, forInstance, type Spec } from '../../core/spec.ts';
 import { plainText, plural, snakeCase } from '../../core/text.ts';
 import { examples, locationOf, namedConfig } from '../context.ts';
@@ -13,11 +14,11 @@ export function addCheckCommand(program: Command): void {
     .command('check')
     .summary('validate the config')
     .description('Validate the config, including that its programs, folders and users exist. Nothing is started.')
-    .option('--json', 'print the resolved settings, with the values of variables')
+    .option('--json', 'print the resolved settings, without secrets or the values of env files')
     .addHelpText('after', examples('check', 'check --json -c /srv/shop/supervisor.yaml'))
     .action(async (flags: { json?: true }, command: Command) => {
-      const { config, assertRunnable } = await loadFile({ ...locationOf(command), configFile: namedConfig(command) });
-      assertRunnable(config.specs);
+      const loaded = await loadFile({ ...locationOf(command), configFile: namedConfig(command) });
+      loaded.assertRunnable(loaded.config.specs);
       const { compileSchedule } = await import('../../entries/config.ts');
       const nextRuns = ({ job }: Spec): string[] => {
         if (!job?.schedule) return [];
@@ -26,8 +27,8 @@ export function addCheckCommand(program: Command): void {
         for (let at = nextSlot(Date.now()); at !== null && runs.push(at) < 3; at = nextSlot(at));
         return runs.map((at) => new Date(at).toISOString());
       };
-      if (flags.json) printJson(resolvedSettings(config, nextRuns));
-      else print(summary(config, nextRuns));
+      if (flags.json) printJson(resolvedSettings(loaded, nextRuns));
+      else print(summary(loaded.config, nextRuns));
     });
 }
 
@@ -43,36 +44,36 @@ function summary({ file, specs }: Config, nextRuns: (spec: Spec) => string[]): s
   ].join('\n');
 }
 
-function resolvedSettings(
-  { specs, sources: _, file, redisUrl, onEvent, ...topLevel }: Config,
-  nextRuns: (spec: Spec) => string[],
-): object {
+function resolvedSettings({ config, secrets }: Loaded, nextRuns: (spec: Spec) => string[]): object {
+  const { specs, sources: _, file, redisUrl, onEvent, ...topLevel } = config;
   const settingsOf = (spec: Spec): [string, unknown] => {
     const { name, runtime, redisUrl, scriptArg, fileArgs, job, env, user, ...rest } = spec;
-    const settings = publicForm({
+    const { fileEnv = {}, substituted = [] } = secrets.byName.get(name) ?? {};
+    const isFromFile = ([key, value]: [string, string]): boolean => fileEnv[key] === value;
+    const typed = Object.fromEntries(Object.entries(env).filter((variable) => !isFromFile(variable)));
+    const hidden = [...secrets.top, ...substituted, ...secretsIn(typed)];
+    const settings = {
       ...rest,
       argv: withOwnPrograms(spec, spec.argv, PROGRAM_DIR),
       user: user?.name ?? null,
       ...(job && { ...job, nextRuns: nextRuns(spec) }),
-    });
-    return [
-      name,
-      {
-        ...(settings as object),
-        env: Object.fromEntries(Object.entries(env).map(([key, value]) => [key, publicForm(value)])),
-      },
-    ];
+    };
+    const variables = Object.entries(env).map(([key, value]) => [
+      key,
+      isFromFile([key, value]) || hidden.includes(value) ? '***' : publicForm(value, hidden),
+    ]);
+    return [name, { ...(publicForm(settings, hidden) as object), env: Object.fromEntries(variables) }];
   };
   return {
-    ...(publicForm({ config: file, ...topLevel, redis: redisUrl, onEvent }) as object),
+    ...(publicForm({ config: file, ...topLevel, redis: redisUrl, onEvent }, secrets.top) as object),
     workers: Object.fromEntries(specs.filter(({ job }) => !job).map(settingsOf)),
     jobs: Object.fromEntries(specs.filter(({ job }) => job).map(settingsOf)),
   };
 }
 
-function publicForm(value: unknown): unknown {
-  if (typeof value === 'string') return hidePasswords(forInstance(value, '${WORKER_INSTANCE}'));
-  if (Array.isArray(value)) return value.map(publicForm);
+function publicForm(value: unknown, hidden: readonly string[]): unknown {
+  if (typeof value === 'string') return forInstance(hideValues(value, hidden), '${WORKER_INSTANCE}');
+  if (Array.isArray(value)) return value.map((item) => publicForm(item, hidden));
   if (typeof value !== 'object' || value === null) return value;
-  return Object.fromEntries(Object.entries(value).map(([key, item]) => [snakeCase(key), publicForm(item)]));
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [snakeCase(key), publicForm(item, hidden)]));
 }
