@@ -48,7 +48,7 @@ export function createProgram(): Command {
   const program = new Command('tsup-ervisor')
     .description('Keeps background workers running, and lets each finish its job before it exits.')
     .version(version)
-    .option('-c, --config <file>', 'the config (default: ./supervisor.yaml)')
+    .option('-c, --config <file>', 'the config, or its folder (default: ./supervisor.yaml)')
     .option('--state-dir <dir>', 'where state and logs live (default: under ~/.local/state/tsup-ervisor)')
     .configureHelp({ showGlobalOptions: true })
     .showHelpAfterError('(add --help for usage)')
