@@ -40,7 +40,7 @@ describe('containers and disks', { concurrency: 3 }, () => {
       // Whether the kernel gives the number again depends on what else runs.
       const sameNumber = `const fs = require('fs'), { statSync } = fs;
         fs.statSync = (path, ...rest) => (path === '/proc/self/ns/pid' ? { ino: 7 } : statSync(path, ...rest));`;
-      const a = sleeper({ command: 'echo up; exec sleep 1000' });
+      const a = { command: 'echo up; exec sleep 1000' };
       const project = createProject(t, { workers: { a } }, { 'same.cjs': sameNumber });
       const start = async (options) => {
         const container = project.spawn(['start'], {
@@ -48,7 +48,8 @@ describe('containers and disks', { concurrency: 3 }, () => {
           env: { NODE_OPTIONS: `--require ${project.path('same.cjs')}` },
           wrap: ['unshare', '--pid', '--fork', '--mount-proc'],
         });
-        await until(() => container.stdout.includes('| up'));
+        await until(() => container.stdout.includes('| up') || container.stderr);
+        assert.equal(container.stderr, '');
         return container;
       };
       const first = await start(version === 'this' ? {} : releasedCli());
