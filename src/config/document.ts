@@ -72,6 +72,8 @@ export function parseYaml(
 
 type ReportAt = (offset: number | undefined, message: string) => void;
 
+/** Each takes hundreds of bytes to parse. A megabyte of ordinary YAML has fewer. */
+const MOST_TOKENS = 500_000;
 const MOST_SYNTAX_ERRORS = 20;
 const QUOTE_SCHEDULE = 'quote the schedule, as in schedule: "*/5 * * * *"';
 
@@ -87,13 +89,15 @@ function compose(text: string, schema: string, lineCounter: LineCounter, report:
   function* tokens(): Generator<CST.Token> {
     const parser = new Parser(lineCounter.addNewLine);
     lineCounter.addNewLine(0);
+    let count = 0;
     for (const lexeme of new Lexer().lex(text)) {
       for (const token of parser.next(lexeme)) {
         if (token.type === 'error') onError(token.offset, '', `${token.message}: ${JSON.stringify(token.source)}`);
         else yield token;
       }
-      if (parser.stack.length <= MOST_DEPTH) continue;
-      report(parser.offset, TOO_DEEP);
+      count += 1;
+      if (parser.stack.length <= MOST_DEPTH && count <= MOST_TOKENS) continue;
+      report(parser.offset, count > MOST_TOKENS ? 'this is over the limit of 500,000 YAML tokens' : TOO_DEEP);
       throw stop;
     }
     yield* parser.end();

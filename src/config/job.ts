@@ -28,26 +28,37 @@ function lockName(name: string, { command, script, args, schedule }: Settings): 
   return `${name}-${digest(JSON.stringify([command, script, args, schedule]))}`;
 }
 
-const knownTimezones = new Set<string>();
+/** Checks are slow, and `defaults` may give one value to thousands of jobs. Null where all is well. */
+const complaints = new Map<string, string | null>();
+
+function complaintAbout(key: string, check: () => string | null): string | null {
+  if (!complaints.has(key)) complaints.set(key, check());
+  return complaints.get(key) ?? null;
+}
 
 /** The time zone, if it is one. */
 export function checkTimezone(timezone: string | undefined, report: Report): string | null {
   if (timezone === undefined) return null;
-  try {
-    if (!knownTimezones.has(timezone)) new Intl.DateTimeFormat('en', { timeZone: timezone });
-    knownTimezones.add(timezone);
-    return timezone;
-  } catch {
-    report(['timezone'], `unknown time zone "${timezone}".${didYouMean(timezone, Intl.supportedValuesOf('timeZone'))}`);
-    return null;
-  }
+  const complaint = complaintAbout(JSON.stringify(timezone), () => {
+    try {
+      new Intl.DateTimeFormat('en', { timeZone: timezone });
+      return null;
+    } catch {
+      return `unknown time zone "${timezone}".${didYouMean(timezone, Intl.supportedValuesOf('timeZone'))}`;
+    }
+  });
+  if (complaint !== null) report(['timezone'], complaint);
+  return complaint === null ? timezone : null;
 }
 
 function checkSchedule(schedule: string, timezone: string | null, report: Report): void {
-  try {
-    if (schedule === '@reboot') throw new Error('for that, use a worker with "restart: never"');
-    if (compileSchedule(schedule, timezone)(Date.now()) === null) throw new Error('no such date ever comes');
-  } catch (error) {
-    report(['schedule'], `"${schedule}" can never run: ${messageOf(error).replace(/^CronPattern: /, '')}`);
-  }
+  const cause = complaintAbout(JSON.stringify([schedule, timezone]), () => {
+    if (schedule === '@reboot') return 'for that, use a worker with "restart: never"';
+    try {
+      return compileSchedule(schedule, timezone)(Date.now()) === null ? 'no such date ever comes' : null;
+    } catch (error) {
+      return messageOf(error).replace(/^CronPattern: /, '');
+    }
+  });
+  if (cause !== null) report(['schedule'], `"${schedule}" can never run: ${cause}`);
 }

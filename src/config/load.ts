@@ -180,7 +180,7 @@ function checkTogether(specs: readonly Spec[], paths: ReadonlyMap<string, Path>,
         );
     }
   }
-  const dependencies = new Map(specs.map((spec) => [spec.name, spec.dependsOn]));
+  const dependencies = new Map(specs.map((spec) => [spec.name, [...new Set(spec.dependsOn)]]));
   const cycle = findCycle(dependencies.keys(), (name) => dependencies.get(name) ?? []);
   if (cycle?.[0]) reportDependency(cycle[0], `this is a cycle: ${cycle.join(' → ')}`);
 }

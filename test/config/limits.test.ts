@@ -23,6 +23,15 @@ const CONFIGS = {
   'nested lists': ['- '.repeat(200_000), DEPTH],
   'closing brackets': [']'.repeat(1e6), /:1: /],
   'stray commas': [`[${','.repeat(200_000)}]`, /:1: /],
+  'a megabyte of tiny values': [`x-a: [${'a,'.repeat(5e5)}]`, /500,000 YAML tokens/],
+  'one dependency many times': [
+    `${workers(9000)}  a: {command: x, depends_on: [${'w0,'.repeat(5e4)}${times(9000, (n) => `w${n},`)}a]}`,
+    /cycle/,
+  ],
+  'a bad schedule and zone in defaults': [
+    `defaults: {schedule: 0 0 30 2 *, timezone: No/where}\n${workers(10_000).replace('workers', 'jobs')}`,
+    /no such date/,
+  ],
   'one key many times': ['a: 1\n'.repeat(30_000), MORE],
   'unknown keys': [WORKER + variables(30_000, '    '), MORE],
   'unknown users': [`workers:\n${times(5000, (n) => `  w${n}: {command: x, user: u-${n}}\n`)}`, MORE],
