@@ -44,9 +44,10 @@ export async function showDeploy(
     });
   };
   try {
-    const outcome = await showingProgress(keepingPlan, json ? process.stderr : process.stdout);
+    const stream = json ? process.stderr : process.stdout;
+    const outcome = await showingProgress(keepingPlan, stream);
     const ending = outcome.isRolledBack ? 'The deploy was rolled back. See "tsup-ervisor status".' : advice;
-    if (reportOutcome(outcome, ending) && !json) print(success(outcome));
+    if (reportOutcome(outcome, ending, stream) && !json) print(success(outcome));
     if (json) printResult(outcome, null);
   } catch (error) {
     if (json) printResult({ troubles: [] }, hidePasswords(messageOf(error)));

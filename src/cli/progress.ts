@@ -63,7 +63,18 @@ function describePending({ label, doing, forMs, killInMs, trialMs }: Pending): s
 }
 
 /** Names each trouble on stderr and sets the exit code. True if the command is over and there was none. */
-export function reportOutcome({ troubles, waitsFor }: Outcome, advice = ''): boolean {
+export function reportOutcome(
+  { troubles, unhandled = [], waitsFor }: Outcome,
+  advice = '',
+  stream: NodeJS.WriteStream = process.stdout,
+): boolean {
+  for (const signal of new Set(unhandled.map((one) => one.signal))) {
+    const labels = unhandled.flatMap((one) => (one.signal === signal ? one.label : []));
+    write(
+      stream,
+      `${listSome(labels, 10)} died of ${signal} instead of handling it, so any job in progress was cut short\n`,
+    );
+  }
   for (const [index, { label, text, output }] of troubles.slice(0, MOST_TROUBLES).entries()) {
     const isRepeat = index > 0 && output.join() === troubles[index - 1]?.output.join();
     warn(

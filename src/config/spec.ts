@@ -44,6 +44,7 @@ export function resolveSpec({ name, isJob, settings, fileEnv }: Entry, scope: Sc
     minUptimeMs: isJob ? 0 : (settings.min_uptime ?? DEFAULT_MIN_UPTIME_MS),
     maxUptimeMs: settings.max_uptime ?? null,
     stopSignal,
+    isStopSignalGiven: settings.stop_signal !== undefined,
     stopTimeoutMs: settings.stop_timeout === undefined ? 300_000 : settings.stop_timeout,
     leaveChildren: settings.leave_children ?? false,
     forwardSignals: settings.forward_signals ?? [],

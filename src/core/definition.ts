@@ -53,6 +53,7 @@ const DESCRIBED_APART = ['scriptArg', 'fileArgs', 'env', 'instances', 'isMigrati
 const KEY_NAMES: Readonly<Record<string, string>> = {
   argv: 'command',
   runtime: 'command',
+  isStopSignalGiven: 'stop_signal',
   redisUrl: 'redis',
   maxInstances: 'instances',
   job: 'job settings',

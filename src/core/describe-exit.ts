@@ -5,7 +5,14 @@ import { formatDuration } from './units.ts';
 export function describeExit(exit: Exit): string {
   if (exit.reason === 'spawn_failed') return `cannot start: ${exit.detail}`;
   const detail = exit.detail === null ? '' : ` (${exit.detail})`;
-  return `${causeOf(exit)} after ${formatDuration(exit.uptime_ms)}${detail}`;
+  const signal = unhandledSignal(exit);
+  const unhandled = signal === null ? '' : `; it died of ${signal} instead of handling it`;
+  return `${causeOf(exit)} after ${formatDuration(exit.uptime_ms)}${detail}${unhandled}`;
+}
+
+/** The stop signal, if the run died of it. */
+export function unhandledSignal({ reason, signal, forced }: Exit): string | null {
+  return forced || reason === 'signal' || signal === 'SIGKILL' ? null : signal;
 }
 
 function causeOf({ reason, code, signal, forced }: Exit): string {

@@ -9,7 +9,6 @@ export interface Incidents {
 }
 
 export const NO_INCIDENTS: Incidents = { open: [], noticedAt: {} };
-export const CRASH_LOOP_FAILURES = 3;
 
 const RECOVERABLE: readonly EventName[] = ['crash_loop', 'unhealthy', 'job_failed'];
 /** The other events have no recovery. One that keeps happening is reported again after this long. */

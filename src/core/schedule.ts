@@ -3,8 +3,8 @@ export type NextSlot = (afterMs: number) => number | null;
 
 /** A slot that is reached this late, on a busy host say, still counts as on time. */
 export const ON_TIME_MS = 30_000;
-/** A clock that steps back further than this was wrong before, and waiting for it would stall the job. */
-export const CORRECTION_MS = 48 * 3_600_000;
+/** A clock that steps back further than this was wrong before, as cron takes it too. Waiting for it would stall the job. */
+export const CORRECTION_MS = 3 * 3_600_000;
 
 export interface Reached {
   /** Slots up to this moment are dealt with. It does not go back with the clock, so none is repeated. */
@@ -14,7 +14,6 @@ export interface Reached {
 }
 
 export function reach(cursor: number, now: number, nextSlot: NextSlot): Reached {
-  if (cursor - now > CORRECTION_MS) return { cursor: now, slot: null };
   let slot = nextSlot(cursor);
   if (slot === null || slot > now) return { cursor, slot: null };
   // By halving, as a job that runs each second has millions of slots in a month.

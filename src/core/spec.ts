@@ -31,6 +31,8 @@ export interface Spec extends Launch {
   readonly minUptimeMs: number;
   readonly maxUptimeMs: number | null;
   readonly stopSignal: string;
+  /** The config names it, so the program is known to handle it. */
+  readonly isStopSignalGiven: boolean;
   readonly stopTimeoutMs: number | null;
   readonly leaveChildren: boolean;
   readonly forwardSignals: readonly string[];

@@ -38,6 +38,12 @@ export interface Trouble {
   readonly output: readonly string[];
 }
 
+/** A run that died of its stop signal, and so may have dropped its job. */
+export interface Unhandled {
+  readonly label: string;
+  readonly signal: string;
+}
+
 /** A run that a command is waiting for. */
 export interface Pending {
   readonly label: string;
@@ -90,6 +96,8 @@ export interface JobStatus extends RunStatus {
   readonly name: string;
   readonly state: 'idle' | 'waiting' | 'running' | 'stopping' | 'paused';
   readonly failing: boolean;
+  /** Why its slots get no run, while that makes it failing. */
+  readonly problem: string | null;
   readonly schedule: string | null;
   readonly next_run: string | null;
   readonly last_run: (Exit & { readonly duration_ms: number }) | null;

@@ -26,7 +26,10 @@ export function catchSignals(opened: Promise<Supervisor | null>, isForeground: b
       const isFirstPress = signal === 'SIGINT' && firstInterruptAt === null;
       if (isFirstPress) firstInterruptAt = monotonicMs();
       const force = signal === 'SIGINT' && isSecondPress(firstInterruptAt ?? 0, monotonicMs());
-      supervisor.shutDown(`got ${signal}`, signal === 'SIGINT' || signal === 'SIGQUIT', force);
+      supervisor.shutDown(`got ${signal}`, signal === 'SIGINT' || signal === 'SIGQUIT', {
+        force,
+        isUrgent: signal === 'SIGINT',
+      });
       if (isFirstPress && isOnTerminal)
         supervisor.journal.note(null, 'workers are finishing their jobs; press Ctrl-C again to kill them');
     }

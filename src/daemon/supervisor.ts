@@ -204,8 +204,8 @@ export class Supervisor {
     this.reload(undefined, deploy).catch(() => {});
   }
 
-  shutDown(cause: string, isDeliberate: boolean, force = false): void {
-    if (!this.hasLeft) this.machine.ask({ type: 'shutdown', cause, isDeliberate, force });
+  shutDown(cause: string, isDeliberate: boolean, { force = false, isUrgent = false } = {}): void {
+    if (!this.hasLeft) this.machine.ask({ type: 'shutdown', cause, isDeliberate, force, isUrgent });
   }
 
   async status(targets: readonly Target[]): Promise<Status> {

@@ -52,6 +52,7 @@ function specFrom1({ id: _id, launchId: _launchId, ...spec }: Spec1): Spec {
   return {
     ...spec,
     runtime,
+    isStopSignalGiven: spec.stopSignal !== 'SIGTERM',
     argv: argv.filter((_, index) => kept.includes(index)),
     scriptArg: scriptArg === null ? null : kept.indexOf(scriptArg),
     fileArgs: spec.fileArgs.map((index) => kept.indexOf(index)).filter((index) => index >= 0),
@@ -140,6 +141,7 @@ function groupFrom1(
       replacement: owesRestart ? replacement : null,
       launched: definitionFrom1(launched),
       earlierMark: null,
+      isUrgent: false,
     };
   }
 }
@@ -165,7 +167,7 @@ function lifeFrom1({
   const run = 'run' in phase && { run: { ...phase.run, stable: false } };
   const ending: Ending | null = previous && { ...previous, at: 0 };
   return {
-    ...{ blocked, runs, restarts, failures, previous: ending },
+    ...{ blocked, runs, restarts, failures, shortRuns: 0, previous: ending },
     phase: { ...phase, ...run, ...(phase.kind === 'ending' && { next }) } as Phase,
   };
 }

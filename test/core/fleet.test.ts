@@ -88,3 +88,23 @@ test('runs of a job that allows overlap do not pile up while its dependency is d
   world.run(120_000);
   assert.equal(world.daemon.fleet.groups[1].instances.filter(({ wanted }) => wanted).length, 1);
 });
+
+for (const [hours, isCorrection] of [
+  [2, false],
+  [4, true],
+  [24, true],
+  [40_000, true],
+]) {
+  test(`a clock that steps back by ${hours} hours ${isCorrection ? 'was wrong, and the job goes on' : 'repeats no slot'}`, () => {
+    const HOUR = 3_600_000;
+    const world = running([
+      specFor('report', { job: { schedule: `${HOUR}`, overlap: 'skip', oneHost: null }, restart: 'never' }),
+    ]);
+    world.run(HOUR);
+    const runs = world.rules.history.length;
+    world.wallOffset -= hours * HOUR;
+    world.rules.slotsRun.clear();
+    world.run(1.5 * HOUR);
+    assert.equal(world.rules.history.length - runs, isCorrection ? 1 : 0);
+  });
+}

@@ -15,6 +15,8 @@ const policies = fc.record({
   stopTimeoutMs: maybe(fc.integer({ min: 1, max: 9000 })),
   readyMs: fc.nat(3000),
   probed: fc.boolean(),
+  isTask: fc.boolean(),
+  graceMs: fc.constantFrom(0, 0, 1),
   minUptimeMs: fc.constantFrom(0, 10_000),
   checksHealth: fc.boolean(),
   lifetime: maybe(
@@ -152,4 +154,11 @@ test('a worker that dies every three seconds does not look well in between', () 
     crash([3000, 3000, 3000, 3000, 7000]).map(({ lookedFailing }) => lookedFailing),
     [false, false, true, true, false],
   );
+});
+
+test('nor does one that outlives min_uptime each time, while crashes that are far apart are no pattern', () => {
+  const lookedFailing = (uptimeMs) => crash(Array(5).fill(uptimeMs)).map((run) => run.lookedFailing);
+  for (const uptimeMs of [11_000, 60_000, 290_000])
+    assert.deepEqual(lookedFailing(uptimeMs), [false, false, false, true, true]);
+  assert.deepEqual(lookedFailing(600_000), Array(5).fill(false));
 });

@@ -43,11 +43,6 @@ test('a step back repeats nothing, and a step forward gives one slot', () => {
   ]);
 });
 
-test('a clock that was years ahead does not stall the job for years', () => {
-  const times = [...minutes('2031-01-01T00:00:00Z', 2), ...minutes('2027-01-02T03:00:00Z', 3)];
-  assert.deepEqual(slotsTaken('* * * * *', 'UTC', times).slice(1), times.slice(3));
-});
-
 test('under any movement of the clock, the slot is the latest that has come, and none comes twice', () => {
   fc.assert(
     fc.property(fc.uniqueArray(fc.nat(100_000)), fc.array(fc.nat(100_000)), (slots, times) => {

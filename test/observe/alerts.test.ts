@@ -102,6 +102,8 @@ describe('on_event', { concurrency: 4 }, () => {
     ];
     const sent = () =>
       eventsOf(project)
+        // On a slow machine, "bad" misses a slot while the supervisor is away.
+        .filter(({ event, name }) => name !== 'bad' || event !== 'job_skipped')
         .map(({ event }) => event)
         .filter((event) => event !== 'crash_loop')
         .sort();

@@ -104,6 +104,7 @@ export class Rules {
     asked.serial0 = this.world.serial;
     this.lastAsked = asked;
     asked.before = this.living;
+    if (type === 'stop') for (const one of asked.before) one.wasNamed ||= targets[0].name === one.key.name;
     if (asked.command.force)
       for (const one of asked.before) one.isForced ||= targets.length === 0 || targets[0].name === one.key.name;
     if (type === 'activate') this.unguarded.add(definitions[0].release);
@@ -205,6 +206,10 @@ export class Rules {
     } else {
       this.check('no job cut short', process.signalledBy !== daemon, () => `${label} gets a second signal`);
     }
+    const { job, ready, stopTimeoutMs } = this.instanceOf(process.key).launched.spec;
+    const isEarly = (job || ready.kind === 'exit') && now < phase.since + (stopTimeoutMs ?? Infinity) / 2;
+    const mayHurry = isForced || process.wasNamed || this.groupOf(process.key.name).job?.lock?.state === 'lost';
+    this.check('no job cut short', !isEarly || mayHurry, () => `the run of ${label} is not let finish`);
     process.signals += 1;
     const isFirst = process.signals === 1;
     process.signalledBy = daemon;

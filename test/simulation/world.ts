@@ -1,6 +1,5 @@
 import { readGroup, storeGroup } from '../../src/store/fleet.ts';
 
-const EPOCH = 1_800_000_000_000;
 const NO_EVIDENCE = { memory_bytes: null, memory_trend: null, output: [], unreadyBecause: null };
 
 class Killed extends Error {}
@@ -11,6 +10,7 @@ class Killed extends Error {}
  */
 export class World {
   now = 0;
+  wallOffset = 1_800_000_000_000;
   events = 0;
   /** How likely the daemon is to die before each effect. */
   frailty = 0;
@@ -30,7 +30,7 @@ export class World {
 
   get clock() {
     const nextSlot = ({ schedule }, after) => (Math.floor(after / schedule) + 1) * schedule;
-    return { now: this.now, wall: EPOCH + this.now, nextSlot };
+    return { now: this.now, wall: this.wallOffset + this.now, nextSlot };
   }
 
   after(delayMs, task) {

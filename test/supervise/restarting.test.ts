@@ -26,7 +26,7 @@ describe('restarting', { concurrency: 3 }, () => {
   });
 
   test('exit 0 is restarted too, at most once a second', async (t) => {
-    const project = createProject(t, { workers: { a: { command: 'true' } } });
+    const project = createProject(t, { workers: { a: { command: 'true', min_uptime: '0s' } } });
     await project.start();
     const exits = await until(async () => ((await project.exits('a')).length >= 3 ? project.exits('a') : null));
     const starts = exits.map(({ at, uptime_ms }) => Date.parse(at) - uptime_ms);

@@ -15,7 +15,7 @@ const FILES = {
   'a.js': STAYS_UP,
   'b.ts': `const typed: number = 1; ${STAYS_UP}`,
   'handler.cjs': 'module.exports = (data) => data + 1;',
-  'handler.php': '<?php echo 7;',
+  'handler.php': '<?php fgets(STDIN); echo 7;',
 };
 const ready = { log: '^up$' };
 

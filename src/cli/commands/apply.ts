@@ -40,21 +40,23 @@ async function apply(client: Client, hasStarted: boolean, { onProgress }: CallOp
   const status = isOpen || hasStarted ? await client.status() : null;
   return {
     ...outcome,
-    ...(status && isOpen && { troubles: troublesIn(status) }),
+    ...(status && isOpen && { troubles: troublesIn(status, hasStarted) }),
     ...(status && hasStarted && { affected: Object.keys(status.totals) }),
   };
 }
 
 /** All for which `status` would not exit 0. */
-function troublesIn({ running, workers, jobs, queues }: Status): Trouble[] {
+function troublesIn({ running, workers, jobs, queues }: Status, hasStarted: boolean): Trouble[] {
   const failing = [
     ...(running ? [] : [['the supervisor', 'is not running']]),
     ...workers.flatMap((one) =>
       one.failing ? [[`${one.name}.${one.instance}`, one.last_exit ? describeExit(one.last_exit) : one.state]] : [],
     ),
-    ...jobs.flatMap((job) =>
-      job.failing ? [[job.name, job.last_run ? `its last run failed: ${describeExit(job.last_run)}` : job.state]] : [],
-    ),
+    ...jobs.flatMap(({ name, failing, problem, last_run }) => {
+      if (last_run?.failed && failing) return [[name, `its last run failed: ${describeExit(last_run)}`]];
+      // A start cannot help a slot that passed while the supervisor was down.
+      return problem && !(hasStarted && problem.startsWith('missed')) ? [[name, problem]] : [];
+    }),
     ...queues.flatMap((queue) => ('error' in queue ? [[queue.worker, queue.error]] : [])),
   ];
   return failing.map(([label = '', text = '']) => ({ label, text, output: [] }));

@@ -76,6 +76,7 @@ const JOB_COLUMNS: readonly Column<JobStatus>[] = [
     title: 'LAST RUN',
     cell: ({ last_run }) => optional(last_run, (exit) => plainText(`${formatMoment(exit.at)}  ${describeExit(exit)}`)),
   },
+  { title: '', cell: ({ problem }) => (problem ? paint.red(plainText(problem)) : '') },
 ];
 
 const QUEUE_COLUMNS: readonly Column<QueueStatus>[] = [

@@ -44,13 +44,14 @@ function summarizeFailure({
   return `is crashing${since}: ${describeExit(last_exit)}, ${plural(failures, 'time')}; ${next}`;
 }
 
-function summarizeJob({ state, uptime_ms, last_run, next_run, last_skip, skipped }: JobStatus): string {
+function summarizeJob({ state, uptime_ms, last_run, next_run, last_skip, skipped, problem }: JobStatus): string {
   return [
     uptime_ms === null ? `is ${state}` : `has been running for ${formatDuration(uptime_ms)}`,
+    ...(problem ? [`it ${problem}`] : []),
     last_run
       ? `its last run ${last_run.failed ? 'failed' : 'ended'} at ${formatMoment(last_run.at)}: ${describeExit(last_run)}`
       : 'it has not finished a run yet',
-    ...(last_skip
+    ...(last_skip && !problem
       ? [`${plural(skipped, 'run')} skipped, last at ${formatMoment(last_skip.at)} (${last_skip.cause})`]
       : []),
     ...(next_run ? [`next run at ${formatMoment(next_run)}`] : []),

@@ -155,7 +155,7 @@ function resume(draft: Draft, saved: Instance, survivor: Survivor | undefined, i
       pid: survivor?.pid ?? instance.pid,
       life: { ...life, phase: { ...phase, run: { ...phase.run, ...startedAt, adoptedAt: clock.now } } },
     });
-  if (phase.kind === 'ending') signalRun(draft, instance);
+  if (phase.kind === 'ending' && !phase.isSpared) signalRun(draft, instance);
   if (survivor?.alive || (phase.kind === 'ending' && phase.exit !== null)) return;
   const cause = isSameBoot ? instance.detail : 'the host or container was restarted';
   const detail = [cause, 'no supervisor saw it end'].filter(Boolean).join('; ');

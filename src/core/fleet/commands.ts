@@ -7,7 +7,7 @@ import { adoptDefinition, define, deploy, deployConfig, planOf, targetOf } from 
 import type { Draft } from './draft.ts';
 import type { Activation, Command } from './events.ts';
 import { fit, instancesOf, want, withStoppedDependencies } from './group.ts';
-import { kill, send } from './instance.ts';
+import { hurry, kill, send } from './instance.ts';
 import { beginRun } from './job.ts';
 import { rewire } from './order.ts';
 import { enlist } from './rollout.ts';
@@ -32,12 +32,13 @@ export function takeCommand(draft: Draft, command: Command): void {
       want(draft, command.targets, false);
       draft.save('now');
       addWait(draft, command, 'stop', command.targets);
-      for (const instance of command.force ? chosen(draft.fleet, command.targets) : []) kill(draft, instance);
+      for (const instance of chosen(draft.fleet, command.targets)) (command.force ? kill : hurry)(draft, instance);
       return;
     case 'shutdown':
       shutDown(draft, command.cause, command.isDeliberate, null);
-      addWait(draft, command, 'shutdown', everything(draft.fleet));
-      for (const instance of command.force ? draft.fleet.groups.flatMap(allInstances) : []) kill(draft, instance);
+      addWait(draft, command, 'shutdown', everything(draft.fleet), namesWithRuns(draft.fleet));
+      for (const instance of command.force || command.isUrgent ? draft.fleet.groups.flatMap(allInstances) : [])
+        (command.force ? kill : hurry)(draft, instance);
       return;
     case 'restart':
       restart(draft, command);
@@ -51,8 +52,7 @@ export function takeCommand(draft: Draft, command: Command): void {
       return;
     case 'interrupt':
       for (const instance of chosen(draft.fleet, [whole(command)]).filter(({ serial }) => serial === command.serial)) {
-        const unwanted = draft.update(instance, { wanted: false });
-        if (command.force) kill(draft, unwanted);
+        (command.force ? kill : hurry)(draft, draft.update(instance, { wanted: false }));
       }
   }
   draft.emit({ type: 'reply', request: command.request, outcome: { troubles: [] } });
@@ -72,7 +72,7 @@ function activate(draft: Draft, activation: Activation): void {
   if (fleet.role.kind !== 'attending') throw new Failure('the supervisor has already started');
   const isFresh = isFreshStart(fleet, activation);
   const beginsAgain = isFresh || fleet.role.found !== 'left';
-  fleet.role = { kind: 'supervising', since: clock.wall - (mode === 'resume' ? HANDOVER_MS : 0) };
+  fleet.role = { kind: 'supervising', since: clock.wall - (mode === 'resume' ? HANDOVER_MS : 0), seenAt: clock.wall };
   draft.emit({ type: 'markStopped', stopped: false });
   draft.save('now');
 
@@ -234,6 +234,10 @@ function chosen(fleet: Fleet, targets: readonly Target[]): Instance[] {
     const group = groupOf(fleet, name);
     return group ? instancesOf(group, instance) : [];
   });
+}
+
+function namesWithRuns({ groups }: Fleet): string[] {
+  return groups.flatMap((group) => (allInstances(group).some(hasRun) ? group.name : []));
 }
 
 function whole({ name }: { readonly name: string }): Target {

@@ -3,7 +3,7 @@ import type { Fault, ProcessExit } from '../life/state.ts';
 import type { QueueSpec } from '../queue-spec.ts';
 import type { Backlog } from '../scaling.ts';
 import type { EventName, Health, JobSpec, Readiness, Target } from '../spec.ts';
-import type { Exit, ExitRecord, Trouble } from '../status.ts';
+import type { Exit, ExitRecord, Trouble, Unhandled } from '../status.ts';
 import type { InstanceKey, Lock } from './state.ts';
 
 export interface Clock {
@@ -26,7 +26,13 @@ export type Request =
   | { readonly type: 'start'; readonly targets: readonly Target[] }
   | { readonly type: 'stop'; readonly targets: readonly Target[]; readonly force: boolean }
   /** After a deliberate one the watchdog leaves things down. SIGTERM is none, as every process gets it at a reboot. */
-  | { readonly type: 'shutdown'; readonly cause: string; readonly isDeliberate: boolean; readonly force: boolean }
+  | {
+      readonly type: 'shutdown';
+      readonly cause: string;
+      readonly isDeliberate: boolean;
+      readonly force: boolean;
+      readonly isUrgent?: boolean;
+    }
   /** `resolved` has the definitions in use, with their symlinks followed anew. */
   | { readonly type: 'restart'; readonly targets: readonly Target[]; readonly resolved: readonly Definition[] }
   /** `apply` also waits until all that is wanted has proved itself. */
@@ -151,6 +157,7 @@ export interface Alert {
 export interface Outcome {
   /** Empty when all went well. */
   readonly troubles: readonly Trouble[];
+  readonly unhandled?: readonly Unhandled[];
   /** The workers and jobs that the command changed. */
   readonly affected?: readonly string[];
   /** The instance that gave the command, if the answer came early because the command has to wait for that one. */

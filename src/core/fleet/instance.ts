@@ -1,8 +1,8 @@
 import { describeExit } from '../describe-exit.ts';
-import { CRASH_LOOP_FAILURES } from '../incidents.ts';
-import { type Ending, type LifeEvent, policyOf } from '../life/state.ts';
+import { isInCrashLoop } from '../life/condition.ts';
+import { type Ending, type LifeEvent, type Policy, policyOf } from '../life/state.ts';
 import { deadlineOf, stepLife } from '../life/step.ts';
-import { labelOf } from '../spec.ts';
+import { labelOf, type Spec } from '../spec.ts';
 import type { Exit, ExitRecord } from '../status.ts';
 import { plural } from '../text.ts';
 import { formatDuration } from '../units.ts';
@@ -13,13 +13,23 @@ import { type Fleet, type Group, hasRun, type Instance, type InstanceKey, specOf
 /** Gives an event to an instance's life cycle, and turns the result into effects. Returns the instance as it is then. */
 export function send(draft: Draft, key: InstanceKey, event: LifeEvent): Instance {
   const [group, before] = [draft.group(key.name), draft.instance(key) as Instance];
-  const { life, effect } = stepLife(before.life, event, policyOf(specOf(group, before), key.index), draft.clock.now);
+  const { life, effect } = stepLife(before.life, event, policyFor(group, before), draft.clock.now);
   if (life === before.life) return before;
   const instance = draft.update(key, { life });
   if (effect === 'spawn') return spawn(draft, group, instance);
   if (effect === 'ready' && !group.job) note(draft, instance, 'is ready');
+  if (effect === 'spare') note(draft, instance, 'is to stop, and may finish its run first');
   if (effect === 'signal' || effect === 'kill') return signal(draft, instance);
   return instance;
+}
+
+function policyFor(group: Group, instance: Instance): Policy {
+  return policyOf(specOf(group, instance), instance.index, instance.isUrgent || group.job?.lock?.state === 'lost');
+}
+
+/** Whoever stops a run by name, or with Ctrl-C, does not want to wait for it to end by itself. */
+export function hurry(draft: Draft, instance: Instance): void {
+  if (hasRun(instance)) draft.update(instance, { isUrgent: true });
 }
 
 /** Takes in what the daemon saw of a run. Returns the record of its exit if it is over. */
@@ -69,7 +79,7 @@ export function watchOf({ role }: Fleet, group: Group, instance: Instance): Watc
     type: 'watch',
     key: keyOf(instance),
     definition,
-    tickAt: isWatched || life.phase.kind === 'ending' ? deadlineOf(life, policyOf(spec, instance.index)) : null,
+    tickAt: isWatched || life.phase.kind === 'ending' ? deadlineOf(life, policyFor(group, instance)) : null,
     check: !run ? null : run.ready ? health : ready.kind === 'after' || ready.kind === 'exit' ? null : ready,
     samplesMemory:
       (run !== null && memoryLimitBytes !== null) || (isWatched && hasRun(instance) && memoryKillBytes !== null),
@@ -130,10 +140,11 @@ function signal(draft: Draft, instance: Instance): Instance {
 
 function close(draft: Draft, running: Instance, evidence: Evidence): ExitRecord | null {
   const { name, index, pid } = running;
-  const isJob = specOf(draft.group(name), running).job !== null;
-  const { life } = send(draft, running, { type: 'cleared' });
+  const spec = specOf(draft.group(name), running);
+  const isJob = spec.job !== null;
+  const { life } = send(draft, running, { type: 'cleared', leftChildren: running.signalled.length > 0 });
   if (life === running.life || !life.previous) return null;
-  const lastExit = exitOf(running, life.previous, isJob, evidence, draft.clock.wall);
+  const lastExit = exitOf(running, life.previous, spec, evidence, draft.clock.wall);
   const { memory_bytes, memory_trend, output } = evidence;
   const record = { ...lastExit, instance: index, pid, memory_bytes, memory_trend, output };
   const wasAsked = running.life.phase.kind === 'ending' && running.life.phase.next !== 'policy';
@@ -141,9 +152,10 @@ function close(draft: Draft, running: Instance, evidence: Evidence): ExitRecord 
     pid: null,
     signalled: [],
     detail: null,
+    isUrgent: false,
     lastExit,
-    lastOutput: wasAsked ? [] : output,
-    failingSince: life.failures === 1 ? lastExit.at : running.failingSince,
+    lastOutput: wasAsked && !lastExit.failed ? [] : output,
+    failingSince: life.shortRuns <= 1 && life.failures <= 1 ? lastExit.at : running.failingSince,
   });
   note(
     draft,
@@ -164,19 +176,23 @@ function close(draft: Draft, running: Instance, evidence: Evidence): ExitRecord 
   if (record.reason === 'memory_limit' || record.reason === 'unhealthy')
     draft.alert(name, record.reason, summary, record);
   else if (record.forced) draft.alert(name, 'killed', summary, record);
-  if (!isJob && record.failed && (life.failures >= CRASH_LOOP_FAILURES || life.phase.kind === 'failed')) {
-    const failures = plural(life.failures, 'time');
+  if (!isJob && !wasAsked && isInCrashLoop(life)) {
+    const failures = plural(Math.max(life.failures, life.shortRuns), 'time');
     draft.alert(name, 'crash_loop', `${label} has failed ${failures} in a row: ${describeExit(record)}`, record);
   }
   return record;
 }
 
-function exitOf(instance: Instance, ending: Ending, isJob: boolean, evidence: Evidence, wall: number): Exit {
+function exitOf(instance: Instance, ending: Ending, spec: Spec, evidence: Evidence, wall: number): Exit {
   const { reason, exit, failed, forced } = ending;
   const neverReady = failed && !ending.wasReady && evidence.unreadyBecause !== null;
   const left = reason === 'exit' || reason === 'signal' ? instance.signalled.length : 0;
   const leftovers =
     left > 0 ? `${plural(left, 'process')} that it left behind had to be ${forced ? 'killed' : 'stopped'}` : null;
+  const early = {
+    exited: `before its min_uptime of ${formatDuration(spec.minUptimeMs)}`,
+    daemonized: `it daemonizes: ${leftovers}; make it stay in the foreground`,
+  };
   return {
     reason,
     code: exit.kind === 'exit' ? exit.code : null,
@@ -184,9 +200,11 @@ function exitOf(instance: Instance, ending: Ending, isJob: boolean, evidence: Ev
     at: new Date(wall).toISOString(),
     uptime_ms: ending.uptimeMs,
     // A job whose exit code went with a killed supervisor is not known to have failed.
-    failed: failed && !(isJob && reason === 'unknown'),
+    failed: failed && !(spec.job && reason === 'unknown'),
     forced,
-    detail: instance.detail ?? (neverReady ? `never ready: ${evidence.unreadyBecause}` : leftovers),
+    detail:
+      instance.detail ??
+      (neverReady ? `never ready: ${evidence.unreadyBecause}` : ending.early ? early[ending.early] : leftovers),
   };
 }
 

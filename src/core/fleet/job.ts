@@ -1,4 +1,5 @@
 import { describeExit } from '../describe-exit.ts';
+import { isEqual } from '../equal.ts';
 import { EXIT } from '../failure.ts';
 import { CORRECTION_MS, ON_TIME_MS, reach } from '../schedule.ts';
 import type { ExitRecord } from '../status.ts';
@@ -6,11 +7,13 @@ import type { Draft } from './draft.ts';
 import type { LockAnswer } from './events.ts';
 import { keyOf, send } from './instance.ts';
 import { askForLock, holdLock, lockOf, releaseLock, setLock } from './lock.ts';
-import { allInstances, type Group, hasRun, type InstanceKey, type Job, NOT_FOLLOWED_YET } from './state.ts';
+import { describeStuck, upstreamOf } from './order.ts';
+import { allInstances, type Fleet, type Group, hasRun, type InstanceKey, type Job, NOT_FOLLOWED_YET } from './state.ts';
 import { refuse, reply } from './waits.ts';
 
 /** With `overlap: allow`, runs that hang must not fill the host. */
 const MOST_AT_ONCE = 100;
+const MOST_SKIPS = 3;
 /** Timers do not follow the wall clock through a step or a suspend, so it is looked at this often. */
 const LONGEST_SLEEP_MS = 10_000;
 
@@ -24,7 +27,13 @@ export function planSchedule(draft: Draft, name: string): void {
   if (following === job.following) return;
   const cursor = job.following === NOT_FOLLOWED_YET ? job.cursor : Math.max(job.cursor, clock.wall);
   const nextAt = following && spec ? clock.nextSlot(spec, cursor) : null;
-  updateJob(draft, name, { following, cursor, nextAt, queued: job.queued && following !== null });
+  updateJob(draft, name, {
+    following,
+    cursor,
+    nextAt,
+    queued: job.queued && following !== null,
+    ...(following === null && { unserved: null }),
+  });
   if (nextAt !== null) draft.emit({ type: 'remind', event: { type: 'scheduleDue' }, at: clock.now });
 }
 
@@ -33,32 +42,57 @@ export function followSchedules(draft: Draft): void {
   const { clock, fleet } = draft;
   const { role } = fleet;
   if (role.kind !== 'supervising') return;
+  const supervisedSince = Math.min(role.since, clock.wall);
+  fleet.role = { ...role, since: supervisedSince, seenAt: clock.wall };
   let earliest = Number.POSITIVE_INFINITY;
   for (const { name, job } of fleet.groups) {
     if (!job || job.nextAt === null) continue;
-    const isDue = clock.wall >= job.nextAt || job.cursor - clock.wall > CORRECTION_MS;
-    earliest = Math.min(earliest, (isDue ? takeSlot(draft, name, job, role.since) : job.nextAt) ?? earliest);
+    const isCorrected = Math.max(role.seenAt, job.cursor) - clock.wall > CORRECTION_MS;
+    const isDue = isCorrected || clock.wall >= job.nextAt;
+    const nextAt = isDue ? takeSlot(draft, name, isCorrected ? clock.wall : job.cursor, supervisedSince) : job.nextAt;
+    earliest = Math.min(earliest, nextAt ?? earliest);
   }
   if (earliest === Number.POSITIVE_INFINITY) return;
   const at = clock.now + Math.min(LONGEST_SLEEP_MS, earliest - clock.wall);
   draft.emit({ type: 'remind', event: { type: 'scheduleDue' }, at });
 }
 
-/** Returns when the next one is. */
-function takeSlot(draft: Draft, name: string, job: Job, supervisedSince: number): number | null {
+/** Deals with the latest slot since `from`, and returns when the next one is. */
+function takeSlot(draft: Draft, name: string, from: number, supervisedSince: number): number | null {
   const { clock } = draft;
   const group = draft.group(name);
   const spec = group.definition.spec.job;
   if (!spec) return null;
-  const { cursor, slot } = reach(job.cursor, clock.wall, (after) => clock.nextSlot(spec, after));
+  const { cursor, slot } = reach(from, clock.wall, (after) => clock.nextSlot(spec, after));
   const nextAt = clock.nextSlot(spec, cursor);
   updateJob(draft, name, { cursor, nextAt });
   if (slot === null) return nextAt;
   const isLate = clock.wall - slot > ON_TIME_MS || slot < supervisedSince;
-  if (isLate && !spec.catchUp) draft.note(name, `${name} missed its run at ${new Date(slot).toISOString()}`);
-  else if (isBusy(group) && spec.overlap === 'queue') updateJob(draft, name, { queued: true });
-  else beginRun(draft, name, null);
+  if (isLate && !spec.catchUp) {
+    leaveUnserved(draft, name, `missed its run at ${new Date(slot).toISOString()}`, false);
+  } else if (isBusy(group) && spec.overlap === 'queue' && !group.job?.queued) {
+    updateJob(draft, name, { queued: true });
+  } else {
+    beginRun(draft, name, null);
+  }
   return nextAt;
+}
+
+function leaveUnserved(draft: Draft, name: string, cause: string, wasBusy: boolean): void {
+  const slots = (draft.group(name).job?.unserved?.slots ?? 0) + 1;
+  updateJob(draft, name, { unserved: { slots, cause, wasBusy } });
+  draft.note(name, `${name} ${cause}`);
+  draft.alert(name, 'job_skipped', `${name} ${cause}`);
+}
+
+/** Why a job's slots get no run. That a run outlasts a slot or two is no fault. */
+export function problemOf(fleet: Fleet, group: Group): string | null {
+  const { job, instances } = group;
+  const upstream = instances.some(({ life }) => life.phase.kind === 'pending') ? upstreamOf(fleet, group) : null;
+  if (upstream?.supply === 'stuck') return describeStuck(upstream);
+  if (!job?.unserved || (job.unserved.wasBusy && job.unserved.slots < MOST_SKIPS)) return null;
+  const { slots, cause } = job.unserved;
+  return slots > 1 ? `${cause} (${slots} slots in a row)` : cause;
 }
 
 /** Begins a run for a `run` command or, without one, for the latest slot, unless the overlap rule forbids it. */
@@ -70,6 +104,8 @@ export function beginRun(draft: Draft, name: string, request: number | null): vo
     turnDown(draft, name, request, 'the previous run is still waiting to begin', EXIT.busy);
   else if (isBusy(group) && (overlap !== 'allow' || group.job?.lock))
     turnDown(draft, name, request, 'the previous run is still in progress', EXIT.busy);
+  else if (isRunningUnderOldName(draft.fleet, group))
+    turnDown(draft, name, request, 'a run under its earlier name is still in progress', EXIT.busy);
   else if (oneHost) askForLock(draft, name, oneHost, request === null ? (group.job?.cursor ?? null) : null, request);
   else seatRun(draft, name, request);
 }
@@ -84,7 +120,8 @@ export function takeLockAnswer(draft: Draft, name: string, token: string, answer
   else holdLock(draft, name, { ...lock, state: 'held' });
   if (answer === 'acquired') seatRun(draft, name, request);
   else if (answer === 'held') turnDown(draft, name, request, 'a run is in progress on another host', EXIT.busy);
-  else if (answer !== 'slot_taken') turnDown(draft, name, request, answer.error, EXIT.failed);
+  else if (answer === 'slot_taken') updateJob(draft, name, { unserved: null });
+  else turnDown(draft, name, request, answer.error, EXIT.failed);
 }
 
 function seatRun(draft: Draft, name: string, request: number | null): void {
@@ -103,6 +140,7 @@ function seatRun(draft: Draft, name: string, request: number | null): void {
     return;
   }
   draft.update(free, { wanted: true });
+  updateJob(draft, name, { unserved: null });
   // A killed supervisor's successor must not run this slot again. With `catch_up`, neither must one after a power cut.
   draft.save(group.definition.spec.job?.catchUp ? 'durable' : 'now');
   if (request === null) return;
@@ -117,8 +155,7 @@ function turnDown(draft: Draft, name: string, request: number | null, cause: str
   }
   const skipped = (draft.group(name).job?.skipped ?? 0) + 1;
   updateJob(draft, name, { skipped, lastSkip: { at: new Date(draft.clock.wall).toISOString(), cause } });
-  draft.note(name, `${name} skipped a run: ${cause}`);
-  draft.alert(name, 'job_skipped', `${name} skipped a run: ${cause}`);
+  leaveUnserved(draft, name, `skipped a run: ${cause}`, exitCode === EXIT.busy);
 }
 
 export function endRun(draft: Draft, key: InstanceKey, record: ExitRecord): void {
@@ -142,12 +179,25 @@ export function endRun(draft: Draft, key: InstanceKey, record: ExitRecord): void
 /** Once no run is left, the lock goes back and a queued slot has its turn. */
 export function settleJob(draft: Draft, name: string): void {
   const group = draft.group(name);
+  const isWaiting = group.instances.some(
+    ({ life, serial }) => life.phase.kind === 'pending' && !draft.fleet.waits.some((wait) => wait.serial === serial),
+  );
+  const upstream = isWaiting && draft.fleet.role.kind === 'supervising' ? upstreamOf(draft.fleet, group) : null;
+  if (upstream?.supply === 'stuck') draft.alert(name, 'job_skipped', `${name} ${describeStuck(upstream)}`);
   if (isBusy(group)) return;
   releaseLock(draft, name);
   const { kind } = draft.fleet.role;
   if (!group.job?.queued || kind === 'attending') return;
   updateJob(draft, name, { queued: false });
   if (kind === 'supervising') beginRun(draft, name, null);
+}
+
+/** A reload that renames a job lets its run finish, and the same work must not begin beside it. */
+function isRunningUnderOldName({ deploy, groups }: Fleet, { definition: { spec } }: Group): boolean {
+  const isSameWork = ({ definition: other }: Group): boolean =>
+    other.spec.cwd === spec.cwd && isEqual(other.spec.argv, spec.argv);
+  if (deploy.kind === 'steady' || spec.job?.overlap === 'allow') return false;
+  return groups.some((other) => other.job && !other.inUse && other.instances.some(hasRun) && isSameWork(other));
 }
 
 function isBusy(group: Group): boolean {

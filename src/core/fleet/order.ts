@@ -42,6 +42,10 @@ export function upstreamOf(fleet: Fleet, group: Group): Upstream {
   return { supply: supply ?? 'ready', progress: progress ?? 'moved', waitingFor: awaited.map(({ name }) => name) };
 }
 
+export function describeStuck({ waitingFor }: Upstream): string {
+  return `waits for ${waitingFor.join(', ')}, which is not running`;
+}
+
 /** Whether its runs must go on for a dependent that has yet to finish. */
 export function isStillNeeded(fleet: Fleet, { order }: Group): boolean {
   return order.neededBy.some((name) => groupOf(fleet, name)?.order.goesFirst);
@@ -156,7 +160,8 @@ function supplyOf(fleet: Fleet, group: Group, upstream: Upstream): Supply {
   const { restart } = group.definition.spec;
   // While a one-off runs again for a deploy, its earlier success still holds for what has not moved.
   const isDone = ({ life, replacement }: Instance): boolean =>
-    life.phase.kind === 'done' || (replacement?.wasFinished === 'done' && replacement.stage !== 'over');
+    (life.phase.kind === 'done' && !keepsFailing(life)) ||
+    (replacement?.wasFinished === 'done' && replacement.stage !== 'over');
   const serves = (instance: Instance): boolean =>
     isReady(instance.life) || isDone(instance) || (restart === 'always' && hasSucceeded(instance.life));
   const isComing = (instance: Instance): boolean =>

@@ -1,7 +1,8 @@
-import { stateOf } from '../life/condition.ts';
+import { isInCrashLoop, stateOf } from '../life/condition.ts';
 import { runOf } from '../life/state.ts';
 import { labelOf, type Spec, type Target } from '../spec.ts';
 import type { DeployStatus, JobStatus, Pending, RunStatus, Status, WorkerStatus } from '../status.ts';
+import { problemOf } from './job.ts';
 import { isUnreplaced, upstreamOf } from './order.ts';
 import { allInstances, type Fleet, type Group, groupOf, hasRun, type Instance, isLiving, specOf } from './state.ts';
 import { hasProvedItself, isAbout, isInTrouble } from './waits.ts';
@@ -60,7 +61,11 @@ interface View {
 function unsupervised(group: Group, instance: Instance): Instance[] {
   const { life } = instance;
   if (isLiving(instance)) return [instance];
-  const stopped: Instance = { ...instance, pid: null, life: { ...life, phase: { kind: 'stopped' }, failures: 0 } };
+  const stopped: Instance = {
+    ...instance,
+    pid: null,
+    life: { ...life, phase: { kind: 'stopped' }, failures: 0, shortRuns: 0 },
+  };
   return group.extras.has(instance.serial) ? [] : [stopped];
 }
 
@@ -84,6 +89,7 @@ function reportWorker(view: View, group: Group, instance: Instance): WorkerStatu
   const { fleet, now } = view;
   const { life } = instance;
   const state = stateOf(life);
+  const failures = isInCrashLoop(life) ? Math.max(life.failures, life.shortRuns) : life.failures;
   return {
     name: group.name,
     instance: instance.index,
@@ -91,8 +97,8 @@ function reportWorker(view: View, group: Group, instance: Instance): WorkerStatu
     failing: isInTrouble(fleet, group, instance, now),
     ...reportRun(view, group, instance),
     restarts: life.restarts,
-    failures: life.failures,
-    failing_since: life.failures > 0 ? instance.failingSince : null,
+    failures,
+    failing_since: failures > 0 ? instance.failingSince : null,
     next_try_ms: life.phase.kind === 'pending' && !life.blocked ? Math.max(0, life.phase.at - now) : null,
     stopping_ms: life.phase.kind === 'ending' ? now - life.phase.since : null,
     waiting_for: state === 'waiting' ? upstreamOf(fleet, group).waitingFor : [],
@@ -110,10 +116,12 @@ function reportJob(view: View, group: Group, instances: readonly Instance[]): Jo
     job?.lastRun ?? null,
     definition.spec.job?.schedule ?? null,
   ];
+  const problem = isOn && view.measurements ? problemOf(view.fleet, group) : null;
   return {
     name,
     state: !state ? (isOn ? 'idle' : 'paused') : state === 'waiting' || state === 'stopping' ? state : 'running',
-    failing: isOn && schedule !== null && (lastRun?.failed ?? false),
+    failing: problem !== null || (isOn && schedule !== null && (lastRun?.failed ?? false)),
+    problem,
     schedule,
     next_run: view.fleet.role.kind === 'supervising' && job?.nextAt ? new Date(job.nextAt).toISOString() : null,
     last_run: lastRun && { ...lastRun, duration_ms: lastRun.uptime_ms },

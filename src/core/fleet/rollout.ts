@@ -1,9 +1,7 @@
-import { describeExit } from '../describe-exit.ts';
-import { hasSucceeded } from '../life/condition.ts';
+import { hasExitedCleanly } from '../life/condition.ts';
 import { finishedAs, isReady } from '../life/state.ts';
-import { labelOf, type Spec } from '../spec.ts';
+import { labelOf } from '../spec.ts';
 import type { Trouble } from '../status.ts';
-import { formatDuration } from '../units.ts';
 import type { Draft } from './draft.ts';
 import { retire } from './group.ts';
 import { send } from './instance.ts';
@@ -39,7 +37,7 @@ export function enlist(
 
 function habitsOf({ instances, definition }: Group): Rollout {
   const lives = instances.map(({ life }) => life);
-  const cleanExits = lives.flatMap((life) => (hasSucceeded(life) && life.previous) || []);
+  const cleanExits = lives.flatMap((life) => (hasExitedCleanly(life) && life.previous) || []);
   return {
     exitedEarly: cleanExits.some(({ uptimeMs }) => uptimeMs < definition.spec.minUptimeMs),
     gotReady:
@@ -79,7 +77,7 @@ export function judge(draft: Draft, name: string): FailedReplacement[] {
     if (replacement.stage === 'due' || replacement.stage === 'overlapped') return [];
 
     const stage = stageReached(group, instance, replacement);
-    if (stage === 'failed') return [fail(draft, instance, replacement, explain(group.definition.spec, instance))];
+    if (stage === 'failed') return [fail(draft, instance, replacement, troubleOf(instance))];
     if (stage === replacement.stage) return [];
     const judged = setStage(draft, instance, stage);
     if (isSuccessor) promote(draft, judged);
@@ -105,15 +103,6 @@ function stageReached(
   }
   if (life.runs <= afterRun || !isReady(life)) return 'starting';
   return purpose === 'rollback' || hasProvedItself(life, spec) ? 'over' : 'trial';
-}
-
-function explain({ minUptimeMs }: Spec, instance: Instance): Trouble {
-  const { lastExit } = instance;
-  const isEarly = lastExit && !lastExit.failed && lastExit.uptime_ms < minUptimeMs;
-  const trouble = troubleOf(instance);
-  return isEarly
-    ? { ...trouble, text: `${describeExit(lastExit)}, before its min_uptime of ${formatDuration(minUptimeMs)}` }
-    : trouble;
 }
 
 function fail(draft: Draft, instance: Instance, { purpose }: Replacement, trouble: Trouble): FailedReplacement {

@@ -1,7 +1,7 @@
 import { exitCodeFor } from '../describe-exit.ts';
 import { isEqual } from '../equal.ts';
 import { EXIT } from '../failure.ts';
-import { hasSucceeded } from '../life/condition.ts';
+import { hasSucceeded, keepsFailing } from '../life/condition.ts';
 import { finishedAs, isStarted } from '../life/state.ts';
 import { labelOf } from '../spec.ts';
 import { shutDown } from './commands.ts';
@@ -139,7 +139,7 @@ function checkRecovery(draft: Draft, group: Group): void {
   if (group.incidents.open.length === 0 || !group.inUse) return;
   const isWell = (instance: Instance): boolean => {
     const { failures, phase } = instance.life;
-    if (failures > 0) return false;
+    if (failures > 0 || keepsFailing(instance.life)) return false;
     if (hasSucceeded(instance.life)) return true;
     return phase.kind === 'alive' && phase.run.ready && (phase.run.passedHealth || !specOf(group, instance).health);
   };

@@ -3,7 +3,7 @@ import { type Incidents, NO_INCIDENTS } from '../incidents.ts';
 import { type Finished, type Life, NEW_LIFE, runOf } from '../life/state.ts';
 import type { Scaling } from '../scaling.ts';
 import type { Spec } from '../spec.ts';
-import { type Exit, type JobStatus, NO_TOTALS, type Totals, type Trouble } from '../status.ts';
+import { type Exit, type JobStatus, NO_TOTALS, type Totals, type Trouble, type Unhandled } from '../status.ts';
 
 /** All that a supervisor knows and intends. Only `step` and `adopt` make one. */
 export interface Fleet {
@@ -31,8 +31,8 @@ export type Saved = Pick<Fleet, 'deploy' | 'groups'>;
 export type Role =
   /** It holds the lock for one `run` or `stop`, and starts no worker and no schedule. */
   | { readonly kind: 'attending'; readonly found: Predecessor }
-  /** No schedule was followed until `since`, in Unix milliseconds. */
-  | { readonly kind: 'supervising'; readonly since: number }
+  /** No schedule was followed until `since`, and the wall clock was last read at `seenAt`. In Unix milliseconds. */
+  | { readonly kind: 'supervising'; readonly since: number; readonly seenAt: number }
   | { readonly kind: 'stopping'; readonly exitCode: number | null; readonly hasKilled: boolean }
   | { readonly kind: 'stopped' };
 
@@ -122,6 +122,8 @@ export interface Instance extends InstanceKey {
   readonly pid: number | null;
   /** Who has had the stop signal. A second one makes some workers drop their job. */
   readonly signalled: readonly string[];
+  /** Its run is to be signalled at once, even if it is a job's. */
+  readonly isUrgent: boolean;
   /** Why the run was stopped, or could not start. */
   readonly detail: string | null;
   readonly lastExit: Exit | null;
@@ -152,6 +154,8 @@ export interface Job {
   readonly nextAt: number | null;
   readonly queued: boolean;
   readonly skipped: number;
+  /** The slots that have had no run since the last one that did, and why the latest had none. */
+  readonly unserved: { readonly slots: number; readonly cause: string; readonly wasBusy: boolean } | null;
   readonly lastSkip: JobStatus['last_skip'];
   readonly lastRun: Exit | null;
   readonly lastSuccess: string | null;
@@ -181,6 +185,8 @@ export interface Wait {
   /** The run that gave the command, if one of ours did. */
   readonly caller: (InstanceKey & { readonly mark: number }) | null;
   readonly troubles: readonly Trouble[];
+  /** The runs that died of their stop signal. */
+  readonly unhandled: readonly Unhandled[];
   /** The names of those that it changes. */
   readonly affected: readonly string[];
   readonly isRolledBack: boolean;
@@ -217,7 +223,7 @@ export function newGroup(definition: Definition): Group {
 export const NOT_FOLLOWED_YET = 'unknown';
 
 export function newJob(wall: number): Job {
-  const results = { skipped: 0, lastSkip: null, lastRun: null, lastSuccess: null };
+  const results = { skipped: 0, unserved: null, lastSkip: null, lastRun: null, lastSuccess: null };
   return { following: NOT_FOLLOWED_YET, cursor: wall, nextAt: null, queued: false, lock: null, ...results };
 }
 
@@ -236,6 +242,7 @@ export function newInstance({ name, index, serial }: InstanceKey, wanted: boolea
     earlierMark: null,
     pid: null,
     signalled: NOTHING,
+    isUrgent: false,
     detail: null,
     lastExit: null,
     lastOutput: NOTHING,

@@ -1,4 +1,4 @@
-import { describeExit } from '../describe-exit.ts';
+import { describeExit, unhandledSignal } from '../describe-exit.ts';
 import { labelOf } from '../spec.ts';
 import { takeCommand } from './commands.ts';
 import { Draft } from './draft.ts';
@@ -8,7 +8,7 @@ import { observe, send, watchOf } from './instance.ts';
 import { endRun, followSchedules, takeLockAnswer } from './job.ts';
 import { renewLock, takeRenewal } from './lock.ts';
 import { settle } from './settle.ts';
-import { type Fleet, groupOf } from './state.ts';
+import { type Fleet, groupOf, type Wait } from './state.ts';
 import { isAbout, report } from './waits.ts';
 
 export interface Step {
@@ -86,10 +86,16 @@ export function takeRunEvent(draft: Draft, event: RunEvent): void {
   const { key } = event;
   const exit = observe(draft, event);
   if (!exit) return;
+  const label = labelOf(key.name, key.index);
+  const hasStoppedIt = (wait: Wait): boolean => wait.kind !== 'start' && wait.kind !== 'run' && isAbout(wait, key);
   if (exit.forced) {
     if (fleet.role.kind === 'stopping') fleet.role = { ...fleet.role, hasKilled: true };
-    const trouble = { label: labelOf(key.name, key.index), text: describeExit(exit), output: [] };
-    report(draft, trouble, (wait) => wait.kind !== 'start' && wait.kind !== 'run' && isAbout(wait, key));
+    report(draft, { label, text: describeExit(exit), output: [] }, hasStoppedIt);
   }
+  const signal = unhandledSignal(exit);
+  if (signal !== null)
+    fleet.waits = fleet.waits.map((wait) =>
+      hasStoppedIt(wait) ? { ...wait, unhandled: wait.unhandled.concat({ label, signal }) } : wait,
+    );
   if (draft.instance(key)?.launched?.spec.job) endRun(draft, key, exit);
 }

@@ -1,14 +1,14 @@
 import { withDependencies } from '../dependencies.ts';
 import { describeExit } from '../describe-exit.ts';
 import { EXIT } from '../failure.ts';
-import { isFailing, keepsFailing } from '../life/condition.ts';
+import { hasSucceeded, isFailing, isInCrashLoop, keepsFailing } from '../life/condition.ts';
 import { isReady, type Life } from '../life/state.ts';
 import { labelOf, type Spec, type Target } from '../spec.ts';
 import type { Trouble } from '../status.ts';
 import type { Draft } from './draft.ts';
 import type { Command, Outcome } from './events.ts';
 import { keyOf } from './instance.ts';
-import { mustEnd, type Upstream, upstreamOf } from './order.ts';
+import { describeStuck, mustEnd, type Upstream, upstreamOf } from './order.ts';
 import {
   allInstances,
   type Fleet,
@@ -47,6 +47,7 @@ export function addWait(
     since: clock.now,
     caller,
     troubles: [],
+    unhandled: [],
     affected,
     isRolledBack: false,
     serial: null,
@@ -56,11 +57,11 @@ export function addWait(
 
 export function reply(
   draft: Draft,
-  { request, troubles, affected, isRolledBack }: Wait,
+  { request, troubles, unhandled, affected, isRolledBack }: Wait,
   outcome: Partial<Outcome> = {},
 ): void {
   draft.fleet.waits = draft.fleet.waits.filter((wait) => wait.request !== request);
-  draft.emit({ type: 'reply', request, outcome: { troubles, affected, isRolledBack, ...outcome } });
+  draft.emit({ type: 'reply', request, outcome: { troubles, unhandled, affected, isRolledBack, ...outcome } });
 }
 
 export function refuse(draft: Draft, request: number, message: string, exitCode: number = EXIT.failed): void {
@@ -92,8 +93,7 @@ export function replacesRuns({ kind }: Wait): boolean {
 /** Why an instance is not up. */
 export function troubleOf({ name, index, lastExit, lastOutput }: Instance, upstream?: Upstream): Trouble {
   const label = labelOf(name, index);
-  if (upstream?.supply === 'stuck')
-    return { label, text: `waits for ${upstream.waitingFor.join(', ')}, which is not running`, output: [] };
+  if (upstream?.supply === 'stuck') return { label, text: describeStuck(upstream), output: [] };
   return { label, text: lastExit ? describeExit(lastExit) : 'did not start', output: lastOutput };
 }
 
@@ -157,15 +157,15 @@ function startOf(fleet: Fleet, wait: Wait, group: Group, instance: Instance): 'p
   const { life } = instance;
   const { phase, previous } = life;
   const isStart = wait.kind === 'start';
-  if (group.job || !group.inUse || !instance.wanted || phase.kind === 'done' || (isStart && !isAbout(wait, instance)))
-    return 'up';
+  if (group.job || !group.inUse || !instance.wanted || (isStart && !isAbout(wait, instance))) return 'up';
   const hasEnded = previous !== null && previous.at >= wait.since;
   // An end that no supervisor saw says nothing about this start.
   const hasFailed =
     life.failures > 0 && previous?.reason !== 'unknown' && (hasEnded || (!hasRun(instance) && keepsFailing(life)));
-  if (phase.kind === 'failed' || hasFailed) return troubleOf(instance);
+  if (hasFailed || (isInCrashLoop(life) && (hasEnded || !hasRun(instance)))) return troubleOf(instance);
+  if (phase.kind === 'done') return 'up';
   if (isStart ? isReady(life) : hasProvedItself(life, specOf(group, instance))) return 'up';
-  if (hasEnded && !previous.failed && ['exit', 'max_uptime'].includes(previous.reason)) return 'up';
+  if (hasEnded && (hasSucceeded(life) || previous.reason === 'max_uptime')) return 'up';
   if (fleet.role.kind !== 'supervising')
     return {
       label: labelOf(instance.name, instance.index),
@@ -187,7 +187,9 @@ function troublesAtEnd(fleet: Fleet, wait: Wait, now: number): Trouble[] {
         const start = startOf(fleet, wait, group, instance);
         return typeof start === 'string' ? [] : [start];
       }
-      const isFailingNow = (isForAll || isAbout(wait, instance)) && isInTrouble(fleet, group, instance, now);
+      // One that exits early, as the one before it did, has passed its trial.
+      const isAnsweredFor = isForAll || (isAbout(wait, instance) && !instance.life.previous?.early);
+      const isFailingNow = isAnsweredFor && isInTrouble(fleet, group, instance, now);
       return isFailingNow ? [troubleOf(instance, instance.life.blocked ? upstreamOf(fleet, group) : undefined)] : [];
     }),
   );

@@ -1,3 +1,4 @@
+import { CRASH_LOOP } from './ending.ts';
 import type { Life } from './state.ts';
 
 export type State = 'waiting' | 'starting' | 'running' | 'stopping' | 'backoff' | 'stopped' | 'failed';
@@ -19,10 +20,17 @@ export function stateOf({ phase, blocked, failures }: Life): State {
 }
 
 /** One crash of a process that was working is taken for an accident. Anything more is a pattern. */
-export function keepsFailing({ phase, failures, previous }: Life): boolean {
-  if (phase.kind === 'failed') return true;
+export function keepsFailing(life: Life): boolean {
+  const { failures, previous } = life;
+  if (isInCrashLoop(life)) return true;
   if (failures === 0 || !previous) return false;
   return failures > 1 || !previous.wasReady || previous.reason === 'unhealthy';
+}
+
+/** Or it has ended for good without having done its work. */
+export function isInCrashLoop({ phase, failures, shortRuns, previous }: Life): boolean {
+  const hasLostItsDaemon = phase.kind === 'done' && previous?.early !== undefined;
+  return phase.kind === 'failed' || hasLostItsDaemon || Math.max(failures, shortRuns) >= CRASH_LOOP;
 }
 
 /** It lasts until a run has clearly outlived the last: a worker that dies every three seconds must not look well in between. */
@@ -31,10 +39,15 @@ export function isFailing(life: Life, now: number): boolean {
   if (!keepsFailing(life)) return false;
   if (phase.kind !== 'alive' || !phase.run.ready || !previous) return true;
   if (previous.reason === 'unhealthy') return !phase.run.passedHealth;
-  return now - phase.run.startedAt < 2 * previous.uptimeMs;
+  return previous.early ? !phase.run.stable : now - phase.run.startedAt < 2 * previous.uptimeMs;
 }
 
 /** Its last run exited 0 by itself. */
-export function hasSucceeded({ previous }: Life): boolean {
+export function hasExitedCleanly({ previous }: Life): boolean {
   return previous?.reason === 'exit' && !previous.failed;
+}
+
+/** And not suspiciously early. */
+export function hasSucceeded(life: Life): boolean {
+  return hasExitedCleanly(life) && !life.previous?.early;
 }

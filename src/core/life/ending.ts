@@ -2,6 +2,9 @@ import type { Ending, EndingPhase, Life, Phase, Policy, Reason, Run } from './st
 
 /** A worker that exits 0 at once must not spin, and a `min_uptime` below this must not turn off the back-off. */
 const SHORTEST_LIFE_MS = 1000;
+const SHORT_RUN_MS = 300_000;
+/** This many failures or short runs in a row are a crash loop. */
+export const CRASH_LOOP = 3;
 
 /** When a run has proved itself, so that earlier failures are forgotten. Never, while it is unready or not known to be healthy. */
 export function provenAt(run: Run, policy: Policy): number {
@@ -9,23 +12,35 @@ export function provenAt(run: Run, policy: Policy): number {
   return canProve ? run.startedAt + Math.max(SHORTEST_LIFE_MS, policy.minUptimeMs) : Number.POSITIVE_INFINITY;
 }
 
+/** When a run has shown that the short ones before it are over. */
+export function outlivedAt({ previous }: Life, run: Run, policy: Policy): number {
+  return run.startedAt + (previous?.early ? policy.minUptimeMs : 2 * (previous?.uptimeMs ?? 0));
+}
+
 /** Closes a run whose tree is gone, and decides what follows it. */
-export function conclude(life: Life, phase: EndingPhase, policy: Policy, now: number): Life {
+export function conclude(life: Life, phase: EndingPhase, policy: Policy, now: number, leftChildren: boolean): Life {
   const wasProven = phase.since >= provenAt(phase.run, policy);
+  const uptimeMs = (phase.cause === null ? (phase.exitedAt ?? phase.since) : now) - phase.run.startedAt;
+  const [reason, failed] = [reasonOf(phase), hasFailed(phase, policy, wasProven)];
+  const isEarly = reason === 'exit' && !failed && !policy.isTask && uptimeMs < policy.minUptimeMs;
+  const early = !isEarly ? null : leftChildren ? 'daemonized' : policy.restart === 'always' ? 'exited' : null;
   const previous: Ending = {
     runId: phase.run.id,
-    reason: reasonOf(phase),
+    reason,
     exit: phase.exit ?? { kind: 'unknown' },
     at: now,
-    uptimeMs: (phase.cause === null ? phase.since : now) - phase.run.startedAt,
+    uptimeMs,
     wasReady: phase.run.ready,
-    failed: hasFailed(phase, policy, wasProven),
+    failed,
+    ...(early && { early }),
     forced: phase.forced,
   };
-  const failures = previous.failed && phase.next === 'policy' ? (wasProven ? 0 : life.failures) + 1 : 0;
+  const isUnasked = phase.next === 'policy';
+  const failures = failed && isUnasked ? (wasProven ? 0 : life.failures) + 1 : 0;
+  const shortRuns = isUnasked && (early || (failed && uptimeMs < SHORT_RUN_MS)) ? life.shortRuns + 1 : 0;
   const next = nextPhase(phase, failures, policy, now);
   const restarts = life.restarts + (next.kind === 'pending' && phase.cause !== 'stopped' ? 1 : 0);
-  return { ...life, phase: next, failures, restarts, previous };
+  return { ...life, phase: next, failures, shortRuns, restarts, previous };
 }
 
 function backoffMs(failures: number, { minMs, maxMs }: Policy['backoff']): number {

@@ -10,6 +10,8 @@ export interface Life {
   readonly restarts: number;
   /** In a row. */
   readonly failures: number;
+  /** Runs in a row that crashed within minutes, or exited 0 before `min_uptime`. Unlike failures, they add no delay. */
+  readonly shortRuns: number;
   readonly previous: Ending | null;
 }
 
@@ -30,7 +32,11 @@ export interface EndingPhase {
   readonly cause: Cause | null;
   readonly since: number;
   readonly forced: boolean;
+  /** It has not been signalled yet, in the hope that it ends by itself. */
+  readonly isSpared?: boolean;
   readonly exit: ProcessExit | null;
+  /** When the main process ended by itself, if that was not at `since`. */
+  readonly exitedAt?: number;
   /** What follows the run. With `policy`, the `restart` key decides. */
   readonly next: 'policy' | 'pending' | 'stopped' | Finished;
 }
@@ -63,12 +69,16 @@ export interface Ending {
   readonly uptimeMs: number;
   readonly wasReady: boolean;
   readonly failed: boolean;
+  /** A worker exited 0 before `min_uptime`, where it was meant to stay up or had put itself in the background. */
+  readonly early?: 'exited' | 'daemonized';
   /** We sent SIGKILL to some of the tree. */
   readonly forced: boolean;
 }
 
 export type LifeEvent =
-  | { readonly type: 'start' | 'stop' | 'replace' | 'kill' | 'tick' | 'ready' | 'healthy' | 'cleared' }
+  | { readonly type: 'start' | 'stop' | 'replace' | 'kill' | 'tick' | 'ready' | 'healthy' }
+  /** `leftChildren`: some of its processes had to be signalled. */
+  | { readonly type: 'cleared'; readonly leftChildren?: boolean }
   /** Ends any run, and leaves the instance as a one-off that has already run. */
   | { readonly type: 'finish'; readonly as: Finished }
   | { readonly type: 'block'; readonly blocked: boolean }
@@ -81,6 +91,7 @@ export const NEW_LIFE: Life = {
   runs: 0,
   restarts: 0,
   failures: 0,
+  shortRuns: 0,
   previous: null,
 };
 
@@ -90,6 +101,10 @@ export interface Policy {
   readonly backoff: Spec['backoff'];
   readonly maxRestarts: number | null;
   readonly stopTimeoutMs: number | null;
+  /** A job or a migration, which is meant to end by itself. */
+  readonly isTask: boolean;
+  /** How long a stop lets a run go on before it signals it. */
+  readonly graceMs: number;
   /** Ready after this long or, when `probed`, given up on. */
   readonly readyMs: number | null;
   readonly probed: boolean;
@@ -98,13 +113,17 @@ export interface Policy {
   readonly lifetime: { readonly ms: number; readonly headStartMs: number; readonly cause: Cause } | null;
 }
 
-export function policyOf(spec: Spec, index: number): Policy {
+export function policyOf(spec: Spec, index: number, isUrgent: boolean): Policy {
   const { ready } = spec;
+  const isTask = spec.job !== null || ready.kind === 'exit';
   return {
     restart: spec.restart,
     backoff: spec.backoff,
     maxRestarts: spec.maxRestarts,
     stopTimeoutMs: spec.stopTimeoutMs,
+    isTask,
+    // An ordinary script catches no signal. One whose author has chosen a signal does.
+    graceMs: isTask && !isUrgent && !spec.isStopSignalGiven ? (spec.stopTimeoutMs ?? Number.POSITIVE_INFINITY) / 2 : 0,
     readyMs: ready.kind === 'after' ? ready.afterMs : ready.timeoutMs,
     probed: ready.kind !== 'after',
     minUptimeMs: spec.minUptimeMs,

@@ -1,10 +1,10 @@
-import { conclude, provenAt } from './ending.ts';
+import { CRASH_LOOP, conclude, outlivedAt, provenAt } from './ending.ts';
 import { type Cause, type EndingPhase, isStarted, type Life, type LifeEvent, type Policy, type Run } from './state.ts';
 
 export interface LifeStep {
   readonly life: Life;
   /** `signal` asks the run's processes to end, and `ended` says that they have. */
-  readonly effect?: 'spawn' | 'ready' | 'signal' | 'kill' | 'ended';
+  readonly effect?: 'spawn' | 'ready' | 'spare' | 'signal' | 'kill' | 'ended';
 }
 
 const NEVER = Number.POSITIVE_INFINITY;
@@ -25,12 +25,11 @@ export function deadlineOf(life: Life, policy: Policy): number | null {
   switch (phase.kind) {
     case 'pending':
       return life.blocked ? null : phase.at;
-    case 'alive': {
-      const earliest = Math.min(...Object.values(milestones(life, phase.run, policy)));
-      return earliest === NEVER ? null : earliest;
-    }
+    case 'alive':
+      return unlessNever(Math.min(...Object.values(milestones(life, phase.run, policy))));
     case 'ending':
-      return phase.forced || policy.stopTimeoutMs === null ? null : phase.since + policy.stopTimeoutMs;
+      if (phase.forced) return null;
+      return unlessNever(phase.since + (phase.isSpared ? policy.graceMs : (policy.stopTimeoutMs ?? NEVER)));
     case 'stopped':
     case 'done':
     case 'failed':
@@ -38,7 +37,15 @@ export function deadlineOf(life: Life, policy: Policy): number | null {
   }
 }
 
-function milestones(life: Life, run: Run, policy: Policy): Record<'ready' | 'stable' | 'proven' | 'end', number> {
+function unlessNever(at: number): number | null {
+  return at === NEVER ? null : at;
+}
+
+function milestones(
+  life: Life,
+  run: Run,
+  policy: Policy,
+): Record<'ready' | 'stable' | 'proven' | 'steady' | 'end', number> {
   const { lifetime } = policy;
   // Instances that started together get unequal first lives, and stay apart from then on.
   const headStartMs = life.previous?.reason === 'max_uptime' ? 0 : (lifetime?.headStartMs ?? 0);
@@ -48,28 +55,39 @@ function milestones(life: Life, run: Run, policy: Policy): Record<'ready' | 'sta
     ready: run.ready ? NEVER : probedSince + (policy.readyMs ?? NEVER),
     stable: run.ready && !run.stable ? run.startedAt + policy.minUptimeMs : NEVER,
     proven: life.failures > 0 ? provenAt(run, policy) : NEVER,
+    steady: life.shortRuns >= CRASH_LOOP ? Math.max(provenAt(run, policy), outlivedAt(life, run, policy)) : NEVER,
     end: lifetime ? run.startedAt + lifetime.ms - headStartMs : NEVER,
   };
 }
 
 function withoutRun(life: Life, event: LifeEvent, now: number): LifeStep {
   if (event.type === 'start' || (event.type === 'replace' && isStarted(life)))
-    return { life: { ...life, failures: 0, phase: { kind: 'pending', at: now } } };
+    return { life: { ...life, failures: 0, shortRuns: 0, phase: { kind: 'pending', at: now } } };
   if (event.type === 'stop' || event.type === 'finish')
-    return { life: { ...life, failures: 0, phase: { kind: event.type === 'finish' ? event.as : 'stopped' } } };
+    return {
+      life: { ...life, failures: 0, shortRuns: 0, phase: { kind: event.type === 'finish' ? event.as : 'stopped' } },
+    };
   if (event.type !== 'tick') return { life };
   const run = { id: life.runs + 1, startedAt: now, ready: false, stable: false, passedHealth: false };
   return { life: { ...life, runs: run.id, phase: { kind: 'alive', run } }, effect: 'spawn' };
 }
 
 function whileAlive(life: Life, run: Run, event: LifeEvent, policy: Policy, now: number): LifeStep {
-  const end = (cause: Cause | null, changes: Partial<EndingPhase> = {}): LifeStep => ({
-    life: {
-      ...life,
-      phase: { kind: 'ending', run, cause, since: now, forced: false, exit: null, next: 'policy', ...changes },
-    },
-    effect: changes.forced ? 'kill' : 'signal',
-  });
+  const end = (cause: Cause | null, changes: Partial<EndingPhase> = {}): LifeStep => {
+    const isSpared = policy.graceMs > 0 && !changes.forced && (cause === 'stopped' || cause === 'memory_limit');
+    const phase: EndingPhase = {
+      kind: 'ending',
+      run,
+      cause,
+      since: now,
+      forced: false,
+      isSpared,
+      exit: null,
+      next: 'policy',
+      ...changes,
+    };
+    return { life: { ...life, phase }, effect: isSpared ? 'spare' : phase.forced ? 'kill' : 'signal' };
+  };
   const withRun = (changes: Partial<Run>): Life => ({ ...life, phase: { kind: 'alive', run: { ...run, ...changes } } });
   switch (event.type) {
     case 'stop':
@@ -90,7 +108,8 @@ function whileAlive(life: Life, run: Run, event: LifeEvent, policy: Policy, now:
       const at = milestones(life, run, policy);
       if (policy.lifetime && now >= at.end) return end(policy.lifetime.cause);
       if (now >= at.ready) return policy.probed ? end('timeout') : { life: withRun({ ready: true }), effect: 'ready' };
-      return { life: { ...withRun({ stable: true }), failures: now >= at.proven ? 0 : life.failures } };
+      const [failures, shortRuns] = [now >= at.proven ? 0 : life.failures, now >= at.steady ? 0 : life.shortRuns];
+      return { life: { ...withRun({ stable: true }), failures, shortRuns } };
     }
     case 'start':
     case 'kill':
@@ -102,7 +121,8 @@ function whileAlive(life: Life, run: Run, event: LifeEvent, policy: Policy, now:
 
 function whileEnding(life: Life, phase: EndingPhase, event: LifeEvent, policy: Policy, now: number): LifeStep {
   const withPhase = (changes: Partial<EndingPhase>): Life => ({ ...life, phase: { ...phase, ...changes } });
-  const kill = (): LifeStep => (phase.forced ? { life } : { life: withPhase({ forced: true }), effect: 'kill' });
+  const kill = (): LifeStep =>
+    phase.forced ? { life } : { life: withPhase({ forced: true, isSpared: false }), effect: 'kill' };
   switch (event.type) {
     case 'start':
       return { life: withPhase({ next: 'pending' }) };
@@ -113,14 +133,18 @@ function whileEnding(life: Life, phase: EndingPhase, event: LifeEvent, policy: P
     case 'finish':
       return { life: withPhase({ next: event.as }) };
     case 'kill':
-    case 'tick':
       return kill();
+    case 'tick':
+      return phase.isSpared ? { life: withPhase({ isSpared: false }), effect: 'signal' } : kill();
     case 'fault':
       return event.kill ? kill() : { life };
     case 'exited':
+      // A run that was never signalled has ended by itself, and only what it left behind is cleared.
+      if (phase.isSpared)
+        return { life: withPhase({ exit: event.exit, exitedAt: now, cause: null, isSpared: false }), effect: 'signal' };
       return { life: withPhase({ exit: phase.exit ?? event.exit }) };
     case 'cleared':
-      return { life: conclude(life, phase, policy, now), effect: 'ended' };
+      return { life: conclude(life, phase, policy, now, event.leftChildren ?? false), effect: 'ended' };
     case 'ready':
     case 'healthy':
     case 'block':
