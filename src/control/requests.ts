@@ -37,7 +37,11 @@ export const REQUESTS = {
   apply: v.object({ env: v.record(v.string(), v.string()), umask: v.number(), programDir }),
   signal: v.object({ signal: v.pipe(v.string(), v.regex(/^SIG[A-Z\d]+$/)), names }),
   /** An attendant takes the job from the caller's setup; a supervisor has its own. */
-  run: v.object({ name: v.string(), callerSetup: v.optional(ofThisVersion<Setup>()) }),
+  run: v.object({
+    name: v.string(),
+    callerSetup: v.optional(ofThisVersion<Setup>()),
+    stderrApart: v.optional(v.boolean()),
+  }),
   /** Stops one run of a job, by what `run` was told. */
   interrupt: v.object({ name: v.string(), serial: v.number(), force: v.boolean() }),
   /** The supervisor exits and leaves its runs to the next. */

@@ -99,7 +99,7 @@ export class ControlServer {
       const caller: Caller = {
         pid,
         tell: (progress) => send(socket, progress),
-        backlogBytes: () => socket.writableLength,
+        backlogBytes: () => (socket.writable ? socket.writableLength : 0),
       };
       send(socket, { result: await this.handlers[name](parseRequest(name, request) as never, caller) });
     } catch (error) {

@@ -1,7 +1,22 @@
+import type { Reason } from './life/state.ts';
 import type { RunStatus, Status } from './status.ts';
 
 type Labels = Readonly<Record<string, string | number>>;
 type Sample = readonly [Labels, number | boolean | null];
+
+/** Prometheus sees no increase in a series that begins at 1, so each is there from the start. */
+const NO_RESTARTS: Readonly<Record<Exclude<Reason, 'stopped'>, 0>> = {
+  exit: 0,
+  signal: 0,
+  spawn_failed: 0,
+  memory_limit: 0,
+  unhealthy: 0,
+  max_uptime: 0,
+  timeout: 0,
+  replaced: 0,
+  killed: 0,
+  unknown: 0,
+};
 
 /** The Prometheus text format. */
 export function renderMetrics({ running, config_changed, workers, jobs, queues, totals }: Status): string {
@@ -15,7 +30,7 @@ export function renderMetrics({ running, config_changed, workers, jobs, queues, 
   const byJob = (pick: (job: Status['jobs'][number]) => Sample[1]): Sample[] =>
     jobs.map((job) => [{ name: job.name }, pick(job)]);
   const byRun = (pick: (run: RunStatus) => Sample[1]): Sample[] => [...byInstance(pick), ...byJob(pick)];
-  const named = Object.entries(totals);
+  const workerNames = [...new Set(workers.map(({ name }) => name))];
   return [
     family('up', 'Whether the supervisor is running.', [[{}, running]]),
     family('config_changed', 'Whether a reload would change something.', [[{}, config_changed]]),
@@ -32,8 +47,10 @@ export function renderMetrics({ running, config_changed, workers, jobs, queues, 
     family(
       'restarts_total',
       'Restarts, by the reason that the previous run ended.',
-      named.flatMap(([name, { restarts }]) =>
-        Object.entries(restarts).map(([reason, count]): Sample => [{ name, reason }, count]),
+      workerNames.flatMap((name) =>
+        Object.entries({ ...NO_RESTARTS, ...totals[name]?.restarts }).map(
+          ([reason, count]): Sample => [{ name, reason }, count],
+        ),
       ),
     ),
     family(
@@ -54,7 +71,7 @@ export function renderMetrics({ running, config_changed, workers, jobs, queues, 
     family(
       'log_dropped_bytes_total',
       'Output that could not be written.',
-      named.map(([name, total]) => [{ name }, total.dropped_log_bytes]),
+      [...workerNames, ...jobs.map(({ name }) => name)].map((name) => [{ name }, totals[name]?.dropped_log_bytes ?? 0]),
     ),
     family(
       'job_running',

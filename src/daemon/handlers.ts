@@ -15,12 +15,12 @@ import { monotonicMs } from '../os/clock.ts';
 import { sendSignal } from '../os/procfs.ts';
 import type { Setup } from '../store/setup.ts';
 import type { Proposal } from './config-source.ts';
-import type { OutputListener } from './instances/output.ts';
+import type { Follower, Output } from './instances/output.ts';
 import type { Supervisor } from './supervisor.ts';
 
 const PROGRESS_MS = 500;
-/** A caller that does not read must not grow the supervisor. The log still has it all. */
-const MOST_BACKLOG_BYTES = 64 * 2 ** 20;
+/** Beyond this, a job waits for the `run` command that reads its output, as it would in a shell's pipe. */
+const MOST_BACKLOG_BYTES = 2 ** 20;
 
 /** Turns each request on the control socket into a command of the machine. */
 export function handlersFor(supervisor: Supervisor): Handlers {
@@ -80,7 +80,8 @@ export function handlersFor(supervisor: Supervisor): Handlers {
       for (const { name, index } of signalled) journal.note(name, `${labelOf(name, index)} gets ${signal} by command`);
       return { signalled: signalled.map(({ name, index }) => labelOf(name, index)) };
     },
-    run: ({ name, callerSetup }, caller) => run(supervisor, name, callerSetup?.value, caller),
+    run: ({ name, callerSetup, stderrApart = false }, caller) =>
+      run(supervisor, name, callerSetup?.value, stderrApart, caller),
     interrupt: ({ name, serial, force }) =>
       machine.ask({ type: 'interrupt', name: parseLabel(name).name, serial, force }).outcome,
     handover() {
@@ -171,6 +172,7 @@ async function run(
   supervisor: Supervisor,
   label: string,
   callerSetup: Setup | undefined,
+  wantsStderrApart: boolean,
   caller: Caller,
 ): Promise<Exit> {
   const { machine, instances, redis } = supervisor;
@@ -183,17 +185,18 @@ async function run(
   }
   const name = borrowed?.spec.name ?? targetsIn(machine.fleet, [label])[0]?.name ?? label;
 
-  let missedBytes = 0;
-  let listeners: Set<OutputListener> | undefined;
-  const listener: OutputListener = (lines, stream) => {
-    if (caller.backlogBytes() < MOST_BACKLOG_BYTES) caller.tell({ output: lines.toString('latin1'), stream });
-    else missedBytes += lines.length;
+  let output: Output | undefined;
+  const follower: Follower = {
+    wantsStderrApart,
+    write: (bytes, stream) => caller.tell({ output: bytes.toString('latin1'), stream }),
+    isBackedUp: () => caller.backlogBytes() > MOST_BACKLOG_BYTES,
   };
   const { exit } = await command(supervisor, { type: 'run', name, borrowed }, caller, (key) => {
-    listeners = instances.outputOf(key).listeners.add(listener);
+    output = instances.outputOf(key);
+    output.follower = follower;
     caller.tell({ began: { serial: key.serial } });
-  }).finally(() => listeners?.delete(listener));
-  const log = groupOf(machine.fleet, name)?.definition.spec.log.file;
-  if (missedBytes > 0) caller.tell({ note: `${missedBytes} bytes came faster than they were read; see ${log}` });
+  }).finally(() => {
+    if (output?.follower === follower) output.follower = null;
+  });
   return exit as Exit;
 }

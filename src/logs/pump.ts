@@ -8,6 +8,7 @@ const NOTHING: Buffer = Buffer.alloc(0);
 const MOST_LEFT_BYTES = 4096;
 const MOST_LINE_BYTES = 2 ** 20;
 const UNFINISHED_MS = 1000;
+const BACKED_UP_MS = 5;
 /** More than a pipe holds: a child that was left running may write for ever. */
 const MOST_DRAIN_ROUNDS = 64;
 
@@ -25,8 +26,10 @@ export class Pump {
 
   constructor(
     readonly fifo: Fifo,
-    /** The buffer is valid only during the call. */
-    private readonly deliver: (lines: Buffer) => void,
+    /** The buffer is valid only during the call. `isCut`: its last newline is ours, not the writer's. */
+    private readonly deliver: (lines: Buffer, isCut: boolean) => void,
+    /** While it is true, output stays in the pipe, so that the writer waits. */
+    private readonly isBackedUp: () => boolean,
   ) {
     this.readability = watchReadable(fifo.fd, () => this.pump());
   }
@@ -49,6 +52,11 @@ export class Pump {
   }
 
   private pump(): void {
+    if (this.isBackedUp()) {
+      this.setPaused(true);
+      this.timer = setTimeout(() => this.pump(), BACKED_UP_MS);
+      return;
+    }
     const overdue = this.unfinishedSince !== null && monotonicMs() - this.unfinishedSince >= UNFINISHED_MS;
     const result = this.take(overdue);
     if (overdue && this.unfinishedSince !== null) this.endLine(wholeCharacters(this.carried));
@@ -62,6 +70,7 @@ export class Pump {
     if (end > 0) {
       this.deliver(
         this.carried.length > 0 ? Buffer.concat([this.carried, data.subarray(0, end)]) : data.subarray(0, end),
+        false,
       );
       this.fifo.skip(end);
       this.carried = NOTHING;
@@ -77,7 +86,7 @@ export class Pump {
   }
 
   private endLine(length: number): void {
-    if (length > 0) this.deliver(Buffer.concat([this.carried.subarray(0, length), NEWLINE]));
+    if (length > 0) this.deliver(Buffer.concat([this.carried.subarray(0, length), NEWLINE]), true);
     this.carried = Buffer.from(this.carried.subarray(length));
     this.unfinishedSince = null;
   }
@@ -85,13 +94,17 @@ export class Pump {
   /** A pipe with an unfinished line is always readable, so it is looked at by timer, ever less often. */
   private waitFor(what: 'data' | 'newline'): void {
     const pause = what === 'newline';
+    this.setPaused(pause);
+    if (this.unfinishedSince === null) return;
+    const waitedMs = monotonicMs() - this.unfinishedSince;
+    this.timer = setTimeout(() => this.pump(), pause ? Math.min(waitedMs, 50) : UNFINISHED_MS - waitedMs);
+  }
+
+  private setPaused(pause: boolean): void {
     if (pause && !this.paused) this.readability.pause();
     if (!pause && this.paused) this.readability.resume();
     this.paused = pause;
     clearTimeout(this.timer);
-    if (this.unfinishedSince === null) return;
-    const waitedMs = monotonicMs() - this.unfinishedSince;
-    this.timer = setTimeout(() => this.pump(), pause ? Math.min(waitedMs, 50) : UNFINISHED_MS - waitedMs);
   }
 }
 

@@ -1,5 +1,5 @@
 import { closeSync, constants, fchownSync, openSync, readSync } from 'node:fs';
-import { fcntl, lastError, libc } from './libc.ts';
+import { close, fcntl, lastError, libc } from './libc.ts';
 import { openPipe } from './pipe.ts';
 
 const mkfifo = libc('int mkfifo(const char *path, unsigned int mode)');
@@ -7,31 +7,68 @@ const tee = libc('long tee(int from, int to, size_t length, unsigned int flags)'
 const splice = libc(
   'long splice(int from, void *fromOffset, int to, void *toOffset, size_t length, unsigned int flags)',
 );
+const F_DUPFD = 0;
 const F_SETPIPE_SZ = 1031;
+const F_GETPIPE_SZ = 1032;
+/** Shell scripts use the descriptors below this for their own redirections. */
+const LOWEST_READER_FD = 10;
 const SPLICE_F_NONBLOCK = 2;
 /** With its timestamps a chunk stays under 128 KB. Larger strings each get fresh pages from V8, at a third of the speed. */
 const PEEK_BYTES = 64 * 1024;
 
+export interface RunEnds {
+  readonly writer: number;
+  readonly reader: number;
+  close(): void;
+}
+
 /**
- * A named pipe that a run writes to. Both sides hold it read-write, so the run never sees EPIPE and
+ * A named pipe that a run writes to. The run holds a read end too, so it never sees EPIPE and
  * the next supervisor reads on where a killed one stopped.
  */
 export class Fifo {
   readonly fd: number;
 
-  constructor(path: string, capacityBytes: number) {
+  constructor(path: string) {
     if (mkfifo(path, 0o600) !== 0) {
       const code = lastError();
       if (code !== 'EEXIST') throw new Error(`cannot create ${path}: ${code}`);
     }
     this.fd = openSync(path, constants.O_RDWR | constants.O_NONBLOCK);
+  }
+
+  resize(capacityBytes: number): void {
     fcntl(this.fd, F_SETPIPE_SZ, capacityBytes);
   }
 
-  /** Opened anew, or the run's stdout would be non-blocking too. Its owner can open /dev/stdout. */
-  openForRun(owner: { uid: number; gid: number } | null): number {
+  /** The kernel refuses while the pipe holds more than that. */
+  shrinkTo(capacityBytes: number): void {
+    if (fcntl(this.fd, F_GETPIPE_SZ, 0) > capacityBytes) this.resize(capacityBytes);
+  }
+
+  /**
+   * `writer` is write-only, as programs take a readable stdout for one whose reader has gone. Any process that is
+   * spawned before `close` inherits `reader`. The owner can open /dev/stdout.
+   */
+  openForRun(owner: { uid: number; gid: number } | null): RunEnds {
     if (owner && process.geteuid?.() === 0) fchownSync(this.fd, owner.uid, owner.gid);
-    return openSync(`/proc/self/fd/${this.fd}`, constants.O_RDWR);
+    const path = `/proc/self/fd/${this.fd}`;
+    const opened = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
+    try {
+      const writer = openSync(path, constants.O_WRONLY);
+      // Unlike what Node opens, a duplicate stays open across exec.
+      const reader = fcntl(opened, F_DUPFD, LOWEST_READER_FD);
+      return {
+        writer,
+        reader,
+        close() {
+          closeSync(writer);
+          close(reader);
+        },
+      };
+    } finally {
+      closeSync(opened);
+    }
   }
 
   /** What is waiting, left in the pipe. Valid until the next peek of any pipe. */

@@ -108,7 +108,8 @@ describe('commands', { concurrency: 3 }, () => {
     for (const lock of ['deploy.lock', 'other.lock'])
       assert.equal(spawnSync('flock', ['-n', project.path(lock), 'true']).status, 0);
     const { pid } = await project.worker('a');
-    assert.equal(spawnSync('ls', [`/proc/${pid}/fd`], { encoding: 'utf8' }).stdout, '0\n1\n2\n');
+    // The fourth is the read end of its own output.
+    assert.match(spawnSync('ls', ['-v', `/proc/${pid}/fd`], { encoding: 'utf8' }).stdout, /^0\n1\n2\n\d\d\n$/);
     assert.match(readProc(pid, 'status'), /SigBlk:\s+0+\nSigIgn:\s+0+\n/);
     assert.equal(environmentOf(pid).NODE_OPTIONS, '--no-warnings');
   });

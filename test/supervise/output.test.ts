@@ -1,8 +1,11 @@
 import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
+import { generateKeyPairSync, randomBytes } from 'node:crypto';
 import { readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { describe, test } from 'node:test';
-import { kill } from '../support/processes.ts';
+import { isAlive, kill, readProc } from '../support/processes.ts';
 import { createProject } from '../support/project.ts';
+import { releasedCli } from '../support/released.ts';
 import { until } from '../support/until.ts';
 import { sleeper } from '../support/workers.ts';
 
@@ -102,4 +105,87 @@ describe('output', { concurrency: 2 }, () => {
       assert.equal((await supervisor.done).code, 0);
     });
   }
+
+  test('stdout and stderr are write-only, so asyncio does not take them for closed', async (t) => {
+    const script = `import asyncio, fcntl, os, sys
+async def main():
+    pipe, _ = await asyncio.get_running_loop().connect_write_pipe(asyncio.Protocol, sys.stdout)
+    for line in [b"unfinished ", b"line\\n", b"%d %d\\n" % tuple(fcntl.fcntl(fd, fcntl.F_GETFL) & 3 for fd in (1, 2))]:
+        pipe.write(line)
+        await asyncio.sleep(0.1)
+asyncio.run(main())`;
+    const a = once(['/usr/bin/python3', '-c', script], { log: { file: 'out', stderr_file: 'err' } });
+    const project = createProject(t, { workers: { a } });
+    await project.start();
+    await finished(project);
+    assert.deepEqual(project.lines('out').map(textOf), ['unfinished line', '1 1']);
+  });
+
+  const WRITER = `import os, sys, time
+if sys.argv[1] == "closes": os.closerange(3, 65536)
+print("up")
+while not os.path.exists("go"): time.sleep(0.02)
+print("out"); print("err", file=sys.stderr)
+open("written", "w"); time.sleep(1000)`;
+  for (const how of ['keeps', 'closes', 'released']) {
+    const who = how === 'released' ? 'of the released version' : `that ${how} its other descriptors`;
+    test(`a worker ${who} writes on while the supervisor is dead`, async (t) => {
+      const log = { file: 'out', stderr_file: 'err' };
+      const a = { command: ['/usr/bin/python3', '-c', WRITER, how], ready: { log: 'up' }, log };
+      const project = createProject(t, { workers: { a } });
+      const options = how === 'released' ? releasedCli() : {};
+      await project.start(options);
+      const [pid] = await project.pids(options);
+      const standIns = readdirSync('/proc').filter((other) => readProc(other, 'cmdline').endsWith(`done\0${pid}\0`));
+      assert.equal(standIns.length, how === 'closes' ? 1 : 0);
+      await project.killSupervisor(options);
+      project.write('go', '');
+      await until(() => project.exists('written'));
+      await project.ok(['watchdog']);
+      await until(() => project.lines('out').map(textOf).at(-1) === 'out' && project.lines('err').length === 1);
+      assert.deepEqual(await project.pids(), [pid]);
+      await project.ok(['stop']);
+      await until(() => !standIns.some(isAlive));
+    });
+  }
+
+  test('the pipes stay within 16 MB through a reload, and an adoption without the stored config', async (t) => {
+    const deaf = (instances) => sleeper({ command: 'trap "" TERM; exec sleep 1000', instances });
+    const project = createProject(t, { workers: { a: deaf(16) } });
+    const SUM = 'import fcntl, sys; print(sum(fcntl.fcntl(open(f"/proc/{p}/fd/1"), 1032) for p in sys.argv[1:]))';
+    const megabytes = (pids) => Number(execFileSync('/usr/bin/python3', ['-c', SUM, ...pids])) / 2 ** 20;
+    await project.start();
+    assert.equal(megabytes(await project.pids()), 16);
+    project.configure({ workers: { a: deaf(32) } });
+    await project.ok(['reload']);
+    const [pids, { state_dir }] = [await project.pids(), await project.status()];
+    assert.equal(megabytes(pids), 16);
+    await project.killSupervisor();
+    for (const file of ['setup.json', 'state.json']) rmSync(`${state_dir}/private/${file}`);
+    project.configure({ workers: { a: sleeper(), b: sleeper() } });
+    await project.ok(['stop', 'b']);
+    assert.ok(megabytes(pids) <= 16);
+  });
+
+  test("run passes on a job's bytes exactly, to a slow reader too, and keeps its stderr out of them", async (t) => {
+    const command = `printf 'a\\342'; echo warning >&2; sleep 1.3; cat bytes; head -c 20000000 /dev/zero`;
+    const bytes = randomBytes(3e6);
+    const jobs = { dump: { command, log: { file: '/dev/null' } }, both: { command: 'echo 1; echo 2 >&2; printf 3' } };
+    const project = createProject(t, { jobs }, { bytes });
+    const { stderr } = await project.ok(['run', 'dump'], { wrap: ['sh', '-c', '"$@" | (sleep 3; cat > copy)', '-'] });
+    const expected = Buffer.concat([Buffer.from([97, 0o342]), bytes, Buffer.alloc(2e7)]);
+    assert.ok(readFileSync(project.path('copy')).equals(expected));
+    assert.equal(stderr, 'warning\n');
+    assert.equal((await project.ok(['run', 'both'], { wrap: ['sh', '-c', '"$@" 2>&1', '-'] })).stdout, '1\n2\n3');
+  });
+
+  test('the last output is masked before it is cut, also where a pause splits a secret', async (t) => {
+    const key = generateKeyPairSync('rsa', { modulusLength: 4096 }).privateKey.export({ type: 'pkcs8', format: 'pem' });
+    const command = 'seq 5000; head -n -3 key.pem; printf "\\ncorrect-"; sleep 1.3; echo horse; exit 1';
+    const a = once(command, { env: { API_TOKEN: 'correct-horse' } });
+    const project = createProject(t, { workers: { a } }, { 'key.pem': key });
+    await project.cli(['start', '-d']);
+    await finished(project);
+    assert.deepEqual((await project.exits('a'))[0].output.slice(-4), ['5000', '***', '', '***']);
+  });
 });

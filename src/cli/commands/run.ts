@@ -1,3 +1,4 @@
+import { fstatSync } from 'node:fs';
 import type { Command } from 'commander';
 import { version } from '../../../package.json';
 import { type Client, unlessItLeft } from '../../client/client.ts';
@@ -53,7 +54,7 @@ async function tryRun(client: Client, name: string): Promise<Exit | undefined> {
     write(stream, stream.isTTY ? plainText(bytes.toString()) : bytes);
   };
   const callerSetup = role === 'attending' ? { version, value: await ownSetup() } : undefined;
-  return client.call('run', { name, callerSetup }, { onProgress }).catch((error) => {
+  return client.call('run', { name, callerSetup, stderrApart: !isSameFile(1, 2) }, { onProgress }).catch((error) => {
     if (!hasBegun) return unlessItLeft(error);
     throw noAnswerOf(error)
       ? new Failure(
@@ -61,6 +62,12 @@ async function tryRun(client: Client, name: string): Promise<Exit | undefined> {
         )
       : error;
   });
+}
+
+/** Where both streams go to one place, the job gets one pipe for them, which keeps their order. */
+function isSameFile(fd: number, otherFd: number): boolean {
+  const [one, other] = [fstatSync(fd), fstatSync(otherFd)];
+  return one.dev === other.dev && one.ino === other.ino;
 }
 
 function passOnInterrupts(client: Client, name: string, serial: number): void {

@@ -32,14 +32,15 @@ export interface InstancesContext extends Pick<RunContext, 'processes' | 'errand
 /** Carries out the effects that are about an instance, with its pipes, its timer and the processes of its run. */
 export class Instances {
   private readonly held = new Map<number, Held>();
-  private pipeCapacityBytes = fifoCapacity(1);
+  private configuredPipes = 1;
 
   constructor(private readonly context: InstancesContext) {}
 
   /** Shares the room in pipes among the processes of a config. */
   configure(specs: readonly Spec[]): void {
     const pipesOf = (spec: Spec): number => mostInstances(spec) * (spec.log.stderrFile === null ? 1 : 2);
-    this.pipeCapacityBytes = fifoCapacity(specs.reduce((sum, spec) => sum + pipesOf(spec), 0));
+    this.configuredPipes = specs.reduce((sum, spec) => sum + pipesOf(spec), 0);
+    for (const { pipes } of this.held.values()) pipes.shrink();
   }
 
   runOf({ serial }: InstanceKey): Run | null {
@@ -129,12 +130,10 @@ export class Instances {
     const output = new Output(journal, name, labelOf(name, index), (bytes) => tell({ type: 'dropped', name, bytes }));
     const held: Held = {
       ...{ key, index, output, processes, errands, installation, run: null, log: null, tickAt: null, timer: undefined },
-      pipes: new Pipes(
-        pipesDir,
-        key,
-        () => this.pipeCapacityBytes,
-        (lines, stream) => held.log && output.deliver(lines, stream, held.log),
-      ),
+      pipes: new Pipes(pipesDir, key, () => fifoCapacity(Math.max(this.configuredPipes, this.held.size)), {
+        deliver: (lines, stream, isCut) => held.log && output.deliver(lines, stream, isCut, held.log),
+        isBackedUp: () => output.follower?.isBackedUp() ?? false,
+      }),
       report: (mark, fact) => tell({ ...fact, key, mark }),
     };
     this.held.set(serial, held);

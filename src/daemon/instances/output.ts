@@ -5,14 +5,25 @@ import { monotonicMs } from '../../os/clock.ts';
 import type { Journal } from '../journal.ts';
 import type { Stream } from './pipes.ts';
 
-export type OutputListener = (lines: Buffer, stream: Stream) => void;
+/** Gets the bytes exactly as the run wrote them. The buffer is valid only during the call. */
+export type OutputListener = (bytes: Buffer, stream: Stream) => void;
 
-const TAIL_BYTES = 2048;
-const TAIL_LINES = 20;
+/** The `run` command that a job's output goes to. */
+export interface Follower {
+  readonly write: OutputListener;
+  readonly wantsStderrApart: boolean;
+  isBackedUp(): boolean;
+}
+
+/** More is kept than shown, so that a secret is hidden before it is cut. The longest PEM keys have 6.5 KB. */
+const TAIL_BYTES = 10 * 1024;
+const SHOWN_BYTES = 2048;
+const SHOWN_LINES = 20;
 
 /** Where one instance's output goes: the log, the screen, and whoever listens. */
 export class Output {
   readonly listeners = new Set<OutputListener>();
+  follower: Follower | null = null;
   lastAt = 0;
   private readonly labelBytes: string;
   private tail = '';
@@ -31,12 +42,16 @@ export class Output {
     this.tail = '';
   }
 
-  deliver(lines: Buffer, stream: Stream, log: LogSpec): void {
+  deliver(lines: Buffer, stream: Stream, isCut: boolean, log: LogSpec): void {
     this.store(lines, (stream === 'stderr' && log.stderrFile) || log.file, log);
     this.journal.screen?.show(this.label, lines);
-    for (const listener of this.listeners) listener(lines, stream);
-    const latest = lines.toString('latin1', Math.max(0, lines.length - TAIL_BYTES));
-    this.tail = latest.length === TAIL_BYTES ? latest : (this.tail + latest).slice(-TAIL_BYTES);
+    const bytes = isCut ? lines.subarray(0, -1) : lines;
+    this.follower?.write(bytes, stream);
+    for (const listener of this.listeners) listener(bytes, stream);
+    const latest = bytes.toString('latin1', Math.max(0, bytes.length - TAIL_BYTES));
+    this.tail = latest.length === TAIL_BYTES ? latest : this.tail + latest;
+    // Cutting copies it, so that is not done for each line.
+    if (this.tail.length > TAIL_BYTES + SHOWN_BYTES) this.tail = this.tail.slice(-TAIL_BYTES);
     this.lastAt = monotonicMs();
   }
 
@@ -44,9 +59,10 @@ export class Output {
   lastLines(env: Environment): string[] {
     if (this.tail === '') return [];
     const text = hideSecrets(Buffer.from(this.tail, 'latin1').toString(), env);
-    const lines = text.split('\n').slice(0, -1);
-    const isCut = this.tail.length === TAIL_BYTES && lines.length > 1;
-    return lines.slice(isCut ? 1 : 0).slice(-TAIL_LINES);
+    const hidden = Buffer.from(text);
+    const lines = hidden.subarray(-SHOWN_BYTES).toString().replace(/\n$/, '').split('\n');
+    const isCut = (hidden.length > SHOWN_BYTES || this.tail.length >= TAIL_BYTES) && lines.length > 1;
+    return lines.slice(isCut ? 1 : 0).slice(-SHOWN_LINES);
   }
 
   private store(lines: Buffer, path: string, log: LogSpec): void {

@@ -1,26 +1,39 @@
-import { closeSync, existsSync, mkdirSync, renameSync, rmSync } from 'node:fs';
+import { existsSync, mkdirSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { codeOf } from '../../core/failure.ts';
 import type { InstanceKey } from '../../core/fleet/state.ts';
-import type { Spec } from '../../core/spec.ts';
+import type { Account } from '../../core/spec.ts';
 import { Pump } from '../../logs/pump.ts';
-import { Fifo } from '../../os/fifo.ts';
-import type { ProcessId } from '../../os/procfs.ts';
+import { monotonicMs } from '../../os/clock.ts';
+import { Fifo, type RunEnds } from '../../os/fifo.ts';
+import { type ProcessId, readDescriptor } from '../../os/procfs.ts';
 import { pipeName, stderrPipeName } from '../../store/pipes.ts';
+import { startStandIn } from './stand-in.ts';
 
 export type Stream = 'stdout' | 'stderr';
+
+export interface Sink {
+  /** `isCut`: the last newline is not the run's own. */
+  deliver(lines: Buffer, stream: Stream, isCut: boolean): void;
+  isBackedUp(): boolean;
+}
+
+const READER_CHECK_MS = 1000;
 
 /** The FIFOs of one instance. They serve one run after another, and their name records the latest. */
 export class Pipes {
   private stdout: Pump | null = null;
   private stderr: Pump | null = null;
   private path = '';
+  /** The read ends that the run has inherited, until it is seen without them. */
+  private inherited: { pid: number; readers: readonly number[]; checkedAt: number } | null = null;
+  private releaseStandIn: (() => void) | null = null;
 
   constructor(
     private readonly dir: string,
     private readonly key: InstanceKey,
     private readonly capacityBytes: () => number,
-    private readonly deliver: (lines: Buffer, stream: Stream) => void,
+    private readonly sink: Sink,
   ) {}
 
   adopt(path: string): void {
@@ -30,7 +43,12 @@ export class Pipes {
   }
 
   /** Records the run, and lends the descriptors for its stdout and stderr. */
-  lend(mark: number, { user, log }: Spec, spawn: (stdout: number, stderr: number) => ProcessId | null): void {
+  lend(
+    mark: number,
+    user: Account | null,
+    hasOwnStderr: boolean,
+    spawn: (stdout: number, stderr: number) => ProcessId | null,
+  ): void {
     // A FIFO that someone has deleted records nothing, so it makes way for a new one.
     if (this.stdout && !this.record(mark, null)) this.close();
     if (!this.stdout) {
@@ -38,17 +56,45 @@ export class Pipes {
       this.path = this.pathFor(mark, null);
       this.stdout = this.open(this.path, 'stdout');
     }
-    if (log.stderrFile !== null) this.stderr ??= this.open(this.stderrPath, 'stderr');
+    if (hasOwnStderr) this.stderr ??= this.open(this.stderrPath, 'stderr');
 
-    const lent = [this.stdout.fifo.openForRun(user)];
+    const lent: RunEnds[] = [];
     try {
-      if (log.stderrFile !== null && this.stderr) lent.push(this.stderr.fifo.openForRun(user));
-      const [stdout = 0, stderr = stdout] = lent;
+      for (const { fifo } of hasOwnStderr && this.stderr ? [this.stdout, this.stderr] : [this.stdout]) {
+        fifo.resize(this.capacityBytes());
+        lent.push(fifo.openForRun(user));
+      }
+      const [stdout = 0, stderr = stdout] = lent.map(({ writer }) => writer);
       const main = spawn(stdout, stderr);
       if (main) this.record(mark, main);
+      this.inherited = main && { pid: main.pid, readers: lent.map(({ reader }) => reader), checkedAt: 0 };
     } finally {
-      for (const fd of lent) closeSync(fd);
+      for (const ends of lent) ends.close();
     }
+  }
+
+  /** A program that closes all that it inherits, as ssh does, would get EPIPE if the supervisor died. */
+  ensureReader(): void {
+    if (!this.inherited) return;
+    const { pid, readers } = this.inherited;
+    this.inherited.checkedAt = monotonicMs();
+    const isPipe = (fd: number): boolean => readDescriptor(pid, fd)?.includes(`/${this.key.name},`) ?? false;
+    if (readers.every(isPipe) || ![1, 2].some(isPipe)) return;
+    this.inherited = null;
+    const lent = [this.stdout, this.stderr].flatMap((pump) => pump?.fifo.openForRun(null) ?? []);
+    this.releaseStandIn = startStandIn(pid);
+    for (const ends of lent) ends.close();
+  }
+
+  endRun(): void {
+    this.releaseStandIn?.();
+    this.releaseStandIn = null;
+    this.inherited = null;
+  }
+
+  /** Gives up the room that is beyond its share. */
+  shrink(): void {
+    for (const pump of [this.stdout, this.stderr]) pump?.fifo.shrinkTo(this.capacityBytes());
   }
 
   drain(): void {
@@ -85,7 +131,11 @@ export class Pipes {
   }
 
   private open(path: string, stream: Stream): Pump {
-    return new Pump(new Fifo(path, this.capacityBytes()), (lines) => this.deliver(lines, stream));
+    const deliver = (lines: Buffer, isCut: boolean): void => {
+      if (this.inherited && monotonicMs() - this.inherited.checkedAt > READER_CHECK_MS) this.ensureReader();
+      this.sink.deliver(lines, stream, isCut);
+    };
+    return new Pump(new Fifo(path), deliver, this.sink.isBackedUp);
   }
 
   private pathFor(mark: number, main: ProcessId | null): string {

@@ -50,7 +50,7 @@ export class Run {
 
   /** `launch` is the cause if there is nothing to start. */
   spawn(wanted: Definition, launch: Launch | string): void {
-    const { processes, pipes } = this.context;
+    const { processes, pipes, output } = this.context;
     const definition = typeof launch === 'string' ? wanted : launch.definition;
     const { spec } = definition;
     this.definition = definition;
@@ -58,7 +58,8 @@ export class Run {
     try {
       if (typeof launch === 'string') throw new Error(launch);
       const { argv, cwd, env } = launch;
-      pipes.lend(this.tree.mark, spec, (stdout, stderr) => {
+      const hasOwnStderr = spec.log.stderrFile !== null || output.follower?.wantsStderrApart === true;
+      pipes.lend(this.tree.mark, spec.user, hasOwnStderr, (stdout, stderr) => {
         const request = { argv, cwd, env, user: spec.user, stdio: ['ignore', stdout, stderr] as const };
         const child = processes.start(this.tree, request, { exited: (status) => this.exited(status), failed });
         return this.tree.members.get(child?.pid ?? 0) ?? null;
@@ -103,6 +104,7 @@ export class Run {
   /** Starts and stops checks. */
   watch({ definition, check, samplesMemory }: Pick<Watch, 'definition' | 'check' | 'samplesMemory'>): void {
     this.definition = definition;
+    this.context.pipes.ensureReader();
     this.context.processes.sampleEachSecond(this.sampleMemory, samplesMemory);
     if (isEqual(check, this.check?.of ?? null)) return;
     this.check?.control.abort();
@@ -129,6 +131,7 @@ export class Run {
   }
 
   close(): void {
+    this.context.pipes.endRun();
     this.stopWatchingExit();
     this.check?.control.abort();
     this.context.processes.sampleEachSecond(this.sampleMemory, false);
