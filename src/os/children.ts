@@ -5,11 +5,15 @@ import { libc } from './libc.ts';
 export type WaitStatus =
   { readonly kind: 'exit'; readonly code: number } | { readonly kind: 'signal'; readonly signal: string };
 
+type TraceListener = (signal: number, isEvent: boolean) => void;
+
 const waitpid = libc('int waitpid(int pid, void *status, int options)');
 const WNOHANG = 1;
+const STOPPED = 0x7f;
 const FIRST_REALTIME_SIGNAL = 34;
 const status = new Int32Array(1);
 const listeners = new Map<number, (status: WaitStatus) => void>();
+const traced = new Map<number, TraceListener>();
 let nodeChildren = 0;
 
 /**
@@ -56,20 +60,30 @@ export async function sparingNodeChildren<Result>(work: () => Promise<Result>): 
   }
 }
 
+/** The stops of a process that we trace come through `waitpid` too. */
+export function onTraceStop(pid: number, listener: TraceListener | null): void {
+  if (listener) traced.set(pid, listener);
+  else traced.delete(pid);
+}
+
 export function reap(): void {
-  if (nodeChildren > 0) for (const pid of [...listeners.keys()]) reapOne(pid);
+  if (nodeChildren > 0) for (const pid of [...listeners.keys(), ...traced.keys()]) reapOne(pid);
   else while (reapOne(-1));
 }
 
-function reapOne(which: number): boolean {
+export function reapOne(which: number): boolean {
   const pid = waitpid(which, status, WNOHANG);
-  if (pid > 0) report(pid, decode(status[0] ?? 0));
-  return pid > 0;
+  if (pid <= 0) return false;
+  const raw = status[0] ?? 0;
+  if ((raw & 0xff) === STOPPED) traced.get(pid)?.((raw >> 8) & 0xff, raw >> 16 !== 0);
+  else report(pid, decode(raw));
+  return true;
 }
 
 function report(pid: number, ended: WaitStatus): void {
   const listener = listeners.get(pid);
   listeners.delete(pid);
+  traced.delete(pid);
   listener?.(ended);
 }
 

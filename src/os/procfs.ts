@@ -1,7 +1,9 @@
 import {
   type BigIntStats,
   closeSync,
+  constants,
   existsSync,
+  lstatSync,
   openSync,
   readdirSync,
   readFileSync,
@@ -19,6 +21,7 @@ export interface ProcessId {
 export interface ProcessInfo extends ProcessId {
   readonly parent: number;
   readonly session: number;
+  readonly hasTerminal: boolean;
   /** A zombie, for which `kill(pid, 0)` still succeeds. */
   readonly dead: boolean;
 }
@@ -66,6 +69,7 @@ export function readProcess(pid: number): ProcessInfo | null {
     pid,
     parent: Number(fields[1]),
     session: Number(fields[3]),
+    hasTerminal: fields[4] !== '0',
     startTime: Number(fields[19]),
     // A process whose first thread has ended shows as a zombie while the others work.
     dead: (fields[0] === 'Z' || fields[0] === 'X') && Number(fields[17]) <= 1,
@@ -93,6 +97,23 @@ export function readDescriptor(pid: number, fd: number | string): string | null 
 
 export function listDescriptors(pid: number): number[] {
   return unlessGone(() => readdirSync(`/proc/${pid}/fd`).map(Number)) ?? [];
+}
+
+/** What it has open to read and to write, other than sockets and devices, each with its descriptor. */
+export function readOpenFiles(pid: number): Record<'reads' | 'writes', Map<string, number>> {
+  const [reads, writes] = [new Map<string, number>(), new Map<string, number>()];
+  for (const fd of listDescriptors(pid).sort((a, b) => b - a)) {
+    const target = readDescriptor(pid, fd);
+    if (!target || !/^(pipe:|\/(?!dev\/(?!shm)))/.test(target)) continue;
+    // The link's own mode tells how the file was opened.
+    const mode = unlessGone(() => lstatSync(`/proc/${pid}/fd/${fd}`).mode) ?? 0;
+    (mode & constants.S_IWUSR ? writes : reads).set(target, fd);
+  }
+  return { reads, writes };
+}
+
+export function isFifo(pid: number, fd: number): boolean {
+  return unlessGone(() => statSync(`/proc/${pid}/fd/${fd}`).isFIFO()) ?? false;
 }
 
 export function uidOf(pid: number): number {

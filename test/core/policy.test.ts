@@ -8,31 +8,9 @@ import { NO_INCIDENTS, raise } from '../../src/core/incidents.ts';
 import { addSample, newTrace, trendOf } from '../../src/core/memory-trend.ts';
 import { hidePasswords } from '../../src/core/secrets.ts';
 import { plainText } from '../../src/core/text.ts';
-import { dueForSignal, mayBeReused } from '../../src/core/tree.ts';
+import { mayBeReused } from '../../src/core/tree.ts';
 
 const holds = (...args) => fc.assert(fc.property(...args), { seed: 3, numRuns: 300 });
-
-test('a stop reaches every member of a tree, and none before its ancestors are gone', () => {
-  holds(fc.array(fc.nat(), { maxLength: 20 }), (parents) => {
-    const members = new Map(
-      parents.map((choice, index) => [index + 1, { pid: index + 1, parent: choice % (index + 1) }]),
-    );
-    while (members.size > 0) {
-      const due = dueForSignal(members, () => null);
-      assert.ok(due.length > 0 && due.every(({ parent }) => !members.has(parent)));
-      members.delete(due[0].pid);
-    }
-  });
-});
-
-test('a stop passes through wrapping shells, but not to a helper that the worker started through one', () => {
-  const kinds = ['launcher', 'shell', null, 'shell', null];
-  const members = new Map(kinds.map((_, index) => [index + 1, { pid: index + 1, parent: index }]));
-  assert.deepEqual(
-    dueForSignal(members, ({ pid }) => kinds[pid - 1]).map(({ pid }) => pid),
-    [1, 3],
-  );
-});
 
 test('every pid that was handed out between two readings counts as possibly reused', () => {
   const RING = 32_768;

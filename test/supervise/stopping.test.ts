@@ -89,7 +89,7 @@ describe('stopping', { concurrency: 3 }, () => {
     timeout: `timeout 999 ${HOLDER}`,
   };
   for (const [name, command] of Object.entries(wrappers)) {
-    for (const signal of name === 'timeout' ? ['SIGTERM'] : ['SIGTERM', 'SIGINT']) {
+    for (const signal of ['SIGTERM', 'SIGINT']) {
       test(`a worker under ${name} hears ${signal}, and is waited for`, async (t) => {
         const files = {
           'package.json': JSON.stringify({ scripts: { start: HOLDER } }),
@@ -106,9 +106,7 @@ describe('stopping', { concurrency: 3 }, () => {
         await until(() => stop.stdout.includes('waiting for') && eventsOf(project, 'a.0').includes(signal));
         project.write('finish', '');
         assert.equal((await stop.done).code, 0);
-        const events = eventsOf(project, 'a.0');
-        // timeout(1) signals both its child and its group.
-        assert.deepEqual(name === 'timeout' ? [...new Set(events)] : events, ['began', signal, 'finished']);
+        assert.deepEqual(eventsOf(project, 'a.0'), ['began', signal, 'finished']);
         assert.deepEqual(project.processes(), []);
       });
     }

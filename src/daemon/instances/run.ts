@@ -87,6 +87,7 @@ export class Run {
     processes.sweeper.clear(this.tree, {
       signal,
       onlyMain,
+      timeoutMs: this.definition?.spec.stopTimeoutMs ?? null,
       signalled: () => this.report({ type: 'signalled', processes: [...this.tree.signalled] }),
       cleared: () => {
         pipes.drain();

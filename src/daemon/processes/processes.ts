@@ -54,7 +54,14 @@ export class Processes {
     const pid = child?.pid;
     if (pid === undefined) return child;
     // With `hidepid`, a setuid program is hidden even from its parent.
-    const main = readProcess(pid) ?? { pid, startTime: 0, parent: process.pid, session: pid, dead: false };
+    const main = readProcess(pid) ?? {
+      pid,
+      startTime: 0,
+      parent: process.pid,
+      session: pid,
+      hasTerminal: false,
+      dead: false,
+    };
     this.tracker.setMain(tree, main, true);
     return child;
   }

@@ -1,13 +1,12 @@
-import { NO_SIGNAL } from '../../core/spec.ts';
-import { dueForSignal } from '../../core/tree.ts';
-import { sendSignal } from '../../os/procfs.ts';
-import { wrapperKind } from '../../os/wrappers.ts';
+import { mainOf, Stop } from './stop.ts';
 import type { ProcessTracker } from './tracker.ts';
-import type { Tree, TreeMember } from './tree.ts';
+import type { Tree } from './tree.ts';
 
 export interface Clearing {
   readonly signal: string;
   readonly onlyMain: boolean;
+  /** When SIGKILL will follow, if ever. */
+  readonly timeoutMs?: number | null;
   /** More of its processes have had the signal. */
   signalled?(): void;
   cleared(): void;
@@ -17,7 +16,7 @@ const MOST_PAUSE_MS = 100;
 
 /** Ends process trees, and tells when nothing of one is left. */
 export class Sweeper {
-  private readonly clearings = new Map<Tree, Clearing>();
+  private readonly clearings = new Map<Tree, Clearing & { readonly stop: Stop; reported: number }>();
   private timer: NodeJS.Timeout | undefined;
   private pauseMs = 1;
 
@@ -28,7 +27,10 @@ export class Sweeper {
 
   /** Calling it again changes the signal. */
   clear(tree: Tree, clearing: Clearing): void {
-    this.clearings.set(tree, clearing);
+    const { signal, timeoutMs = null } = clearing;
+    const earlier = this.clearings.get(tree);
+    const stop = earlier?.stop.signal === signal ? earlier.stop : new Stop(tree, signal, timeoutMs);
+    this.clearings.set(tree, { ...clearing, stop, reported: earlier?.reported ?? tree.signalled.size });
     this.wake();
   }
 
@@ -49,35 +51,18 @@ export class Sweeper {
     tracker.discover();
 
     for (const [tree, clearing] of this.clearings) {
-      const members = clearing.onlyMain
-        ? new Map([...tree.members].filter(([pid]) => pid === tree.mainPid))
-        : tree.members;
+      const members = clearing.onlyMain ? mainOf(tree) : tree.members;
       if (members.size === 0) {
         this.clearings.delete(tree);
         tracker.untrack(tree);
         clearing.cleared();
-      } else if (signalDue(tree, members, clearing.signal)) {
-        this.pauseMs = 1;
-        clearing.signalled?.();
+        continue;
       }
+      clearing.stop.signalDue(members);
+      if (tree.signalled.size === clearing.reported) continue;
+      clearing.reported = tree.signalled.size;
+      this.pauseMs = 1;
+      clearing.signalled?.();
     }
   };
-}
-
-function signalDue(tree: Tree, members: ReadonlyMap<number, TreeMember>, signal: string): boolean {
-  if (signal === NO_SIGNAL) return false;
-  const passesShells = signal === 'SIGINT' || signal === 'SIGQUIT';
-  const due =
-    signal === 'SIGKILL' ? [...members.values()] : dueForSignal(members, passesShells ? wrapperKind : () => null);
-  let hasSignalled = false;
-  for (const { pid, startTime } of due) {
-    const id = `${pid}:${startTime}`;
-    if (signal !== 'SIGKILL' && tree.signalled.has(id)) continue;
-    hasSignalled ||= !tree.signalled.has(id);
-    tree.signalled.add(id);
-    // CONT, or a stopped process would never get to it.
-    if (sendSignal(pid, signal)) sendSignal(pid, 'SIGCONT');
-    else if (pid !== tree.mainPid) tree.drop(pid);
-  }
-  return hasSignalled;
 }
