@@ -19,6 +19,10 @@ local function read_page(fetch, most, step, reversed)
     end
     bytes, count = bytes + total, total > 65536 and 1 or 2 * count < step and 2 * count or step
   end
+  -- The last step may have read several large ones. All further work is for one of them.
+  while size > 1 and bytes - #page[size] >= PAGE_BYTES do
+    bytes, size = bytes - #table.remove(page), size - 1
+  end
   return page, bytes
 end
 
