@@ -30,6 +30,10 @@ export function renderMetrics({ running, config_changed, workers, jobs, queues, 
   const byJob = (pick: (job: Status['jobs'][number]) => Sample[1]): Sample[] =>
     jobs.map((job) => [{ name: job.name }, pick(job)]);
   const byRun = (pick: (run: RunStatus) => Sample[1]): Sample[] => [...byInstance(pick), ...byJob(pick)];
+  const isConsumed = (worker: string): boolean => {
+    const own = workers.filter(({ name }) => name === worker);
+    return own.length === 0 || own.some(({ problem }) => !problem);
+  };
   const workerNames = [...new Set(workers.map(({ name }) => name))];
   return [
     family('up', 'Whether the supervisor is running.', [[{}, running]]),
@@ -99,14 +103,17 @@ export function renderMetrics({ running, config_changed, workers, jobs, queues, 
     ),
     family(
       'queue_up',
-      "Whether the queue's Redis answers.",
-      queues.map((queue) => [{ name: queue.worker, queue: queue.queue }, !('error' in queue)]),
+      "Whether the queue's Redis answers, takes writes and evicts nothing, and a consumer gets work done.",
+      queues.map((queue) => [
+        { name: queue.worker, queue: queue.queue },
+        !('error' in queue) && isConsumed(queue.worker),
+      ]),
     ),
     family(
       'queue_messages',
       'Messages in the queue, by state.',
       queues.flatMap((queue) =>
-        'error' in queue
+        !('waiting' in queue)
           ? []
           : (['waiting', 'running', 'delayed', 'failed'] as const).map(
               (state): Sample => [{ name: queue.worker, queue: queue.queue, state }, queue[state]],

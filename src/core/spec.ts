@@ -112,6 +112,7 @@ export const EVENT_NAMES = [
   'memory_limit',
   'unhealthy',
   'killed',
+  'queue_failing',
   'job_failed',
   'job_skipped',
   'reload_failed',

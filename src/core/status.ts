@@ -80,6 +80,8 @@ export interface WorkerStatus extends RunStatus {
   readonly instance: number;
   readonly state: State;
   readonly failing: boolean;
+  /** Why a queue's consumer gets no work done, though it runs. */
+  readonly problem: string | null;
   readonly restarts: number;
   /** In a row. */
   readonly failures: number;
@@ -116,6 +118,7 @@ export interface QueueCounts {
 export type QueueStatus = { readonly worker: string; readonly queue: string } & (
   | QueueCounts
   | { readonly error: string }
+  | (QueueCounts & { readonly error: string })
 );
 
 export interface Totals {

@@ -1,7 +1,9 @@
 import { messageOf } from '../core/failure.ts';
 import { reportFleet, select, type Usage } from '../core/fleet/report.ts';
-import type { Fleet, Group } from '../core/fleet/state.ts';
+import { type Fleet, type Group, groupOf } from '../core/fleet/state.ts';
 import { runOf } from '../core/life/state.ts';
+import { QUEUE_DEFAULTS } from '../core/queue-spec.ts';
+import { redisTrouble } from '../core/redis-health.ts';
 import type { Target } from '../core/spec.ts';
 import type { QueueStatus, Status } from '../core/status.ts';
 import type { LogFiles } from '../logs/log-file.ts';
@@ -11,13 +13,15 @@ import { type Usage as ProcessUsage, readUsage } from '../os/usage.ts';
 import type { Instances } from './instances/instances.ts';
 import type { Run } from './instances/run.ts';
 import type { ProcessTracker } from './processes/tracker.ts';
-import type { RedisAccess } from './redis.ts';
+import type { Namespace, RedisAccess } from './redis.ts';
 
 /** CPU time is counted in hundredths of a second, so a shorter window would be noise. */
 const SHORTEST_WINDOW_MS = 250;
 /** Below this, what a tree's other processes could share is not worth a walk of their page tables. */
 const NEGLIGIBLE_BYTES = 8 * 2 ** 20;
 const REDIS_PATIENCE_MS = 1000;
+/** The queues of one `status` share a look at their Redis. */
+const SAME_STATUS_MS = 20;
 
 export interface Sources {
   fleet(): Fleet;
@@ -37,9 +41,11 @@ export async function measureFleet(
   const pids = before.flatMap((selection) =>
     selection.instances.flatMap((key) => [...(instances.runOf(key)?.tree.members.keys() ?? [])]),
   );
-  const [used, queues] = await Promise.all([
+  const shares = (name: string): boolean => Boolean(groupOf(fleet(), name)?.definition.spec.job?.oneHost);
+  const [used, queues, lockError] = await Promise.all([
     readUsage(pids),
     Promise.all(before.flatMap(({ group }) => queueStatus(redis, group) ?? [])),
+    before.some(({ group }) => shares(group.name)) ? troubleOf(redis, QUEUE_DEFAULTS, null) : null,
   ]);
 
   const now = monotonicMs();
@@ -54,7 +60,12 @@ export async function measureFleet(
     usage,
     logErrorOf: ({ log }) => logs.errorAt(log.file) ?? logs.errorAt(log.stderrFile),
   });
-  return { ...rows, queues };
+  const jobs = rows.jobs.map((job) =>
+    lockError && shares(job.name) && job.state !== 'paused'
+      ? { ...job, failing: true, problem: `cannot rely on its lock: ${lockError}` }
+      : job,
+  );
+  return { ...rows, jobs, queues };
 }
 
 /** CPU is the average since the last time that anyone asked, so that an idle supervisor samples nothing. */
@@ -84,17 +95,23 @@ function measure(run: Run, usage: ReadonlyMap<number, ProcessUsage>, startedAt: 
 }
 
 function queueStatus(redis: RedisAccess, { name, inUse, definition }: Group): Promise<QueueStatus> | null {
-  const { queue } = definition.spec;
+  const { queue, redisUrl } = definition.spec;
   if (!queue || !inUse) return null;
   const about = { worker: name, queue: queue.list ?? queue.names.join(',') };
-  return new Promise((resolve) => {
-    const timer = setTimeout(resolve, REDIS_PATIENCE_MS, { ...about, error: 'Redis does not answer' });
-    redis
-      .use((link) => link.counts(queue))
-      .then(
-        (counts) => resolve({ ...about, ...counts }),
-        (error) => resolve({ ...about, error: messageOf(error) }),
-      )
-      .finally(() => clearTimeout(timer));
+  const counting = patiently(redis.use((link) => link.counts(queue), redisUrl));
+  return Promise.all([counting, troubleOf(redis, queue, redisUrl)]).then(
+    ([counts, error]) => ({ ...about, ...counts, ...(error !== null && { error }) }),
+    (error) => ({ ...about, error: messageOf(error) }),
+  );
+}
+
+function troubleOf(redis: RedisAccess, namespace: Namespace, ownUrl: string | null): Promise<string | null> {
+  return patiently(redis.inspect(namespace, ownUrl, SAME_STATUS_MS)).then(redisTrouble, messageOf);
+}
+
+function patiently<Answer>(asking: Promise<Answer>): Promise<Answer> {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(() => reject(new Error('Redis does not answer')), REDIS_PATIENCE_MS);
+    asking.then(resolve, reject).finally(() => clearTimeout(timer));
   });
 }

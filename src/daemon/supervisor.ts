@@ -260,10 +260,14 @@ export class Supervisor {
       case 'acquire':
       case 'renew':
       case 'release':
-        void this.redis.lock(effect);
+        this.redis.lock(effect);
         break;
-      case 'countBacklog':
-        void this.redis.countBacklog(effect.name, effect.queue);
+      case 'recordSuccess':
+      case 'readSuccess':
+        void this.redis.shareSuccess(effect);
+        break;
+      case 'readQueue':
+        void this.redis.readQueue(effect);
         break;
       case 'note':
         this.journal.note(effect.name, effect.text);

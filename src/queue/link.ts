@@ -12,6 +12,8 @@ export interface Link {
   acquire(request: LockRequest): Promise<LockAnswer>;
   renew(term: LockTerm): Promise<boolean>;
   release(owner: LockOwner): Promise<void>;
+  recordSuccess(lockName: string): Promise<void>;
+  successAgeMs(lockName: string): Promise<number | null>;
   counts(queue: QueueSpec): Promise<Counts>;
   /** Cheap enough for every second: it reads no failed message. */
   report(queue: QueueSpec): Promise<QueueReport>;
@@ -34,6 +36,8 @@ export function openLink(url: string): Link {
     acquire: (request) => locks.acquire(request),
     renew: (term) => locks.renew(term),
     release: (owner) => locks.release(owner),
+    recordSuccess: (name) => locks.recordSuccess(name),
+    successAgeMs: (name) => locks.successAgeMs(name),
     async counts(queue) {
       const [{ store, backlog }, queues] = [open(queue), queuesOf(queue)];
       return backlog.counts(queues, await readOverview(store, queues), ['due', 'later', 'failed']);

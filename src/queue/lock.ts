@@ -64,6 +64,15 @@ export class Locks {
     await this.extend({ name, token, ttlMs: 0 });
   }
 
+  async recordSuccess(name: string): Promise<void> {
+    await this.#redis.run('last-success', [`${BASE}succeeded:${name}`], ['record']);
+  }
+
+  /** How long ago a run under the lock last succeeded, on any host. An age, so that no two clocks need agree. */
+  successAgeMs(name: string): Promise<number | null> {
+    return this.#redis.run('last-success', [`${BASE}succeeded:${name}`], ['read']);
+  }
+
   close(): void {
     this.#redis.close();
   }

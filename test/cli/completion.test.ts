@@ -8,7 +8,7 @@ import { BIN, createProject } from '../support/project.ts';
 const idle = { command: 'sleep 1000', ready: { after: '1ms' } };
 const ODD_QUEUE = "odd $(touch pwned) 'q'";
 const CONFIG = {
-  redis: 'redis://127.0.0.1:1',
+  redis: 'unix:///nonexistent/redis.sock',
   workers: {
     orders: { ...idle, instances: 11 },
     'mail:eu@2': idle,

@@ -40,7 +40,7 @@ describe('one_host', { concurrency: 3 }, () => {
     await until(() => shared.exists('runs'));
     await hosts[0].killSupervisor();
     const lock = ask('keys', '*lock:*');
-    assert.ok(Number(ask('ttl', lock)) > 120, 'it outlasts a minute of cron and a frozen supervisor');
+    assert.ok(Number(ask('ttl', lock)) > 420, 'it outlasts a minute of cron, a frozen supervisor and the stop_timeout');
     await hosts[1].start();
     assert.match((await hosts[1].expect(75, ['run', 'a'])).stderr, /on another host/);
     await until(async () => (await hosts[1].job('a')).skipped >= 2);
@@ -69,6 +69,34 @@ describe('one_host', { concurrency: 3 }, () => {
     await redis.cli('del', await redis.cli('keys', '*lock:*'));
     await until(() => !isAlive(pid));
     assert.match((await until(async () => (await host.exits('a')).at(-1))).detail, /lock in Redis was lost/);
+  });
+
+  test('a host whose run failed is well again once another has succeeded', async (t) => {
+    const { hosts } = await twoHosts(t, 'test ! -e broken', '0 0 1 1 *');
+    hosts[0].write('broken', '');
+    for (const host of hosts) await host.start();
+    await hosts[1].ok(['run', 'a']);
+    await until(async () => (await hosts[0].cli(['run', 'a'])).code === 1);
+    await hosts[0].expect(1, ['status']);
+    await until(async () => (await hosts[1].cli(['run', 'a'])).code === 0);
+    await until(async () => (await hosts[0].cli(['status'])).code === 0);
+    assert.match((await hosts[0].ok(['why', 'a'])).stdout, /last run failed.*another host succeeded/);
+  });
+
+  test('a slot waits for a Redis that is away, and its run keeps a lock that Redis forgets', async (t) => {
+    const slot = new Date(Date.now() + 6000);
+    const { redis, shared, hosts } = await twoHosts(t, HELD, `${slot.getSeconds()} ${slot.getMinutes()} * * * *`);
+    await redis.stop();
+    await hosts[0].start();
+    assert.match((await hosts[0].job('a')).problem, /unreachable/);
+    await until(() => Date.now() > slot.getTime() + 4000);
+    await redis.start();
+    const pid = Number(await until(() => shared.lines('runs')[0]));
+    await hosts[1].start();
+    await redis.stop();
+    await redis.start();
+    assert.match((await hosts[1].expect(75, ['run', 'a'])).stderr, /on another host/);
+    assert.deepEqual([isAlive(pid), (await hosts[0].job('a')).skipped], [true, 0]);
   });
 
   test('the Redis client is loaded only by a config that uses it', async (t) => {

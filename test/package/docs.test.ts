@@ -39,7 +39,9 @@ describe('the manual', { concurrency: 2 }, () => {
   for (const page of pages) {
     for (const [index, [, yaml]] of [...textOf(page).matchAll(/^```ya?ml\n(.*?)^```/gms)].entries()) {
       test(`example ${index + 1} of ${page} passes check and the JSON Schema`, async (t) => {
-        const project = createProject(t, yaml);
+        // `check` looks at the config's Redis, and that of an example is not ours.
+        const project = createProject(t, null);
+        project.configure(yaml.replace(/^redis: .*/m, `redis: unix://${project.path('no-redis.sock')}`));
         addStandIns(project, parse(yaml));
         await project.ok(['check'], { env: { PATH: `${project.path('bin')}:${process.env.PATH}` } });
         assert.ok(fitsSchema(parse(yaml)), JSON.stringify(fitsSchema.errors));

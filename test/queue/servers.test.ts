@@ -54,8 +54,10 @@ describe('servers', { concurrency: true }, () => {
     const master = await startRedis(t, (own) => [...tls(own), '--requirepass', 'inner']);
     const sentinel = `requirepass outer\nsentinel monitor shop 127.0.0.1 ${master.port} 1\nsentinel auth-pass shop inner`;
     const { port: first } = await startRedis(t, tls, { sentinel });
+    const dead = await startRedis(t);
+    await dead.stop();
     const url = (name, password) =>
-      `rediss+sentinel://:inner@127.0.0.1:1/${name}/2?addr=127.0.0.1:${first}&ca=${cert}&cert=${cert}&key=${key}&sentinel_password=${password}`;
+      `rediss+sentinel://:inner@127.0.0.1:${dead.port}/${name}/2?addr=127.0.0.1:${first}&ca=${cert}&cert=${cert}&key=${key}&sentinel_password=${password}`;
     await exercise(box, url('shop', 'outer'));
     const program = `new (require('tsup-ervisor').Queue)(process.argv[1]).send('q', 1).then(console.log)`;
     const [sent] = await Promise.all([

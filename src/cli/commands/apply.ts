@@ -50,7 +50,9 @@ function troublesIn({ running, workers, jobs, queues }: Status, hasStarted: bool
   const failing = [
     ...(running ? [] : [['the supervisor', 'is not running']]),
     ...workers.flatMap((one) =>
-      one.failing ? [[`${one.name}.${one.instance}`, one.last_exit ? describeExit(one.last_exit) : one.state]] : [],
+      one.failing
+        ? [[`${one.name}.${one.instance}`, one.problem ?? (one.last_exit ? describeExit(one.last_exit) : one.state)]]
+        : [],
     ),
     ...jobs.flatMap(({ name, failing, problem, last_run }) => {
       if (last_run?.failed && failing) return [[name, `its last run failed: ${describeExit(last_run)}`]];

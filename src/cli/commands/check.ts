@@ -7,6 +7,7 @@ import { type Config, forInstance, type Spec } from '../../core/spec.ts';
 import { plainText, plural, snakeCase } from '../../core/text.ts';
 import { examples, locationOf, namedConfig } from '../context.ts';
 import { paint, print, printJson } from '../print.ts';
+import { warnAboutRedis } from '../redis-warnings.ts';
 import { formatMoment } from '../render/time.ts';
 
 export function addCheckCommand(program: Command): void {
@@ -19,6 +20,7 @@ export function addCheckCommand(program: Command): void {
     .action(async (flags: { json?: true }, command: Command) => {
       const loaded = await loadFile({ ...locationOf(command), configFile: namedConfig(command) });
       loaded.assertRunnable(loaded.config.specs);
+      await warnAboutRedis(loaded.config);
       const { compileSchedule } = await import('../../entries/config.ts');
       const nextRuns = ({ job }: Spec): string[] => {
         if (!job?.schedule) return [];

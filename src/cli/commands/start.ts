@@ -11,6 +11,7 @@ import { describeHolder, findHolder } from '../../store/holder.ts';
 import { clientOf, examples } from '../context.ts';
 import { print } from '../print.ts';
 import { reportOutcome, showingProgress } from '../progress.ts';
+import { warnAboutRedis } from '../redis-warnings.ts';
 import { widestLabel } from '../render/label.ts';
 import { footnotes, renderStatus } from '../render/status.ts';
 import { StdoutScreen } from '../screen.ts';
@@ -76,6 +77,7 @@ export async function bringUp(
   const prepare = async (): Promise<Boot> => {
     const setup = await freshSetup(location);
     targetsIn(setup.config, names);
+    await warnAboutRedis(setup.config);
     return { mode: 'start', location, setup, only: names };
   };
   if (isForeground) {

@@ -57,7 +57,16 @@ const WORKER_COLUMNS: readonly Column<WorkerStatus>[] = [
   { title: '', cell: (worker) => plainText(noteOn(worker)) },
 ];
 
-export function noteOn({ state, failing, last_exit, next_try_ms, stopping_ms, waiting_for }: WorkerStatus): string {
+export function noteOn({
+  state,
+  failing,
+  problem,
+  last_exit,
+  next_try_ms,
+  stopping_ms,
+  waiting_for,
+}: WorkerStatus): string {
+  if (problem) return problem.replace(/\s+/g, ' ').slice(0, 120);
   if (waiting_for.length > 0) return `for ${listSome(waiting_for)}`;
   if (stopping_ms !== null) return `finishing for ${formatDuration(stopping_ms)}`;
   if (!last_exit || !(failing || state === 'backoff')) return '';
@@ -86,7 +95,7 @@ const QUEUE_COLUMNS: readonly Column<QueueStatus>[] = [
     (key): Column<QueueStatus> => ({
       title: key.toUpperCase(),
       side: 'right',
-      cell: (queue) => ('error' in queue ? '' : String(queue[key])),
+      cell: (queue) => ('waiting' in queue ? String(queue[key]) : ''),
     }),
   ),
   { title: '', cell: (queue) => ('error' in queue ? paint.red(plainText(queue.error)) : '') },

@@ -7,12 +7,21 @@ import { paint } from '../print.ts';
 import { formatMoment } from './time.ts';
 
 /** One line in plain words. */
-export function summarize(label: string, { running, workers, jobs }: Status, history: readonly ExitRecord[]): string {
+export function summarize(
+  label: string,
+  { running, workers, jobs, queues }: Status,
+  history: readonly ExitRecord[],
+): string {
   const [latest] = history;
   const lastEnd = latest ? `last ended at ${formatMoment(latest.at)}: ${describeExit(latest)}` : 'no exit is recorded';
   if (!running) return plainText(`${label} is not supervised, as the supervisor is not running; ${lastEnd}`);
   const [job] = jobs;
   if (job) return plainText(`${label} ${summarizeJob(job)}`);
+  const [queue] = queues;
+  const consumer = workers.find(({ problem }) => problem);
+  if (consumer)
+    return plainText(`${labelOf(consumer.name, consumer.instance)} ${consumer.problem?.replace(/\s+/g, ' ')}`);
+  if (queue && 'error' in queue) return plainText(`the queue of ${label} is failing: ${queue.error}`);
   const failing = workers.filter((worker) => worker.failing || worker.state === 'backoff');
   const worst = failing.toSorted((a, b) => b.failures - a.failures)[0];
   if (worst) {
@@ -44,13 +53,25 @@ function summarizeFailure({
   return `is crashing${since}: ${describeExit(last_exit)}, ${plural(failures, 'time')}; ${next}`;
 }
 
-function summarizeJob({ state, uptime_ms, last_run, next_run, last_skip, skipped, problem }: JobStatus): string {
+function summarizeJob({
+  state,
+  uptime_ms,
+  last_run,
+  last_success,
+  next_run,
+  last_skip,
+  skipped,
+  problem,
+}: JobStatus): string {
   return [
     uptime_ms === null ? `is ${state}` : `has been running for ${formatDuration(uptime_ms)}`,
     ...(problem ? [`it ${problem}`] : []),
     last_run
       ? `its last run ${last_run.failed ? 'failed' : 'ended'} at ${formatMoment(last_run.at)}: ${describeExit(last_run)}`
       : 'it has not finished a run yet',
+    ...(last_run?.failed && last_success && last_success > last_run.at
+      ? [`another host succeeded at ${formatMoment(last_success)}`]
+      : []),
     ...(last_skip && !problem
       ? [`${plural(skipped, 'run')} skipped, last at ${formatMoment(last_skip.at)} (${last_skip.cause})`]
       : []),

@@ -60,6 +60,7 @@ export function adopt(findings: Findings, clock: Clock): Step {
       hasMigration: false,
       waits: [],
       scaling: new Map(),
+      queues: new Map(),
       nextSerial: serials.reduce((most, serial) => Math.max(most, serial), 0) + 1,
       nextMark: findings.firstMark,
       cursor: 0,

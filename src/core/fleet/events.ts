@@ -74,15 +74,26 @@ export interface Evidence extends Pick<ExitRecord, 'memory_bytes' | 'memory_tren
 export type Reminder =
   | { readonly type: 'tick'; readonly key: InstanceKey }
   | { readonly type: 'scheduleDue' }
-  | { readonly type: 'patienceDue' | 'renewalDue' | 'backlogDue'; readonly name: string };
+  | { readonly type: 'patienceDue' | 'renewalDue' | 'acquireDue' | 'successDue' | 'readingDue'; readonly name: string };
 
 export type Answer = { readonly name: string } & (
   | { readonly type: 'acquired'; readonly token: string; readonly answer: LockAnswer }
   /** `isOurs` is null if Redis did not answer. */
   | { readonly type: 'renewed'; readonly token: string; readonly askedAt: number; readonly isOurs: boolean | null }
-  | { readonly type: 'backlog'; readonly counts: Backlog | null }
+  /** When a run under the job's lock last succeeded on any host, in Unix milliseconds. */
+  | { readonly type: 'lastSuccess'; readonly at: number | null }
+  | ({ readonly type: 'reading' } & QueueReading)
   | { readonly type: 'dropped'; readonly bytes: number }
 );
+
+export interface QueueReading {
+  /** Null if no consumer could keep a lease there. It lists those on this host that have one. */
+  readonly report:
+    | (Backlog & { readonly consumers: readonly { mark: number | null; failing: string | null }[] })
+    | null;
+  /** What is wrong with Redis. */
+  readonly trouble: string | null;
+}
 
 export type LockAnswer = 'acquired' | 'held' | 'slot_taken' | { readonly error: string };
 
@@ -99,7 +110,8 @@ export type Effect =
   /** In place of an earlier reminder of the same type and name. */
   | { readonly type: 'remind'; readonly event: Exclude<Reminder, { type: 'tick' }>; readonly at: number }
   | LockEffect
-  | { readonly type: 'countBacklog'; readonly name: string; readonly queue: QueueSpec }
+  | { readonly type: 'recordSuccess' | 'readSuccess'; readonly name: string; readonly lockName: string }
+  | { readonly type: 'readQueue'; readonly name: string; readonly queue: QueueSpec; readonly redisUrl: string | null }
   /** `name` is the worker or job that it is about. */
   | { readonly type: 'note'; readonly name: string | null; readonly text: string }
   | Alert

@@ -3,21 +3,18 @@ import { type Backlog, initialScaling, scale } from '../scaling.ts';
 import type { Target } from '../spec.ts';
 import type { Draft } from './draft.ts';
 import { planSchedule } from './job.ts';
-import { allInstances, type Fleet, type Group, groupOf, type Instance } from './state.ts';
-
-const BACKLOG_EVERY_MS = 1000;
+import { allInstances, consumerTrouble, type Fleet, type Group, groupOf, type Instance } from './state.ts';
 
 /** Brings the number of instances, the scaling and the schedule in line with the definition. */
 export function fit(draft: Draft, name: string): void {
   const group = draft.group(name);
-  const { instances, maxInstances } = group.definition.spec;
+  const { instances, maxInstances, queue, job } = group.definition.spec;
+  if (queue || job?.oneHost)
+    draft.emit({ type: 'remind', event: { type: queue ? 'readingDue' : 'successDue', name }, at: draft.clock.now });
   if (group.job) planSchedule(draft, name);
   else if (!group.inUse) return;
   else if (maxInstances === null) resize(draft, name, instances);
-  else {
-    resize(draft, name, Math.min(maxInstances, Math.max(instances, group.instances.length)));
-    draft.emit({ type: 'remind', event: { type: 'backlogDue', name }, at: draft.clock.now });
-  }
+  else resize(draft, name, Math.min(maxInstances, Math.max(instances, group.instances.length)));
 }
 
 export function resize(draft: Draft, name: string, count: number): void {
@@ -57,21 +54,14 @@ export function withStoppedDependencies(fleet: Fleet, targets: readonly Target[]
   return [...targets, ...stopped.map((name) => ({ name, instance: null }))];
 }
 
-export function askForBacklog(draft: Draft, name: string): void {
-  const group = scalingGroup(draft.fleet, name);
-  const queue = group?.enabled && group.definition.spec.queue;
-  if (queue) draft.emit({ type: 'countBacklog', name, queue });
-  else followBacklog(draft, name, null);
-}
-
 /** Sets the number of a queue worker's instances. Without counts, as when Redis is down, it stays as it is. */
 export function followBacklog(draft: Draft, name: string, counts: Backlog | null): void {
   const { fleet, clock } = draft;
   const group = scalingGroup(fleet, name);
   if (!group) return;
-  draft.emit({ type: 'remind', event: { type: 'backlogDue', name }, at: clock.now + BACKLOG_EVERY_MS });
   const { instances: min, maxInstances, queue } = group.definition.spec;
-  if (!counts || !group.enabled) return;
+  // More consumers would not mend a handler that is failing.
+  if (!counts || !group.enabled || group.instances.some((instance) => consumerTrouble(fleet, instance))) return;
   const before = group.instances.length;
   const limits = { min, max: maxInstances ?? min, concurrency: queue?.concurrency ?? 1 };
   const earlier = fleet.scaling.get(name) ?? initialScaling(before, clock.now);

@@ -6,7 +6,7 @@ import type { ExitRecord } from '../status.ts';
 import type { Draft } from './draft.ts';
 import type { LockAnswer } from './events.ts';
 import { keyOf, send } from './instance.ts';
-import { askForLock, holdLock, lockOf, releaseLock, setLock } from './lock.ts';
+import { askAgain, askForLock, holdLock, lockOf, releaseLock, setLock, shareResult } from './lock.ts';
 import { describeStuck, upstreamOf } from './order.ts';
 import { allInstances, type Fleet, type Group, hasRun, type InstanceKey, type Job, NOT_FOLLOWED_YET } from './state.ts';
 import { refuse, reply } from './waits.ts';
@@ -112,7 +112,7 @@ export function beginRun(draft: Draft, name: string, request: number | null): vo
 
 export function takeLockAnswer(draft: Draft, name: string, token: string, answer: LockAnswer): void {
   const lock = lockOf(draft, name);
-  if (lock?.token !== token) return;
+  if (lock?.token !== token || (typeof answer === 'object' && askAgain(draft, name, lock))) return;
   const { request } = lock;
   draft.touch(name);
   // After an error Redis may have given us the lock all the same, so it is kept until it is released.
@@ -172,6 +172,7 @@ export function endRun(draft: Draft, key: InstanceKey, record: ExitRecord): void
   const succeeded = record.reason === 'exit' && !failed;
   updateJob(draft, name, { lastRun: { ...lastExit, failed }, ...(succeeded && { lastSuccess: record.at }) });
   group.totals = { ...totals, succeeded: totals.succeeded + Number(succeeded), failed: totals.failed + Number(failed) };
+  shareResult(draft, name, succeeded);
   if (failed) draft.alert(name, 'job_failed', `${name} failed: ${describeExit(record)}`, record);
   else if (succeeded) draft.alert(name, 'recovered', `${name} has succeeded again`);
 }

@@ -1,11 +1,30 @@
+import { ON_TIME_MS } from '../schedule.ts';
 import type { Draft } from './draft.ts';
-import { allInstances, groupOf, hasRun, type Lock } from './state.ts';
+import { kill } from './instance.ts';
+import { allInstances, type Group, groupOf, hasRun, type Job, type Lock, specOf } from './state.ts';
 
 /** Outlasts a dead supervisor until cron's next minute, plus the 30 s that a frozen one is given. */
-const TTL_MS = 150_000;
-const RENEW_MS = 2000;
-/** Without word from Redis, the run is asked to stop while its lock still holds. */
+const UNATTENDED_MS = 150_000;
+/** For `stop_timeout: never`. */
+const FOR_EVER_MS = 3650 * 86_400_000;
+/** Often enough to take back in time a lock that Redis has forgotten. */
+const RENEW_MS = 500;
+/** A renewal is noted only this often, since that rewrites the state file. */
+const NOTE_RENEWAL_MS = 2000;
+/** Without word from Redis, the run is asked to stop. */
 const GIVE_UP_MS = 120_000;
+/** What still runs this shortly before its lock ends is killed. It covers a renewal that gets no answer. */
+const LAST_MOMENT_MS = 10_000;
+const ASK_AGAIN_MS = 500;
+/** A try may take this long, and must not run into the next slot. */
+const LONGEST_TRY_MS = 3500;
+const READ_SUCCESS_MS = 1000;
+
+/** A lock outlives a run that is asked to stop, however long that may take to finish. */
+function ttlOf(group: Group): number {
+  const specs = [group.definition.spec, ...allInstances(group).map((instance) => specOf(group, instance))];
+  return UNATTENDED_MS + Math.max(...specs.map(({ stopTimeoutMs }) => stopTimeoutMs ?? FOR_EVER_MS));
+}
 
 /** Asks Redis for a job's `one_host` lock. An `acquired` event follows. */
 export function askForLock(
@@ -22,11 +41,29 @@ export function askForLock(
   setLock(draft, name, lock);
   // The next supervisor needs the token to release the lock.
   draft.save('now');
-  draft.emit({ type: 'acquire', name, lock, ttlMs: TTL_MS, slot });
+  draft.emit({ type: 'acquire', name, lock, ttlMs: ttlOf(draft.group(name)), slot });
+}
+
+/** After an error: whether the slot is tried again, as it is while it would be on time. Asking twice does no harm. */
+export function askAgain(draft: Draft, name: string, lock: Lock): boolean {
+  const { fleet, clock } = draft;
+  const { job, enabled, inUse } = draft.group(name);
+  const isWanted = lock.request === null && enabled && inUse && fleet.role.kind === 'supervising';
+  const hasTime = clock.now - lock.renewedAt < ON_TIME_MS && (job?.nextAt ?? 0) - clock.wall > LONGEST_TRY_MS;
+  if (isWanted && hasTime)
+    draft.emit({ type: 'remind', event: { type: 'acquireDue', name }, at: clock.now + ASK_AGAIN_MS });
+  return isWanted && hasTime;
+}
+
+export function acquireLock(draft: Draft, name: string): void {
+  const group = draft.group(name);
+  const { job } = group;
+  if (job?.lock?.state === 'asked')
+    draft.emit({ type: 'acquire', name, lock: job.lock, ttlMs: ttlOf(group), slot: job.cursor });
 }
 
 export function holdLock(draft: Draft, name: string, lock: Lock, renewInMs = RENEW_MS): void {
-  setLock(draft, name, lock);
+  if (lock !== lockOf(draft, name)) setLock(draft, name, lock);
   draft.emit({ type: 'remind', event: { type: 'renewalDue', name }, at: draft.clock.now + renewInMs });
 }
 
@@ -34,26 +71,68 @@ export function releaseLock(draft: Draft, name: string): void {
   const lock = lockOf(draft, name);
   if (!lock) return;
   setLock(draft, name, null);
-  draft.emit({ type: 'release', name, lock, ttlMs: TTL_MS });
+  draft.emit({ type: 'release', name, lock, ttlMs: ttlOf(draft.group(name)) });
 }
 
 export function renewLock(draft: Draft, name: string): void {
   const lock = lockOf(draft, name);
-  if (lock && lock.state !== 'asked') draft.emit({ type: 'renew', name, lock, ttlMs: TTL_MS });
+  if (lock && lock.state !== 'asked') draft.emit({ type: 'renew', name, lock, ttlMs: ttlOf(draft.group(name)) });
 }
 
-/** A run must not go on without its lock. `isOurs` is null if Redis did not answer. */
+/**
+ * A run must not go on without its lock. `isOurs` is null if Redis did not answer. A lost lock is still renewed, which
+ * takes it again if it is free, until the run has ended.
+ */
 export function takeRenewal(draft: Draft, name: string, token: string, askedAt: number, isOurs: boolean | null): void {
   const lock = lockOf(draft, name);
   if (lock?.token !== token) return;
-  if (isOurs || (isOurs === null && askedAt - lock.renewedAt <= GIVE_UP_MS)) {
-    holdLock(draft, name, isOurs ? { ...lock, renewedAt: askedAt } : lock);
+  const silentMs = askedAt - lock.renewedAt;
+  if (isOurs || (isOurs === null && silentMs <= GIVE_UP_MS)) {
+    holdLock(draft, name, isOurs && silentMs >= NOTE_RENEWAL_MS ? { ...lock, renewedAt: askedAt } : lock);
     return;
   }
   const cause = isOurs === null ? 'its lock could not be renewed: Redis is unreachable' : 'its lock in Redis was lost';
-  (isOurs === null ? holdLock : setLock)(draft, name, { ...lock, state: 'lost' });
-  for (const instance of allInstances(draft.group(name)))
-    draft.update(instance, { wanted: false, detail: hasRun(instance) ? (instance.detail ?? cause) : null });
+  holdLock(draft, name, lock.state === 'lost' ? lock : { ...lock, state: 'lost' });
+  const group = draft.group(name);
+  // Only a stop that began late gets here, as after a supervisor was away.
+  const isEnding = isOurs === null && silentMs >= ttlOf(group) - LAST_MOMENT_MS;
+  for (const instance of [...allInstances(group)]) {
+    const stopped = instance.wanted
+      ? draft.update(instance, { wanted: false, detail: hasRun(instance) ? (instance.detail ?? cause) : null })
+      : instance;
+    if (isEnding) kill(draft, stopped);
+  }
+}
+
+/** Its last run here failed, and none has succeeded since on any host. */
+export function hasFailed({ lastRun, lastSuccess }: Job): boolean {
+  return lastRun?.failed === true && (lastSuccess ?? '') <= lastRun.at;
+}
+
+/** After a run: tells the other hosts of a success, or begins to look for theirs. */
+export function shareResult(draft: Draft, name: string, succeeded: boolean): void {
+  const lock = lockOf(draft, name);
+  if (lock && succeeded) draft.emit({ type: 'recordSuccess', name, lockName: lock.name });
+  else askForSuccess(draft, name);
+}
+
+export function askForSuccess(draft: Draft, name: string): void {
+  const { job, inUse, definition } = draft.group(name);
+  const lockName = definition.spec.job?.oneHost;
+  if (job && lockName && inUse && hasFailed(job) && draft.fleet.role.kind === 'supervising')
+    draft.emit({ type: 'readSuccess', name, lockName });
+}
+
+export function takeSuccess(draft: Draft, name: string, at: number | null): void {
+  const { job } = draft.group(name);
+  if (!job || !hasFailed(job)) return;
+  const updated = { ...job, lastSuccess: at === null ? job.lastSuccess : new Date(at).toISOString() };
+  if (hasFailed(updated)) {
+    draft.emit({ type: 'remind', event: { type: 'successDue', name }, at: draft.clock.now + READ_SUCCESS_MS });
+    return;
+  }
+  draft.edit(name).job = updated;
+  draft.alert(name, 'recovered', `${name} has succeeded on another host`);
 }
 
 export function lockOf({ fleet }: Draft, name: string): Lock | null {

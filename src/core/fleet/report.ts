@@ -3,8 +3,19 @@ import { runOf } from '../life/state.ts';
 import { labelOf, type Spec, type Target } from '../spec.ts';
 import type { DeployStatus, JobStatus, Pending, RunStatus, Status, WorkerStatus } from '../status.ts';
 import { problemOf } from './job.ts';
+import { hasFailed } from './lock.ts';
 import { isUnreplaced, upstreamOf } from './order.ts';
-import { allInstances, type Fleet, type Group, groupOf, hasRun, type Instance, isLiving, specOf } from './state.ts';
+import {
+  allInstances,
+  consumerTrouble,
+  type Fleet,
+  type Group,
+  groupOf,
+  hasRun,
+  type Instance,
+  isLiving,
+  specOf,
+} from './state.ts';
 import { hasProvedItself, isAbout, isInTrouble } from './waits.ts';
 
 export type Usage = Pick<RunStatus, 'memory_bytes' | 'cpu_percent' | 'cpu_seconds'>;
@@ -95,6 +106,7 @@ function reportWorker(view: View, group: Group, instance: Instance): WorkerStatu
     instance: instance.index,
     state,
     failing: isInTrouble(fleet, group, instance, now),
+    problem: consumerTrouble(fleet, instance)?.text ?? null,
     ...reportRun(view, group, instance),
     restarts: life.restarts,
     failures,
@@ -120,7 +132,7 @@ function reportJob(view: View, group: Group, instances: readonly Instance[]): Jo
   return {
     name,
     state: !state ? (isOn ? 'idle' : 'paused') : state === 'waiting' || state === 'stopping' ? state : 'running',
-    failing: problem !== null || (isOn && schedule !== null && (lastRun?.failed ?? false)),
+    failing: problem !== null || (isOn && schedule !== null && job !== null && hasFailed(job)),
     problem,
     schedule,
     next_run: view.fleet.role.kind === 'supervising' && job?.nextAt ? new Date(job.nextAt).toISOString() : null,

@@ -8,6 +8,9 @@ import { send } from './instance.ts';
 import { endsByItself, isStillNeeded, isUnreplaced, mayOverlap, type Upstream, upstreamOf } from './order.ts';
 import {
   allInstances,
+  consumerOf,
+  consumerTrouble,
+  type Fleet,
   type Group,
   hasRun,
   type Instance,
@@ -30,6 +33,8 @@ export function enlist(
   changes: Partial<Replacement> & Pick<Replacement, 'purpose'>,
 ): void {
   const group = draft.touch(instance.name);
+  if (!group.rollout && group.definition.spec.queue)
+    draft.emit({ type: 'remind', event: { type: 'readingDue', name: group.name }, at: draft.clock.now });
   group.rollout ??= habitsOf(group);
   const wasFinished = instance.replacement?.wasFinished ?? null;
   draft.update(instance, { replacement: { stage: 'due', afterRun: instance.life.runs, wasFinished, ...changes } });
@@ -76,7 +81,10 @@ export function judge(draft: Draft, name: string): FailedReplacement[] {
     if (replacement.stage === 'overlapped' && !successors.has(instance.index)) setStage(draft, instance, 'due');
     if (replacement.stage === 'due' || replacement.stage === 'overlapped') return [];
 
-    const stage = stageReached(group, instance, replacement);
+    const isJudged = instance.life.runs > replacement.afterRun && replacement.purpose !== 'rollback';
+    const trouble = isJudged ? consumerTrouble(draft.fleet, instance) : null;
+    if (trouble) return [fail(draft, instance, replacement, trouble)];
+    const stage = stageReached(draft.fleet, group, instance, replacement);
     if (stage === 'failed') return [fail(draft, instance, replacement, troubleOf(instance))];
     if (stage === replacement.stage) return [];
     const judged = setStage(draft, instance, stage);
@@ -86,6 +94,7 @@ export function judge(draft: Draft, name: string): FailedReplacement[] {
 }
 
 function stageReached(
+  fleet: Fleet,
   group: Group,
   instance: Instance,
   { afterRun, purpose }: Replacement,
@@ -102,6 +111,8 @@ function stageReached(
     return isLongEnough && (previous.wasReady || !group.rollout?.gotReady) ? 'over' : 'failed';
   }
   if (life.runs <= afterRun || !isReady(life)) return 'starting';
+  const isConsuming = !spec.queue || ['well', 'excused'].includes(consumerOf(fleet, instance)?.kind ?? '');
+  if (purpose !== 'rollback' && !isConsuming) return 'trial';
   return purpose === 'rollback' || hasProvedItself(life, spec) ? 'over' : 'trial';
 }
 

@@ -13,6 +13,7 @@ import { isStillNeeded, isUnreplaced, occupiedIndexes, propagate, rewire, type U
 import { advance, closeRollout, enlist, type FailedReplacement, failStuck, halt, judge } from './rollout.ts';
 import {
   allInstances,
+  consumerOf,
   type Fleet,
   findFrom,
   type Group,
@@ -140,6 +141,11 @@ function checkRecovery(draft: Draft, group: Group): void {
   const isWell = (instance: Instance): boolean => {
     const { failures, phase } = instance.life;
     if (failures > 0 || keepsFailing(instance.life)) return false;
+    if (group.incidents.open.includes('queue_failing') && group.definition.spec.queue) {
+      const isRedisWell = draft.fleet.queues.get(group.name)?.troubledSince === null;
+      const isConsuming = isRedisWell && consumerOf(draft.fleet, instance)?.kind === 'well';
+      return isConsuming && phase.kind === 'alive' && phase.run.stable;
+    }
     if (hasSucceeded(instance.life)) return true;
     return phase.kind === 'alive' && phase.run.ready && (phase.run.passedHealth || !specOf(group, instance).health);
   };

@@ -2,7 +2,7 @@ import type { Definition } from '../definition.ts';
 import { type Incidents, NO_INCIDENTS } from '../incidents.ts';
 import { type Finished, type Life, NEW_LIFE, runOf } from '../life/state.ts';
 import type { Scaling } from '../scaling.ts';
-import type { Spec } from '../spec.ts';
+import { labelOf, type Spec } from '../spec.ts';
 import { type Exit, type JobStatus, NO_TOTALS, type Totals, type Trouble, type Unhandled } from '../status.ts';
 
 /** All that a supervisor knows and intends. Only `step` and `adopt` make one. */
@@ -18,6 +18,8 @@ export interface Fleet {
   /** The commands that have not been answered. */
   readonly waits: readonly Wait[];
   readonly scaling: ReadonlyMap<string, Scaling>;
+  /** By worker: what Redis has told of its queue. */
+  readonly queues: ReadonlyMap<string, QueueHealth>;
   readonly nextSerial: number;
   /** Counts up from a random start, so that no two supervisors give out the same. */
   readonly nextMark: number;
@@ -172,6 +174,19 @@ export interface Lock {
   readonly request: number | null;
 }
 
+export interface QueueHealth {
+  /** Since when its Redis has been away, refusing writes or evicting. */
+  readonly troubledSince: number | null;
+  /** By the run's mark. One that is still starting is not listed. */
+  readonly consumers: ReadonlyMap<number, ConsumerHealth>;
+}
+
+/** `excused`: Redis cannot tell. `missing`: it has had no lease for a moment. */
+export type ConsumerHealth =
+  | { readonly kind: 'well' | 'excused' }
+  | { readonly kind: 'missing'; readonly since: number }
+  | { readonly kind: 'failing'; readonly text: string };
+
 /** A command that is waiting for its outcome. */
 export interface Wait {
   readonly request: number;
@@ -275,6 +290,18 @@ export function isLiving({ life: { phase } }: Instance): boolean {
 /** A run keeps the settings that it was started with until it is replaced. */
 export function specOf(group: Group, instance: Instance): Spec {
   return ((hasRun(instance) && instance.launched) || group.definition).spec;
+}
+
+export function consumerOf({ queues }: Fleet, { name, mark, life }: Instance): ConsumerHealth | undefined {
+  return life.phase.kind === 'alive' && mark !== null ? queues.get(name)?.consumers.get(mark) : undefined;
+}
+
+/** Why a queue worker's instance gets no work done, though it runs. */
+export function consumerTrouble(fleet: Fleet, instance: Instance): Trouble | null {
+  const health = consumerOf(fleet, instance);
+  return health?.kind === 'failing'
+    ? { label: labelOf(instance.name, instance.index), text: health.text, output: [] }
+    : null;
 }
 
 export function shouldRun({ role }: Fleet, group: Group, { wanted }: Instance): boolean {

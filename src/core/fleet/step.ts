@@ -3,10 +3,11 @@ import { labelOf } from '../spec.ts';
 import { takeCommand } from './commands.ts';
 import { Draft } from './draft.ts';
 import type { Clock, Effect, Event, RunEvent } from './events.ts';
-import { askForBacklog, followBacklog } from './group.ts';
+import { followBacklog } from './group.ts';
 import { observe, send, watchOf } from './instance.ts';
 import { endRun, followSchedules, takeLockAnswer } from './job.ts';
-import { renewLock, takeRenewal } from './lock.ts';
+import { acquireLock, askForSuccess, renewLock, takeRenewal, takeSuccess } from './lock.ts';
+import { askForReading, judgeConsumers } from './queue.ts';
 import { settle } from './settle.ts';
 import { type Fleet, groupOf, type Wait } from './state.ts';
 import { isAbout, report } from './waits.ts';
@@ -62,8 +63,17 @@ function takeGroupEvent(draft: Draft, event: Exclude<Extract<Event, { name: stri
     case 'renewalDue':
       renewLock(draft, name);
       break;
-    case 'backlogDue':
-      askForBacklog(draft, name);
+    case 'acquireDue':
+      acquireLock(draft, name);
+      break;
+    case 'successDue':
+      askForSuccess(draft, name);
+      break;
+    case 'lastSuccess':
+      takeSuccess(draft, name, event.at);
+      break;
+    case 'readingDue':
+      askForReading(draft, name);
       break;
     case 'acquired':
       takeLockAnswer(draft, name, event.token, event.answer);
@@ -71,8 +81,9 @@ function takeGroupEvent(draft: Draft, event: Exclude<Extract<Event, { name: stri
     case 'renewed':
       takeRenewal(draft, name, event.token, event.askedAt, event.isOurs);
       break;
-    case 'backlog':
-      followBacklog(draft, name, event.counts);
+    case 'reading':
+      judgeConsumers(draft, name, event);
+      followBacklog(draft, name, event.report);
       break;
     case 'dropped': {
       const group = draft.edit(name);

@@ -11,6 +11,7 @@ import { keyOf } from './instance.ts';
 import { describeStuck, mustEnd, type Upstream, upstreamOf } from './order.ts';
 import {
   allInstances,
+  consumerTrouble,
   type Fleet,
   findFrom,
   type Group,
@@ -164,6 +165,8 @@ function startOf(fleet: Fleet, wait: Wait, group: Group, instance: Instance): 'p
     life.failures > 0 && previous?.reason !== 'unknown' && (hasEnded || (!hasRun(instance) && keepsFailing(life)));
   if (hasFailed || (isInCrashLoop(life) && (hasEnded || !hasRun(instance)))) return troubleOf(instance);
   if (phase.kind === 'done') return 'up';
+  const trouble = consumerTrouble(fleet, instance);
+  if (trouble) return trouble;
   if (isStart ? isReady(life) : hasProvedItself(life, specOf(group, instance))) return 'up';
   if (hasEnded && (hasSucceeded(life) || previous.reason === 'max_uptime')) return 'up';
   if (fleet.role.kind !== 'supervising')
@@ -190,14 +193,17 @@ function troublesAtEnd(fleet: Fleet, wait: Wait, now: number): Trouble[] {
       // One that exits early, as the one before it did, has passed its trial.
       const isAnsweredFor = isForAll || (isAbout(wait, instance) && !instance.life.previous?.early);
       const isFailingNow = isAnsweredFor && isInTrouble(fleet, group, instance, now);
-      return isFailingNow ? [troubleOf(instance, instance.life.blocked ? upstreamOf(fleet, group) : undefined)] : [];
+      const upstream = instance.life.blocked ? upstreamOf(fleet, group) : undefined;
+      return isFailingNow ? [consumerTrouble(fleet, instance) ?? troubleOf(instance, upstream)] : [];
     }),
   );
 }
 
 /** What makes `status` exit 1 for a worker. */
-export function isInTrouble(fleet: Fleet, group: Group, { life }: Instance, now: number): boolean {
+export function isInTrouble(fleet: Fleet, group: Group, instance: Instance, now: number): boolean {
+  const { life } = instance;
   if (group.job || !group.inUse) return false;
+  if (consumerTrouble(fleet, instance)) return true;
   return isFailing(life, now) || (life.phase.kind === 'pending' && upstreamOf(fleet, group).supply === 'stuck');
 }
 

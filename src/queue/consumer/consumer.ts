@@ -4,7 +4,7 @@ import type { QueueSpec } from '../../core/queue-spec.ts';
 import { uptimeMs, Wakeup } from '../clock.ts';
 import { readEnvelope, wrapBareValue } from '../envelope.ts';
 import { newConsumerId, pidSpace } from '../identity.ts';
-import { printable, shortened } from '../printable.ts';
+import { printable } from '../printable.ts';
 import {
   type Claim,
   type ExchangeReply,
@@ -363,7 +363,7 @@ export class Consumer {
 
   #newRegistration(failing: string | undefined): { json: string; failing: string | undefined; recorded: boolean } {
     const { lanes } = this.#participant;
-    const registration: Registration = { lanes, pidSpace, failing: failing && shortened(failing, 500) };
+    const registration: Registration = { lanes, pidSpace, failing };
     return { json: JSON.stringify(registration), failing, recorded: false };
   }
 
