@@ -214,10 +214,16 @@ describe('a lines handler', { concurrency: 3 }, () => {
 
   it('fails a message when it exits or closes descriptor 3 without an answer', async (t) => {
     const box = await setUp(t);
-    const script = '[ -e second ] || { touch second; exit 0; }; exec sleep 100 3>&-';
+    const script = 'echo >> notes; case $(wc -l < notes) in 1) ;; 2) read -r line;; *) exec sleep 100 3>&-;; esac';
+    await box.push(range(3));
     box.consumer(['sh', '-c', script], { handler: 'lines', ...ONCE });
-    const causes = ['failed: the handler exited with code 0', 'failed: the handler closed descriptor 3'];
-    assert.deepEqual((await results(box, [1, 2])).map(summary), causes);
+    await until(async () => (await box.redis.llen(FAILED)) === 3);
+    assert.deepEqual(
+      (await box.failed()).map(({ error }) => error),
+      ['never read its message from stdin', 'exited with code 0', 'closed descriptor 3'].map(
+        (what) => `the handler ${what}`,
+      ),
+    );
   });
 
   it('gets a pretty-printed message on one line, and runs one process for each unit of concurrency', async (t) => {

@@ -83,6 +83,7 @@ class LinesProcess {
   #partialLine = '';
   /** The lines so far of an answer that is pretty-printed. */
   #partialAnswer = '';
+  #startedIdle = false;
   #everAsked = false;
   #everAnswered = false;
   #usable = true;
@@ -114,6 +115,7 @@ class LinesProcess {
 
   /** Rejects if it fails by itself before it is given a message. */
   async failedToStart(): Promise<void> {
+    this.#startedIdle = !this.#everAsked;
     await this.#ended;
     const exit = await this.#child.ended;
     if (this.#everAsked || this.#closed || exit.code === 0 || exit.signal === 'SIGKILL') return;
@@ -236,11 +238,15 @@ class LinesProcess {
     if (this.#partialLine !== '' && exit.code === 0) this.#read('\n');
     const batch = this.#batch;
     const [delivery] = batch?.unanswered.values() ?? [];
-    // A handler may retire after some messages, as PHP workers do to free memory. The next is then not to blame.
-    const retired = (exit.code === 0 || this.#strayed) && this.#everAnswered && !this.#fault;
-    if (batch && delivery && !retired) {
-      const error = crashCause(exit, this.#child.lastErrors);
-      batch.settle(delivery, this.#fault ?? { kind: 'error', error, isUnread: exit.isUnread });
+    const { code, isUnread } = exit;
+    // A handler may retire after some messages or an idle time, as PHP workers do. The next is then not to blame.
+    const hasRetired = this.#everAnswered ? code === 0 || this.#strayed : code === 0 && isUnread && this.#startedIdle;
+    if (batch && delivery && (this.#fault || !hasRetired)) {
+      const failure: Answer =
+        code === 0 && isUnread
+          ? { kind: 'unusable', error: NEVER_READ, isUnread }
+          : { kind: 'error', error: crashCause(exit, this.#child.lastErrors), isUnread };
+      batch.settle(delivery, this.#fault ?? failure);
     }
     this.#finish();
   }
