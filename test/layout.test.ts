@@ -7,7 +7,7 @@ import { ROOT } from './support/project.ts';
 const MAY_IMPORT = {
   core: [],
   os: [],
-  config: ['core'],
+  config: ['core', 'os'],
   import: ['core', 'config'],
   store: ['core', 'os', 'config'],
   logs: ['core', 'os'],

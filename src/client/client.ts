@@ -6,12 +6,14 @@ import type { Results } from '../control/protocol.ts';
 import type { CommandName, RequestOf } from '../control/requests.ts';
 import { Failure } from '../core/failure.ts';
 import type { Status } from '../core/status.ts';
-import { describeHolder, findHolder } from '../store/holder.ts';
+import { describeHolder, findHolder, rouse } from '../store/holder.ts';
 import { type Location, statePath } from '../store/location.ts';
 import { journalFile } from '../store/setup.ts';
 import { lastSetup } from './setup.ts';
 
 const RECONNECT_MS = 500;
+const ROUSE_EVERY_MS = 25;
+const MOST_ROUSING_MS = 10_000;
 
 /** The way to one config's supervisor, for commands and live views alike. */
 export class Client {
@@ -25,23 +27,41 @@ export class Client {
   /** For a command that only a running supervisor can carry out. Its error says why none did. */
   ask<Name extends CommandName>(name: Name, request: RequestOf<Name>, options?: CallOptions): Promise<Results[Name]> {
     assertLinux();
-    return this.call(name, request, options).catch((error) => {
-      if (noAnswerOf(error) === 'absent') this.assertNoOtherSupervisor();
-      throw error;
+    return this.call(name, request, options).catch(async (error) => {
+      if (noAnswerOf(error) !== 'absent' || !(await this.reach())) throw error;
+      return this.call(name, request, options);
     });
   }
 
-  /** Null if no supervisor of ours is there. */
+  /** Null if nothing listens. */
   async ping(options?: CallOptions): Promise<Results['ping'] | null> {
     return (await this.call('ping', {}, options).catch(unlessItLeft)) ?? null;
+  }
+
+  /** Null only if no supervisor has the config. One may hold the lock without a socket: it starts, exits or has lost it. */
+  async reach(): Promise<Results['ping'] | null> {
+    for (const giveUpAt = performance.now() + MOST_ROUSING_MS; ; await sleep(ROUSE_EVERY_MS)) {
+      const running = await this.ping();
+      if (running) return running;
+      const holder = findHolder(this.location);
+      if (!holder) return null;
+      if (!holder.isOurs)
+        throw new Failure(
+          `the supervisor of this config is running (${describeHolder(holder)}). Run this command the way that it was started.`,
+        );
+      if (performance.now() > giveUpAt)
+        throw new Failure(
+          `the supervisor is running (${describeHolder(holder)}), but has no socket in ${this.location.stateDir}. "tsup-ervisor watchdog" replaces it, and leaves the workers running.`,
+        );
+      rouse(holder);
+    }
   }
 
   /** From the supervisor or, without one, from what it left behind. */
   async status(names: readonly string[] = []): Promise<Status> {
     assertLinux();
-    const status = await this.call('status', { names }).catch(unlessItLeft);
+    const status = await this.ask('status', { names }).catch(unlessItLeft);
     if (status) return status;
-    this.assertNoOtherSupervisor();
     const { configFile, stateDir } = this.location;
     // A mistake in the file does not change that nothing is running.
     const setup = await lastSetup(this.location).catch((error) => {
@@ -80,15 +100,6 @@ export class Client {
       if (wasConnected && !signal?.aborted) onChange();
       await sleep(RECONNECT_MS, null, { signal }).catch(() => {});
     }
-  }
-
-  /** "Not running" would be untrue while a supervisor that we cannot reach has the config. */
-  assertNoOtherSupervisor(): void {
-    const holder = findHolder(this.location);
-    if (holder && !holder.isOurs)
-      throw new Failure(
-        `the supervisor of this config is running (${describeHolder(holder)}). Run this command the way that it was started.`,
-      );
   }
 }
 

@@ -8,7 +8,6 @@ import type { Boot } from '../control/requests.ts';
 import { Failure } from '../core/failure.ts';
 import type { Environment } from '../core/spec.ts';
 import { type ProcessId, readLiving } from '../os/procfs.ts';
-import { findHolder } from '../store/holder.ts';
 import type { Setup } from '../store/setup.ts';
 import { assertLinux, type Client, unlessItLeft } from './client.ts';
 import { PROGRAM_DIR } from './setup.ts';
@@ -85,10 +84,8 @@ export async function untilGone(id: ProcessId | null): Promise<void> {
 export function reachOrAttend(client: Client, prepare: () => Promise<Setup>): Promise<Results['ping']> {
   const { location } = client;
   return untilSettled(async (waitedMs) => {
-    const running = await client.ping();
+    const running = await (waitedMs > 0 ? client.reach() : client.ping());
     if (running) return running;
-    if (waitedMs > 0) client.assertNoOtherSupervisor();
-    if (waitedMs > 0 && findHolder(location)) return undefined;
     const boot = async (): Promise<Boot> => ({ mode: 'attend', location, setup: await prepare() });
     const launched = await launchDetached(process.env as Environment, boot);
     return launched ? { pid: launched.pid, role: 'attending' as const } : undefined;

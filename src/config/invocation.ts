@@ -5,6 +5,7 @@ import { pathToFileURL } from 'node:url';
 import type { Definition } from '../core/definition.ts';
 import { CONSUMER_VARIABLE, type ConsumerSettings, LEAN_CONSUMER_FLAG } from '../core/queue-spec.ts';
 import { type Environment, forInstance, type Spec } from '../core/spec.ts';
+import { assertAnswers } from '../os/mounts.ts';
 
 /** Follows the specs' symlinks as they stand now, each once, so that a swap in between cannot split them. */
 export function defineAll(specs: readonly Spec[], inherited: Environment): Definition[] {
@@ -30,6 +31,7 @@ function spelledFolders({ cwd, argv, fileArgs }: Spec): string[] {
 
 function realFolder(folder: string): string {
   try {
+    assertAnswers(folder);
     return realpathSync.native(folder);
   } catch {
     // The spawn names the cause.

@@ -1,20 +1,24 @@
 import { accessSync, closeSync, constants, openSync, readSync, type Stats, statSync } from 'node:fs';
 import { delimiter, resolve } from 'node:path';
 import { forInstance, type Launch } from '../core/spec.ts';
+import { assertAnswers, whyHung } from '../os/mounts.ts';
+
+type Paths = Pick<Launch, 'runtime' | 'argv' | 'scriptArg' | 'cwd'>;
+
+const DEFAULT_PATH = '/usr/bin:/bin';
 
 /** Why a launch cannot work as the disk stands now, or null. `searchPath` is the PATH that it gets. */
-export function whyUnrunnable(
-  { runtime, argv, scriptArg, cwd }: Pick<Launch, 'runtime' | 'argv' | 'scriptArg' | 'cwd'>,
-  searchPath = '/usr/bin:/bin',
-): string | null {
+export function whyUnrunnable(launch: Paths, searchPath = DEFAULT_PATH): string | null {
+  const { runtime, argv, scriptArg, cwd } = launch;
+  const hung = whyBlocked(launch, searchPath);
+  if (hung !== null) return hung;
   if (!statOf(cwd)?.isDirectory()) return `the folder ${cwd} does not exist`;
   const script = scriptArg === null ? undefined : argv[scriptArg];
   if (script !== undefined && !isFile(script)) return `the script ${script} does not exist`;
   if (runtime !== null) return null;
 
   const program = forInstance(argv[0] ?? '', 0);
-  const folders = program.includes('/') ? [''] : searchPath.split(delimiter);
-  const files = folders.map((folder) => resolve(cwd, folder, program)).filter(isFile);
+  const files = candidates(launch, searchPath).filter(isFile);
   if (files.length === 0)
     return `the program ${program} ${program.includes('/') ? 'does not exist' : 'is not on the PATH'}`;
   const executable = files.find(isExecutable);
@@ -28,10 +32,27 @@ export function whyUnrunnable(
     : null;
 }
 
+/** A spawn holds the supervisor until the program is loaded, so none may be tried across a mount that hangs. */
+export function whyBlocked(launch: Paths, searchPath = DEFAULT_PATH): string | null {
+  const { argv, scriptArg, cwd } = launch;
+  const files = candidates(launch, searchPath);
+  const blocked = files.findIndex(whyHung);
+  const isFoundFirst = blocked < 0 || files.slice(0, blocked).some(isFile);
+  return whyHung(cwd) ?? whyHung(argv[scriptArg ?? -1] ?? '/') ?? whyHung(isFoundFirst ? '/' : (files[blocked] ?? '/'));
+}
+
+/** Where the program is looked for, in order. */
+function candidates({ runtime, argv, cwd }: Paths, searchPath: string): string[] {
+  if (runtime !== null) return [];
+  const program = forInstance(argv[0] ?? '', 0);
+  return (program.includes('/') ? [''] : searchPath.split(delimiter)).map((folder) => resolve(cwd, folder, program));
+}
+
 /** What follows the `#!` of a file that has one. */
 export function readShebang(file: string): string | undefined {
   const head = Buffer.alloc(256);
   try {
+    assertAnswers(file);
     const fd = openSync(file, constants.O_RDONLY | constants.O_NONBLOCK);
     try {
       return /^\ufeff?#!([^\n]*)/.exec(head.toString('utf8', 0, readSync(fd, head)))?.[1];
@@ -47,8 +68,9 @@ export function isFile(path: string): boolean {
   return statOf(path)?.isFile() ?? false;
 }
 
-function statOf(path: string): Stats | undefined {
+export function statOf(path: string): Stats | undefined {
   try {
+    assertAnswers(path);
     return statSync(path, { throwIfNoEntry: false });
   } catch {
     return undefined;

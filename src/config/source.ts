@@ -2,12 +2,14 @@ import { createHash } from 'node:crypto';
 import { readFileSync, statSync } from 'node:fs';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { codeOf, EXIT, Failure, messageOf } from '../core/failure.ts';
+import { assertAnswers } from '../os/mounts.ts';
 
 const MOST_BYTES = 2 ** 20;
 
 /** The text of a file that a user wrote. Bytes that are not Unicode arrive as U+FFFD. */
 export function readSource(file: string): string {
   try {
+    assertAnswers(file);
     const stats = statSync(file);
     if (!stats.isFile()) throw new Error('it is not a regular file');
     if (stats.size > MOST_BYTES) throw new Error('it is over the limit of 1 MB');

@@ -16,7 +16,8 @@ export interface Results {
   status: Status;
   subscribe: never;
   start: Outcome;
-  stop: Outcome;
+  /** `unrecorded`: why the next supervisor would not know of the stop. */
+  stop: Outcome & { unrecorded?: string };
   restart: Outcome;
   reload: Outcome;
   apply: Outcome;

@@ -45,14 +45,17 @@ export function handlersFor(supervisor: Supervisor): Handlers {
     },
     status: ({ names }) => supervisor.status(targetsOf(names)),
     start: ({ names }, caller) => command(supervisor, { type: 'start', targets: targetsOf(names) }, caller),
-    stop: ({ names, force }, caller) =>
-      command(
+    async stop({ names, force }, caller) {
+      const outcome = await command(
         supervisor,
         names.length > 0
           ? { type: 'stop', targets: targetsOf(names), force }
           : { type: 'shutdown', cause: 'asked to stop', isDeliberate: true, force },
         caller,
-      ),
+      );
+      const unrecorded = supervisor.saver.failures[names.length > 0 ? 'state' : 'mark'];
+      return { ...outcome, ...(unrecorded !== null && { unrecorded }) };
+    },
     restart({ names }, caller) {
       assertSupervising(machine.fleet);
       const targets = targetsOf(names);

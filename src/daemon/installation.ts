@@ -1,5 +1,5 @@
-import { existsSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
+import { isFile, statOf } from '../config/runnable.ts';
 import type { Environment } from '../core/spec.ts';
 
 /** Where Node and this package are at the moment. None of it is stored, as an upgrade moves both. */
@@ -9,7 +9,7 @@ export class Installation {
 
   /** Of the package that last gave a `reload`, since a deploy may delete the one that the supervisor came from. */
   get programDir(): string {
-    return existsSync(this.latestDir) ? this.latestDir : __dirname;
+    return statOf(this.latestDir) ? this.latestDir : __dirname;
   }
 
   moveTo(programDir: string): void {
@@ -22,7 +22,7 @@ export class Installation {
     if (repaired) return repaired;
     const folders = env.PATH?.split(delimiter) ?? [];
     const hasLostNode =
-      folders.some((folder) => !existsSync(folder)) && !folders.some((folder) => existsSync(join(folder, 'node')));
+      folders.some((folder) => !statOf(folder)) && !folders.some((folder) => isFile(join(folder, 'node')));
     repaired = hasLostNode ? { ...env, PATH: [...folders, dirname(process.execPath)].join(delimiter) } : env;
     this.repaired.set(env, repaired);
     return repaired;

@@ -8,9 +8,7 @@ import {
   ftruncateSync,
   mkdirSync,
   openSync,
-  rmSync,
   statSync,
-  symlinkSync,
   watch,
   writeSync,
 } from 'node:fs';
@@ -18,9 +16,10 @@ import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Failure, messageOf } from '../core/failure.ts';
 import { tryLock } from '../os/flock.ts';
+import { assertAnswers } from '../os/mounts.ts';
 import { assertProcIsWhole, findLockHolders, unlessGone } from '../os/procfs.ts';
 import { supervisorLocking } from '../store/holder.ts';
-import { configLink, type Location, privateDir, recordRelease } from '../store/location.ts';
+import { type Location, linkConfig, privateDir, recordConfig } from '../store/location.ts';
 
 const { O_RDONLY, O_RDWR, O_CREAT, O_NOFOLLOW } = constants;
 /** A lock is tried several times, since a script that tests it with `flock -n` holds it for a moment. */
@@ -43,7 +42,7 @@ export class Locks {
   private constructor(
     private readonly location: Location,
     /** Of the private folder. */
-    readonly folderFd: number,
+    public folderFd: number,
   ) {}
 
   /** Null if another supervisor has this config. */
@@ -58,9 +57,22 @@ export class Locks {
       closeSync(locks.folderFd);
       return null;
     }
-    rmSync(configLink(stateDir), { force: true });
-    symlinkSync(configFile, configLink(stateDir));
+    linkConfig(location);
     return locks;
+  }
+
+  /** Makes the state directory again if it was deleted. Throws while another process has the lock on the new one. */
+  retakeStateDir(): void {
+    const { stateDir } = this.location;
+    if (!isOpenAt(this.folderFd, privateDir(stateDir))) {
+      const fd = openPrivateDir(stateDir);
+      if (!lockOrClose(fd, privateDir(stateDir))) throw new Failure(`${privateDir(stateDir)} is locked`);
+      closeSync(this.folderFd);
+      this.folderFd = fd;
+    }
+    linkConfig(this.location);
+    recordConfig(this.location);
+    this.refresh();
   }
 
   async takePidFile(path: string): Promise<void> {
@@ -93,6 +105,7 @@ export class Locks {
 
   private lockConfig(): boolean {
     const { configFile } = this.location;
+    assertAnswers(configFile);
     if (isOpenAt(this.config, configFile)) return true;
     // The watchdog may be running on the last good config, with the file gone.
     const fd = unlessGone(() => openSync(configFile, O_RDONLY));
@@ -101,7 +114,7 @@ export class Locks {
     if (this.config !== null) closeSync(this.config);
     this.config = fd;
     this.watchConfig();
-    recordRelease(this.location);
+    recordConfig(this.location);
     return true;
   }
 
@@ -122,6 +135,7 @@ export class Locks {
 
   /** It is never unlinked, and is truncated only once it is locked. */
   private lockPidFile(path: string): boolean {
+    assertAnswers(path);
     if (this.pid && isOpenAt(this.pid.fd, path)) return true;
     let fd: number;
     try {
@@ -145,7 +159,11 @@ export class Locks {
 
   private releasePidFile(): void {
     if (!this.pid) return;
-    if (fstatSync(this.pid.fd).isFile()) ftruncateSync(this.pid.fd);
+    try {
+      ftruncateSync(this.pid.fd);
+    } catch {
+      // The number in an unlocked file means nothing.
+    }
     closeSync(this.pid.fd);
     this.pid = null;
   }

@@ -1,4 +1,4 @@
-import { closeSync, fsyncSync, openSync, rmSync } from 'node:fs';
+import { closeSync, existsSync, fsyncSync, openSync, renameSync } from 'node:fs';
 import { messageOf } from '../core/failure.ts';
 import { monotonicMs } from '../os/clock.ts';
 import { privateDir, statePath } from '../store/location.ts';
@@ -9,10 +9,11 @@ const RETRY_MS = 2000;
 
 /** Keeps the state directory current. A save that fails is tried again, and never ends the supervisor. */
 export class Saver {
+  /** Why the state, or the mark of a deliberate stop, is not on the disk. */
+  readonly failures: Record<'state' | 'mark', string | null> = { state: null, mark: null };
   private timer: NodeJS.Timeout | undefined;
   private delayMs = SOON_MS;
   private durable = false;
-  private failing = false;
   private isClosed = false;
 
   constructor(
@@ -24,7 +25,7 @@ export class Saver {
   save(when: 'soon' | 'now' | 'durable'): void {
     if (this.isClosed) return;
     if (when === 'soon') {
-      this.timer ??= setTimeout(() => this.save('now'), this.failing ? RETRY_MS : this.delayMs);
+      this.timer ??= setTimeout(() => this.save('now'), this.failures.state ? RETRY_MS : this.delayMs);
       return;
     }
     const startedAt = monotonicMs();
@@ -34,13 +35,14 @@ export class Saver {
     try {
       this.write(this.durable);
       this.durable = false;
-      if (this.failing) this.journal.note(null, 'the state is being saved again');
-      this.failing = false;
+      if (this.failures.state) this.journal.note(null, 'the state is being saved again');
+      this.failures.state = null;
       // However many workers there are, saving takes a twentieth of the time at most.
       this.delayMs = Math.max(SOON_MS, 20 * (monotonicMs() - startedAt));
     } catch (error) {
-      if (!this.failing) this.journal.note(null, `cannot save the state, and will keep trying: ${messageOf(error)}`);
-      this.failing = true;
+      if (!this.failures.state)
+        this.journal.note(null, `cannot save the state, and will keep trying: ${messageOf(error)}`);
+      this.failures.state = messageOf(error);
       this.save('soon');
     }
   }
@@ -51,19 +53,23 @@ export class Saver {
     this.isClosed = true;
   }
 
-  /** Tells the watchdog to leave things down. An empty file, so that it fits on a full disk. */
+  /** Tells the watchdog whether to leave things down. */
   markStopped(stopped: boolean): void {
     const { stateDir } = this;
+    const [from, to] = [
+      statePath(stateDir, stopped ? 'started' : 'stopped'),
+      statePath(stateDir, stopped ? 'stopped' : 'started'),
+    ];
     try {
-      if (!stopped) {
-        rmSync(statePath(stateDir, 'stopped'), { force: true });
-        return;
-      }
-      closeSync(openSync(statePath(stateDir, 'stopped'), 'w', 0o600));
+      if (existsSync(from)) renameSync(from, to);
+      else closeSync(openSync(to, 'w', 0o600));
+      this.failures.mark = null;
+      if (!stopped) return;
       const folder = openSync(privateDir(stateDir), 'r');
       fsyncSync(folder);
       closeSync(folder);
     } catch (error) {
+      this.failures.mark = messageOf(error);
       this.journal.note(null, `cannot record whether the stop was deliberate: ${messageOf(error)}`);
     }
   }

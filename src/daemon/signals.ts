@@ -2,10 +2,11 @@ import { isatty } from 'node:tty';
 import { allInstances, specOf } from '../core/fleet/state.ts';
 import { isSecondPress } from '../core/interrupts.ts';
 import { monotonicMs } from '../os/clock.ts';
+import { ROUSE_SIGNAL } from '../store/holder.ts';
 import { signalMain } from './handlers.ts';
 import type { Supervisor } from './supervisor.ts';
 
-const SIGNALS = ['SIGTERM', 'SIGINT', 'SIGQUIT', 'SIGHUP', 'SIGUSR1', 'SIGUSR2'] as const;
+const SIGNALS = ['SIGTERM', 'SIGINT', 'SIGQUIT', 'SIGHUP', 'SIGUSR1', 'SIGUSR2', ROUSE_SIGNAL] as const;
 
 /**
  * Catches signals from now on; without a handler, SIGUSR1 would open Node's inspector. Those that
@@ -16,7 +17,9 @@ export function catchSignals(opened: Promise<Supervisor | null>, isForeground: b
   let firstInterruptAt: number | null = null;
 
   const handle = (supervisor: Supervisor, signal: (typeof SIGNALS)[number]): void => {
-    if (signal === 'SIGUSR1' || signal === 'SIGUSR2') {
+    if (signal === ROUSE_SIGNAL) {
+      void supervisor.restoreStateDir();
+    } else if (signal === 'SIGUSR1' || signal === 'SIGUSR2') {
       for (const group of supervisor.machine.fleet.groups)
         for (const instance of allInstances(group))
           if (specOf(group, instance).forwardSignals.includes(signal)) signalMain(supervisor, instance, signal);

@@ -1,4 +1,4 @@
-import { rmSync } from 'node:fs';
+import { existsSync, rmSync } from 'node:fs';
 import { version } from '../../package.json';
 import { defineAll } from '../config/invocation.ts';
 import { targetsIn } from '../config/targets.ts';
@@ -59,14 +59,15 @@ export class Supervisor {
   readonly instances: Instances;
   readonly redis: RedisAccess;
   readonly source: ConfigSource;
+  readonly saver: Saver;
   /** How many living processes it has taken over. */
   readonly adopted: number;
   setup: Setup;
   private readonly stateDir: string;
+  private readonly store: FleetStore;
   private readonly errands = new Errands(() => this.leaveIfIdle());
   private readonly metrics = new MetricsServer(() => this.status([]));
   private readonly alerts: Alerts;
-  private readonly saver: Saver;
   private server: ControlServer | null = null;
   /** Only a supervisor that has been given its role stores a setup. */
   private ownsSetup = false;
@@ -84,6 +85,7 @@ export class Supervisor {
     const wasInUse = isInUse(stateDir);
     const store = new FleetStore(stateDir, boot.setup);
     this.stateDir = stateDir;
+    this.store = store;
     this.setup = store.setup;
     const journal = new Journal(journalFile(this.setup.config), screen);
     this.journal = journal;
@@ -204,6 +206,24 @@ export class Supervisor {
     this.reload(undefined, deploy).catch(() => {});
   }
 
+  /** Puts back what was deleted of the state directory. Only when asked, so as not to fight an `rm -r` that is under way. */
+  async restoreStateDir(): Promise<void> {
+    const { stateDir, locks, saver, server } = this;
+    const socket = statePath(stateDir, 'socket');
+    if (!server || this.hasLeft || existsSync(socket)) return;
+    try {
+      locks.retakeStateDir();
+      createPipesDir(stateDir);
+      this.store.forgetWritten();
+      if (this.machine.fleet.role.kind === 'supervising') saver.markStopped(false);
+      saver.save('now');
+      await server.listen(locks.folderFd, socket);
+      this.journal.note(null, 'the state directory was deleted, in whole or in part, and has been made again');
+    } catch (error) {
+      this.journal.note(null, `cannot make the state directory again: ${messageOf(error)}`);
+    }
+  }
+
   shutDown(cause: string, isDeliberate: boolean, { force = false, isUrgent = false } = {}): void {
     if (!this.hasLeft) this.machine.ask({ type: 'shutdown', cause, isDeliberate, force, isUrgent });
   }
@@ -322,8 +342,12 @@ export class Supervisor {
     if (this.hasLeft) return;
     this.hasLeft = true;
     for (const part of [this.saver, this.machine, this.server]) part?.close();
-    if (isClean) rmSync(statePath(this.stateDir, 'pipes'), { recursive: true, force: true });
-    rmSync(statePath(this.stateDir, 'socket'), { force: true });
+    try {
+      if (isClean) rmSync(statePath(this.stateDir, 'pipes'), { recursive: true, force: true });
+      rmSync(statePath(this.stateDir, 'socket'), { force: true });
+    } catch {
+      // On a disk that has turned read-only, the next supervisor clears them away.
+    }
     this.locks.release();
     // Replies to the commands that were waiting leave first.
     setImmediate(() => {

@@ -14,6 +14,7 @@ import {
 import { dirname } from 'node:path';
 import { codeOf, Failure, messageOf } from '../core/failure.ts';
 import { monotonicMs } from '../os/clock.ts';
+import { assertAnswers } from '../os/mounts.ts';
 
 export interface Rotation {
   readonly maxSizeBytes: number;
@@ -72,6 +73,7 @@ export class LogFile {
   private current(): NonNullable<LogFile['open']> {
     const now = monotonicMs();
     if (this.open && (now - this.checkedAt > RECHECK_MS || this.error !== null)) {
+      assertAnswers(this.path);
       this.checkedAt = now;
       const stats = statSync(this.path, { throwIfNoEntry: false });
       if (stats?.ino === this.open.inode) this.open.size = stats.size;
@@ -87,6 +89,7 @@ export class LogFile {
   }
 
   private create(): number {
+    assertAnswers(this.path);
     mkdirSync(dirname(this.path), { recursive: true, mode: 0o750 });
     return openSync(this.path, OPEN_FLAGS, 0o640);
   }
@@ -110,6 +113,7 @@ function renameIfPresent(from: string, to: string): void {
 
 export function assertLogDir(logDir: string): void {
   try {
+    assertAnswers(logDir);
     mkdirSync(logDir, { recursive: true, mode: 0o750 });
     accessSync(logDir, constants.W_OK);
   } catch (error) {

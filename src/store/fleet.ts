@@ -86,6 +86,11 @@ export class FleetStore {
     this.referred = referred;
   }
 
+  /** The next save writes every file. */
+  forgetWritten(): void {
+    this.written = { setup: null, keys: new Set() };
+  }
+
   private saveSetup(setup: Setup, referred: Tables): void {
     const specs = new Map([...this.referred.specs, ...referred.specs]);
     const environments = new Map([...this.referred.environments, ...referred.environments]);

@@ -5,11 +5,15 @@ import {
   readDescriptor,
   readProcess,
   readStrings,
+  sendSignal,
   uidOf,
 } from '../os/procfs.ts';
 import { type Location, privateDir } from './location.ts';
 
 export const PROCESS_TITLE = 'tsup-ervisor';
+
+/** Asks a supervisor to make its socket again. One that does not know the signal ignores it. */
+export const ROUSE_SIGNAL = 'SIGURG';
 
 export interface Holder extends ProcessId {
   readonly uid: number;
@@ -22,6 +26,10 @@ export function findHolder(location: Location): Holder | null {
   const holder = lookForHolder(location);
   // One that is just starting or exiting holds its locks in part, and for that moment looks like a stranger.
   return holder && !holder.isOurs ? lookForHolder(location) : holder;
+}
+
+export function rouse({ pid, isOurs }: Holder): void {
+  if (isOurs) sendSignal(pid, ROUSE_SIGNAL);
 }
 
 function lookForHolder({ configFile, stateDir }: Location): Holder | null {

@@ -1,4 +1,14 @@
-import { existsSync, readdirSync, readFileSync, readlinkSync, realpathSync, statSync, writeFileSync } from 'node:fs';
+import {
+  existsSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  realpathSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, dirname, isAbsolute, join, resolve } from 'node:path';
 import { EXIT, Failure } from '../core/failure.ts';
@@ -20,11 +30,15 @@ const PRIVATE_ENTRIES = {
   snapshot: 'state.json',
   /** Exists from a deliberate stop until the next start. */
   stopped: 'stopped',
+  /** Becomes `stopped` by a rename, which needs no room on the disk. */
+  started: 'started',
   /** Exists for as long as runs may be alive. */
   pipes: 'pipes',
   history: 'history',
   /** The real paths that the config has had, as its symlink went from release to release. */
   releases: 'releases',
+  /** What tells the config's folder from all others, whatever it is renamed to. */
+  folder: 'folder',
 } as const;
 
 const CONFIG_NAME = 'supervisor.yaml';
@@ -40,8 +54,14 @@ export function statePath(stateDir: string, entry: keyof typeof PRIVATE_ENTRIES)
 }
 
 /** A symlink to the config that the state belongs to. */
-export function configLink(stateDir: string): string {
+function configLink(stateDir: string): string {
   return join(stateDir, 'config');
+}
+
+export function linkConfig({ configFile, stateDir }: Location): void {
+  if (configOf(stateDir) === configFile) return;
+  rmSync(configLink(stateDir), { force: true });
+  symlinkSync(configFile, configLink(stateDir));
 }
 
 export function isInUse(stateDir: string): boolean {
@@ -81,8 +101,7 @@ function locateFile(configFile: string, options: LocationOptions): Location {
   if (isInUse(own.stateDir)) return own;
   const others = (attempt(() => readdirSync(root)) ?? []).flatMap((name): Location[] => {
     const stateDir = join(root, name);
-    const known = configOf(stateDir);
-    return known !== undefined && isConfigOf(stateDir, configFile) ? [{ configFile: known, stateDir }] : [];
+    return isConfigOf(stateDir, configFile) ? [asKnown({ configFile, stateDir })] : [];
   });
   const inUse = others.find(({ stateDir }) => isInUse(stateDir));
   if (inUse) return inUse;
@@ -95,17 +114,38 @@ function inChosenDir(configFile: string, stateDir: string, wasNamed: boolean): L
   if (known === undefined || known === configFile) return { configFile, stateDir };
   if (!wasNamed && !existsSync(configFile)) return { configFile: known, stateDir };
   if (!isInUse(stateDir)) return { configFile, stateDir };
-  if (isConfigOf(stateDir, configFile)) return { configFile: known, stateDir };
+  if (isConfigOf(stateDir, configFile)) return asKnown({ configFile, stateDir });
   throw new Failure(`${stateDir} is in use for ${known}. Give each config a state directory of its own.`, EXIT.usage);
 }
 
-/** The config of an earlier release means the same supervisor. */
-export function isConfigOf(stateDir: string, configFile: string): boolean {
-  const [real, known] = [realPath(configFile) ?? configFile, configOf(stateDir)];
-  return known !== undefined && (realPath(known) === real || readReleases(stateDir).includes(real));
+/** The spelling that the supervisor was started with, unless that leads nowhere any more. */
+function asKnown(location: Location): Location {
+  return hasMovedHere(location)
+    ? location
+    : { ...location, configFile: configOf(location.stateDir) ?? location.configFile };
 }
 
-export function recordRelease({ configFile, stateDir }: Location): void {
+/** The config of an earlier release means the same supervisor, and so does that of a folder that was renamed. */
+export function isConfigOf(stateDir: string, configFile: string): boolean {
+  const [real, known] = [realPath(configFile) ?? configFile, configOf(stateDir)];
+  if (known === undefined) return false;
+  return realPath(known) === real || readReleases(stateDir).includes(real) || hasMovedHere({ configFile, stateDir });
+}
+
+function hasMovedHere({ configFile, stateDir }: Location): boolean {
+  if (existsSync(configOf(stateDir) ?? '')) return false;
+  const recorded = attempt(() => readFileSync(statePath(stateDir, 'folder'), 'utf8'));
+  return recorded !== undefined && recorded === identityOf(configFile);
+}
+
+/** An inode's number is reused, but not together with its time of birth. */
+function identityOf(configFile: string): string | undefined {
+  const folder = attempt(() => statSync(dirname(configFile), { bigint: true }));
+  return folder && [folder.dev, folder.ino, folder.birthtimeNs, basename(configFile)].join(':');
+}
+
+export function recordConfig({ configFile, stateDir }: Location): void {
+  attempt(() => writeFileSync(statePath(stateDir, 'folder'), identityOf(configFile) ?? ''));
   const [real, earlier] = [realPath(configFile), readReleases(stateDir)];
   if (real === undefined || real === configFile || earlier.includes(real)) return;
   attempt(() => writeFileSync(statePath(stateDir, 'releases'), [...earlier, real].slice(-MOST_RELEASES).join('\0')));

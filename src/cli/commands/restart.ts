@@ -43,11 +43,8 @@ export function addRestartCommand(program: Command): void {
 /** Returns what to say of it. */
 async function replaceSupervisor(client: Client): Promise<string> {
   const { location } = client;
-  const running = await client.ping();
-  if (!running || running.role === 'attending') {
-    client.assertNoOtherSupervisor();
-    throw new NoAnswer('absent');
-  }
+  const running = await client.reach();
+  if (!running || running.role === 'attending') throw new NoAnswer('absent');
   const setup = await lastSetup(location);
   const launched = await launchDetached(setup.env, async () => {
     await client.call('handover', {});

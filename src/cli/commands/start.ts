@@ -7,7 +7,7 @@ import type { Boot } from '../../control/requests.ts';
 import { Failure } from '../../core/failure.ts';
 import { type Environment, SUPERVISOR_LABEL } from '../../core/spec.ts';
 import { plural } from '../../core/text.ts';
-import { describeHolder, findHolder } from '../../store/holder.ts';
+import { describeHolder, findHolder, rouse } from '../../store/holder.ts';
 import { clientOf, examples } from '../context.ts';
 import { print } from '../print.ts';
 import { reportOutcome, showingProgress } from '../progress.ts';
@@ -71,6 +71,7 @@ export async function bringUp(
   if (running?.role === 'supervising') return { kind: 'running', text: `already running (pid ${running.pid})` };
   // Reading the kernel's list of locks takes as long as starting Node, so it waits until the lock proves busy.
   const holder = running || waitedMs === 0 ? null : findHolder(location);
+  if (holder) rouse(holder);
   if (holder && (holder.isOurs || waitedMs < FINDABLE_MS)) return undefined;
   if (holder) return { kind: 'foreign', text: `already running (${describeHolder(holder)})` };
 

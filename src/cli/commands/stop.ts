@@ -1,13 +1,16 @@
-import { existsSync } from 'node:fs';
 import type { Command } from 'commander';
 import { assertLinux, type Client, unlessItLeft } from '../../client/client.ts';
 import { reachOrAttend, untilGone, untilSettled } from '../../client/launch.ts';
 import { lastSetup } from '../../client/setup.ts';
+import { Failure } from '../../core/failure.ts';
 import { readProcess } from '../../os/procfs.ts';
-import { isInUse, isStoppedOnPurpose, privateDir } from '../../store/location.ts';
+import { isInUse, isStoppedOnPurpose } from '../../store/location.ts';
 import { clientOf, examples } from '../context.ts';
 import { print } from '../print.ts';
 import { reportOutcome, showingProgress } from '../progress.ts';
+
+const NOT_RUNNING = 'the supervisor is not running';
+const KILLED_ADVICE = 'Its job may have been cut short. Make it handle the stop signal, or raise stop_timeout.';
 
 export function addStopCommand(program: Command): void {
   program
@@ -29,14 +32,10 @@ export function addStopCommand(program: Command): void {
 async function tryStop(client: Client, names: string[], force: boolean): Promise<true | undefined> {
   const { location } = client;
   const { stateDir } = location;
-  // Without a supervisor there may still be survivors to stop, or a watchdog to tell.
-  const isAtRest = (): boolean =>
-    !isInUse(stateDir) && (isStoppedOnPurpose(stateDir) || !existsSync(privateDir(stateDir)));
-  const running = await client.ping();
-  if (!running && isAtRest()) {
-    client.assertNoOtherSupervisor();
-    if (!existsSync(privateDir(stateDir))) await lastSetup(location);
-    print('the supervisor is not running');
+  const running = await client.reach();
+  // Without a supervisor there may still be survivors to stop, even where their record was deleted, or a watchdog to tell.
+  if (!running && !isInUse(stateDir) && isStoppedOnPurpose(stateDir)) {
+    print(NOT_RUNNING);
     return true;
   }
   const { pid, role } = running ?? (await reachOrAttend(client, () => lastSetup(location)));
@@ -44,18 +43,12 @@ async function tryStop(client: Client, names: string[], force: boolean): Promise
   try {
     const outcome = await showingProgress((options) => client.call('stop', { names, force }, options));
     if (outcome.waitsFor === undefined) await untilGone(supervisor);
-    const what =
-      names.length > 0
-        ? names.join(', ')
-        : role === 'attending'
-          ? 'all that was left'
-          : 'all workers and the supervisor';
+    const left = outcome.affected?.length ? 'stopped all that was left' : NOT_RUNNING;
+    const whole = role === 'attending' ? left : 'stopped all workers and the supervisor';
     // Whoever asks for a kill is not told off for it.
-    if (
-      force ||
-      reportOutcome(outcome, 'Its job may have been cut short. Make it handle the stop signal, or raise stop_timeout.')
-    )
-      print(`stopped ${what}`);
+    if (force || reportOutcome(outcome, KILLED_ADVICE)) print(names.length > 0 ? `stopped ${names.join(', ')}` : whole);
+    if (outcome.unrecorded !== undefined)
+      throw new Failure(`the stop could not be recorded, so the watchdog may undo it: ${outcome.unrecorded}`);
     return true;
   } catch (error) {
     return unlessItLeft(error);

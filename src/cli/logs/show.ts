@@ -43,7 +43,7 @@ export async function showLogs(location: Location, labels: readonly string[], fl
   });
   logs.include(sourcesFor(writersOf(config), labels), sinceMs);
   // Otherwise an empty log would pass for a quiet worker.
-  if (logs.isEmpty) new Client(location).assertNoOtherSupervisor();
+  if (logs.isEmpty) await new Client(location).reach();
 
   const { isTTY } = process.stdout;
   const usualCount = flags.follow ? LINES_BEFORE_FOLLOWING : isTTY ? LINES_ON_TERMINAL : Number.POSITIVE_INFINITY;

@@ -7,7 +7,7 @@ import { messageOf } from '../../core/failure.ts';
 import type { Environment } from '../../core/spec.ts';
 import { plainText, plural } from '../../core/text.ts';
 import { readLiving, sendSignal } from '../../os/procfs.ts';
-import { findHolder, type Holder } from '../../store/holder.ts';
+import { findHolder, type Holder, rouse } from '../../store/holder.ts';
 import { isInUse, isStoppedOnPurpose, type Location } from '../../store/location.ts';
 import { loadSetup, type Setup } from '../../store/setup.ts';
 import { print, warn } from '../print.ts';
@@ -53,6 +53,7 @@ async function roleOf(client: Client, holder: Holder): Promise<string | null> {
     }
     const answer = await client.ping({ patienceMs }).catch(() => null);
     if (answer) return answer.role;
+    rouse(holder);
     await sleep(ASK_AGAIN_MS);
   }
   return null;

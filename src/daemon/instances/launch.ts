@@ -1,9 +1,10 @@
 import { existsSync } from 'node:fs';
 import { consumerVariables, define, type Invocation, invocationOf, withOwnPrograms } from '../../config/invocation.ts';
-import { isFile } from '../../config/runnable.ts';
+import { isFile, whyBlocked } from '../../config/runnable.ts';
 import type { Definition } from '../../core/definition.ts';
 import { isEqual } from '../../core/equal.ts';
 import type { Spawn } from '../../core/fleet/events.ts';
+import { assertAnswers } from '../../os/mounts.ts';
 import type { Installation } from '../installation.ts';
 
 export interface Launch extends Invocation {
@@ -14,6 +15,7 @@ export interface Launch extends Invocation {
 /** What a spawn comes to as the disk stands now. Throws the cause if it cannot work. */
 export function prepareLaunch({ key, definition: wanted, followLinks }: Spawn, installation: Installation): Launch {
   const { spec, inherited, release } = wanted;
+  wanted.folders.forEach(assertAnswers);
   const isDeleted =
     followLinks !== 'always' && release !== null && !wanted.folders.every((folder) => existsSync(folder));
   if (isDeleted && followLinks === 'never')
@@ -24,6 +26,8 @@ export function prepareLaunch({ key, definition: wanted, followLinks }: Spawn, i
   const definition = isEqual(followed.folders, wanted.folders) ? wanted : followed;
 
   const { argv, cwd, env } = invocationOf({ ...definition, inherited: installation.withNode(inherited) }, key.index);
+  const blocked = whyBlocked({ ...spec, argv, cwd }, env.PATH);
+  if (blocked !== null) throw new Error(blocked);
   const script = argv[spec.scriptArg ?? -1];
   if (script !== undefined && !isFile(script)) throw new Error(`the script ${script} does not exist`);
   return {
