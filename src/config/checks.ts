@@ -1,4 +1,5 @@
 import type { Health, Probe, Readiness } from '../core/spec.ts';
+import { variablesNamedIn } from '../core/text.ts';
 import { quoteAll, type Report } from './problems.ts';
 import type { Settings } from './schema.ts';
 import { toArgv } from './scope.ts';
@@ -29,13 +30,19 @@ export function resolveHealth({ health }: Settings, report: Report): Health | nu
   return check && { ...check, ...timing };
 }
 
+/** From the settings as they were written, before any variable is filled in. */
+export function variablesOfChecks({ ready, health }: Record<string, unknown> = {}): string[] {
+  return variablesNamedIn(JSON.stringify([ready, health])).filter((name) => !name.startsWith('WORKER_'));
+}
+
 function probeOf(
-  given: { port?: string; http?: string; command?: string | string[] },
+  given: { port?: string; http?: string; command?: string | string[]; external?: boolean },
   key: string,
   report: Report,
 ): Probe | null {
-  if (given.port !== undefined) return { kind: 'port', address: given.port };
-  if (given.http !== undefined) return { kind: 'http', url: given.http };
+  const external = given.external ? ({ external: true } as const) : {};
+  if (given.port !== undefined) return { kind: 'port', address: given.port, ...external };
+  if (given.http !== undefined) return { kind: 'http', url: given.http, ...external };
   if (given.command !== undefined) return { kind: 'command', argv: toArgv(given.command, report, [key, 'command']) };
   return null;
 }

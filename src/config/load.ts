@@ -14,6 +14,7 @@ import {
   SUPERVISOR_LABEL,
 } from '../core/spec.ts';
 import { findAccount } from './accounts.ts';
+import { variablesOfChecks } from './checks.ts';
 import { withDefaults } from './defaults.ts';
 import { isBlank } from './expand.ts';
 import { checkTimezone } from './job.ts';
@@ -109,7 +110,8 @@ export function loadConfig({ file, env, stateDir }: LoadOptions): Loaded {
       reportHere,
     );
     secrets.byName.set(name, { fileEnv, substituted: reader.takeSecrets() });
-    return settings ? [resolveSpec({ name, isJob, settings, fileEnv }, scope, reportHere)] : [];
+    const checkVariables = settings ? variablesOfChecks(merged) : [];
+    return settings ? [resolveSpec({ name, isJob, settings, fileEnv, checkVariables }, scope, reportHere)] : [];
   });
   const withOwnReady = entries.filter(({ raw }) => isMapping(raw) && !isBlank(raw.ready)).map(({ name }) => name);
   const specs = markMigrations(resolved, new Set(withOwnReady));

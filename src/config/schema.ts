@@ -57,6 +57,7 @@ const probes = {
   ),
   http: described('Passes when this URL answers with a status below 400.', webUrl),
   command: described('Passes when this command exits 0.', command),
+  external: described('For port and http: any process may answer, such as docker or a proxy. Default: false.', flag),
 };
 
 const readyKeys = {

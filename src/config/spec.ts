@@ -20,10 +20,15 @@ export interface Entry {
   readonly isJob: boolean;
   readonly settings: Settings;
   readonly fileEnv: Environment;
+  readonly checkVariables: readonly string[];
 }
 
 /** Fills in the defaults of one worker or job, and reports keys that contradict each other. */
-export function resolveSpec({ name, isJob, settings, fileEnv }: Entry, scope: Scope, report: Report): Spec {
+export function resolveSpec(
+  { name, isJob, settings, fileEnv, checkVariables }: Entry,
+  scope: Scope,
+  report: Report,
+): Spec {
   const stopSignal = settings.stop_signal ?? 'SIGTERM';
   const queue = resolveQueue(settings, scope, report);
   if (queue && stopSignal === NO_SIGNAL) report(['stop_signal'], 'a queue consumer needs a signal to stop');
@@ -50,6 +55,7 @@ export function resolveSpec({ name, isJob, settings, fileEnv }: Entry, scope: Sc
     forwardSignals: settings.forward_signals ?? [],
     ready,
     health: resolveHealth(settings, report),
+    checkVariables,
     dependsOn: (settings.depends_on ?? []).map((dependency) => dependency.normalize()),
     isMigration: ready.kind === 'exit',
     replace: settings.replace ?? 'stop_first',

@@ -10,8 +10,12 @@ const PRIVATE_KEY =
   /-----BEGIN[A-Z ]* PRIVATE KEY-----(?:.*?-----END[A-Z ]* PRIVATE KEY-----|(?:\s+[\w+/=]{16,})*)|^[\w+/=\\\s]*-----END[A-Z ]* PRIVATE KEY-----/gs;
 
 /** For what a process has printed, on its way to the history or an alert. The text may begin inside a secret. */
-export function hideSecrets(text: string, env: Readonly<Record<string, string>>): string {
-  return hideValues(text, secretsIn(env));
+export function hideSecrets(
+  text: string,
+  env: Readonly<Record<string, string>>,
+  others: readonly string[] = [],
+): string {
+  return hideValues(text, [...secretsIn(env), ...others]);
 }
 
 /** The values of variables that are named like secrets, and the passwords of URLs. */

@@ -38,6 +38,8 @@ export interface Spec extends Launch {
   readonly forwardSignals: readonly string[];
   readonly ready: Readiness;
   readonly health: Health | null;
+  /** The names of the variables that `ready` and `health` use. */
+  readonly checkVariables: readonly string[];
   readonly dependsOn: readonly string[];
   /** A one-off that a deploy runs before it changes anything else. */
   readonly isMigration: boolean;
@@ -72,10 +74,15 @@ export interface Account {
   readonly home: string;
 }
 
-export type Probe =
+export type NetworkProbe = (
   | { readonly kind: 'port'; readonly address: string }
   | { readonly kind: 'http'; readonly url: string }
-  | { readonly kind: 'command'; readonly argv: readonly string[] };
+) & {
+  /** Any process may answer, not only the run's own. */
+  readonly external?: true;
+};
+
+export type Probe = NetworkProbe | { readonly kind: 'command'; readonly argv: readonly string[] };
 
 export type Readiness =
   | { readonly kind: 'after'; readonly afterMs: number }

@@ -1,11 +1,15 @@
 // biome-ignore lint/suspicious/noControlCharactersInRegex: finding them is the point
-const ESCAPE_SEQUENCE = /\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)/g;
+const ESCAPE_SEQUENCE = /\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\x1b[()][0-~]/g;
 // biome-ignore lint/suspicious/noControlCharactersInRegex: finding them is the point
 const CONTROL = /[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
 
+export function withoutEscapes(text: string): string {
+  return text.replace(ESCAPE_SEQUENCE, '');
+}
+
 /** Makes foreign text safe for a terminal. Tabs and newlines stay. */
 export function plainText(text: string): string {
-  return text.replace(ESCAPE_SEQUENCE, '').replace(/\r$/gm, '').replace(CONTROL, '\ufffd');
+  return withoutEscapes(text).replace(/\r$/gm, '').replace(CONTROL, '\ufffd');
 }
 
 export function plural(count: number, noun: string): string {
@@ -20,6 +24,13 @@ export function listSome(items: readonly string[], most = 5): string {
 
 export function shellQuote(word: string): string {
   return /^[\w@+:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+}
+
+/** As `$NAME`, `${NAME…}` or within `$((…))`. A shell sets `PWD` itself. */
+export function variablesNamedIn(text: string): string[] {
+  const references = text.match(/\$\(\([^()]*|\$(?:\{[#!]?)?[a-z_]\w*/gi) ?? [];
+  const names = references.flatMap((reference) => reference.match(/[a-z_]\w*/gi) ?? []);
+  return [...new Set(names)].filter((name) => name !== 'PWD');
 }
 
 export function snakeCase(key: string): string {

@@ -59,6 +59,7 @@ const LATER_SPEC_FIELDS: Omit<Spec, FirstSpecFields> = {
   redisUrl: null,
   minUptimeMs: DEFAULT_MIN_UPTIME_MS,
   isMigration: false,
+  checkVariables: [],
   isStopSignalGiven: false,
 };
 const LATER_CONFIG_FIELDS: Omit<Config, FirstConfigFields> = {};

@@ -18,7 +18,7 @@ describe('ready, health, depends_on and user', { concurrency: 3 }, () => {
     const port = await freePort();
     const workers = {
       http: { script: 'server.cjs', args: [port], ready: { http: `http://127.0.0.1:${port}/` } },
-      port: sleeper({ ready: { port } }),
+      port: sleeper({ ready: { port, external: true } }),
       command: sleeper({ ready: { command: 'test -e listen' } }),
     };
     const project = createProject(t, { workers }, { 'server.cjs': SERVER });
@@ -158,5 +158,72 @@ describe('ready, health, depends_on and user', { concurrency: 3 }, () => {
       (await until(async () => (await project.exits('a'))[0])).detail,
       'exit 1: *** refused by mysql://app:***@db',
     );
+  });
+
+  test('each line that a person would call ready passes', async (t) => {
+    const printers = {
+      prompt: "printf 'now ready'",
+      colour: String.raw`printf '\033[1;32mnow\033[0m ready\033(B\033[m \n'`,
+      crlf: String.raw`printf 'now ready\r\n'`,
+      progress: String.raw`printf '50%%\rnow ready\n'`,
+      stderr: 'echo now ready >&2',
+      split: "printf 'now re'; echo noise >&2; sleep 1.5; echo ady",
+    };
+    const workers = Object.fromEntries(
+      Object.entries(printers).map(([name, print]) => [name, { command: `${print}; exec sleep 1000` }]),
+    );
+    const defaults = { ready: { log: '^now ready$', timeout: '15s' }, log: { stderr_file: 'errors' } };
+    const project = createProject(t, { defaults, workers });
+    await project.start();
+    assert.deepEqual(new Set((await project.status()).workers.map(({ state }) => state)), new Set(['running']));
+  });
+
+  test('no pattern stalls the supervisor, and each still passes on its line', async (t) => {
+    const words = 'loading all the configuration files of the application from the usual places';
+    const command = `yes '${words}, ready' | head -n 2000; echo 'not ${words} ready'; until [ -e go ]; do sleep 0.05; done; echo 'so so ready'; exec sleep 1000`;
+    const patterns = [
+      String.raw`^(\w+ ?)+o ready$`,
+      String.raw`^(\w+ ?){1,50}o ready$`,
+      String.raw`^(?=(\w+ ?)+o ready$).*ready`,
+      String.raw`^(\w+ ?)+\1ready$`,
+    ];
+    const workers = Object.fromEntries(patterns.map((log, index) => [`w${index}`, { command, ready: { log } }]));
+    const project = createProject(t, { log_dir: 'logs', workers });
+    const start = project.spawn(['start', '-d']);
+    await until(() => Object.keys(workers).every((name) => project.read(`logs/${name}.log`).includes(' not ')));
+    assert.deepEqual(new Set((await project.status()).workers.map(({ state }) => state)), new Set(['starting']));
+    project.write('go', '');
+    assert.equal((await start.done).code, 0);
+  });
+
+  test('a variable in a check reaches neither why, status, the log nor an alert', async (t) => {
+    const port = await freePort();
+    const ready = {
+      log: { log: 'up ${HOOK} ${PIN_KEY}' },
+      http: { http: `http://\${HOOK}.localhost:${port}/\${HOOK}` },
+      port: { port: `\${HOOK}.localhost:${port}` },
+      list: { command: ['sh', '-c', 'printf "cannot get $0 %0190d" 0; exit 1', '${HOOK}'] },
+      string: { command: 'echo "cannot get $HOOK"; exit 1' },
+      missing: { command: ['/no/${HOOK}'] },
+    };
+    const workers = Object.fromEntries(
+      Object.entries(ready).map(([name, check]) => [
+        name,
+        { command: 'echo "GET /$HOOK"; exec sleep 1000', restart: 'never', ready: { ...check, timeout: '2s' } },
+      ]),
+    );
+    const project = createProject(t, { on_event: { command: 'cat >> events' }, workers });
+    const start = await project.expect(1, ['start', '-d'], { env: { HOOK: 'Correct-horse', PIN_KEY: 'zq7' } });
+    await until(() => project.lines('events').length === 6);
+    const exits = (await Promise.all(Object.keys(ready).map(project.exits))).flat();
+    for (const { detail } of exits) assert.match(detail, /^never ready: /);
+    const told = [
+      start.stderr,
+      exits,
+      await project.status(),
+      await project.log('tsup-ervisor'),
+      project.read('events'),
+    ];
+    assert.doesNotMatch(JSON.stringify(told), /orse|zq7/);
   });
 });

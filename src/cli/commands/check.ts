@@ -49,7 +49,8 @@ function summary({ file, specs }: Config, nextRuns: (spec: Spec) => string[]): s
 function resolvedSettings({ config, secrets }: Loaded, nextRuns: (spec: Spec) => string[]): object {
   const { specs, sources: _, file, redisUrl, onEvent, ...topLevel } = config;
   const settingsOf = (spec: Spec): [string, unknown] => {
-    const { name, runtime, redisUrl, isStopSignalGiven, scriptArg, fileArgs, job, env, user, ...rest } = spec;
+    const { name, runtime, redisUrl, isStopSignalGiven, scriptArg, fileArgs, checkVariables, job, env, user, ...rest } =
+      spec;
     const { fileEnv = {}, substituted = [] } = secrets.byName.get(name) ?? {};
     const isFromFile = ([key, value]: [string, string]): boolean => fileEnv[key] === value;
     const typed = Object.fromEntries(Object.entries(env).filter((variable) => !isFromFile(variable)));

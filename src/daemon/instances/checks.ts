@@ -1,17 +1,20 @@
-import { connect } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { parseAddress } from '../../core/address.ts';
-import { messageOf } from '../../core/failure.ts';
 import { forInstance, type Health, type Probe, type Readiness } from '../../core/spec.ts';
 import { formatDuration } from '../../core/units.ts';
 import { monotonicMs, timerMs } from '../../os/clock.ts';
-import { requestUrl } from '../http.ts';
+import { LineMatcher } from './line-matcher.ts';
+import { destinationOf, probeNetwork } from './network-probe.ts';
 import type { Output } from './output.ts';
+import type { RunSockets } from './run-sockets.ts';
+
+/** A server may never answer a request that came while it was starting, so a later one does not wait for that. */
+const FIRST_PATIENCE_MS = 2000;
 
 /** The run that a check is about. */
 export interface Subject {
   readonly index: number;
   readonly output: Output;
+  readonly sockets: RunSockets;
   /** Resolves to why the command failed, or null. */
   runCommand(argv: readonly string[], timeoutMs: number, signal: AbortSignal): Promise<string | null>;
   passed(): void;
@@ -24,20 +27,35 @@ export async function awaitReadiness(
   ready: Exclude<Readiness, { kind: 'after' | 'exit' }>,
   signal: AbortSignal,
 ): Promise<void> {
-  if (ready.kind === 'log') {
-    const pattern = new RegExp(ready.pattern, 'm');
-    const listener = (lines: Buffer): void => void (pattern.test(lines.toString()) && subject.passed());
-    subject.failed(`no output matched /${ready.pattern}/`);
-    subject.output.listeners.add(listener);
-    signal.addEventListener('abort', () => subject.output.listeners.delete(listener));
-    return;
-  }
+  if (ready.kind === 'log') return awaitLine(subject, ready.pattern, signal);
+  let patienceMs = FIRST_PATIENCE_MS;
   for (let pauseMs = 20; await pause(pauseMs, signal); pauseMs = Math.min(500, pauseMs * 2)) {
-    const trouble = await probe(subject, ready, ready.timeoutMs, signal);
-    if (signal.aborted) return;
-    if (trouble === null) subject.passed();
-    else subject.failed(trouble);
+    const judged = probe(subject, ready, ready.timeoutMs, signal).then((trouble) => {
+      if (signal.aborted) return;
+      if (trouble === null) subject.passed();
+      else subject.failed(trouble);
+    });
+    const isOverdue = await (ready.kind === 'http' ? Promise.race([judged, sleep(timerMs(patienceMs), true)]) : judged);
+    if (!isOverdue || signal.aborted) continue;
+    subject.failed('no answer in time');
+    patienceMs *= 2;
   }
+}
+
+function awaitLine({ output, passed, failed }: Subject, pattern: string, signal: AbortSignal): void {
+  const cause = `no output matched /${pattern}/`;
+  const matcher = new LineMatcher(pattern, {
+    matched: passed,
+    tookTooLong: () => failed(`${cause}, which took too long on some lines; simplify it`),
+  });
+  failed(cause);
+  output.listeners.add(matcher.take);
+  signal.addEventListener('abort', () => {
+    output.listeners.delete(matcher.take);
+    matcher.close();
+  });
+  // An adopted run may have printed it just now.
+  matcher.take(output.latestBytes(), 'stdout');
 }
 
 /** The first check comes within `firstMs`, as a deploy waits for it. */
@@ -76,27 +94,15 @@ function pause(ms: number, signal: AbortSignal): Promise<boolean> {
 }
 
 /** Why it failed, or null. */
-function probe(subject: Subject, target: Probe, timeoutMs: number, signal: AbortSignal): Promise<string | null> {
-  const filled = (text: string): string => forInstance(text, subject.index);
-  switch (target.kind) {
-    case 'port':
-      return probePort(filled(target.address), timerMs(timeoutMs)).catch(messageOf);
-    case 'http':
-      return requestUrl(filled(target.url), timerMs(timeoutMs)).catch(messageOf);
-    case 'command':
-      return subject.runCommand(target.argv.map(filled), timeoutMs, signal);
-  }
-}
-
-function probePort(address: string, timeout: number): Promise<string | null> {
-  return new Promise((resolve) => {
-    const socket = connect({ port: 0, ...parseAddress(address), timeout });
-    const end = (trouble: string | null): void => {
-      socket.destroy();
-      resolve(trouble);
-    };
-    socket.on('connect', () => end(null));
-    socket.on('timeout', () => end(`port ${address} did not answer in time`));
-    socket.on('error', () => end(`port ${address} is not open`));
-  });
+async function probe(subject: Subject, target: Probe, timeoutMs: number, signal: AbortSignal): Promise<string | null> {
+  const { index, sockets } = subject;
+  if (target.kind === 'command')
+    return subject.runCommand(
+      target.argv.map((word) => forInstance(word, index)),
+      timeoutMs,
+      signal,
+    );
+  const destination = destinationOf(target, index);
+  if (!destination) return `the address is not valid for instance ${index}`;
+  return probeNetwork(destination, target.external ? null : sockets, timerMs(timeoutMs), signal);
 }

@@ -1,5 +1,5 @@
-import { hideSecrets } from '../../core/secrets.ts';
-import type { Environment, LogSpec } from '../../core/spec.ts';
+import { hideValues } from '../../core/secrets.ts';
+import type { LogSpec } from '../../core/spec.ts';
 import { asBytes, stamp } from '../../logs/stamp.ts';
 import { monotonicMs } from '../../os/clock.ts';
 import type { Journal } from '../journal.ts';
@@ -55,10 +55,14 @@ export class Output {
     this.lastAt = monotonicMs();
   }
 
+  latestBytes(): Buffer {
+    return Buffer.from(this.tail, 'latin1');
+  }
+
   /** These travel to alerts, so secrets that the run has printed are hidden. */
-  lastLines(env: Environment): string[] {
+  lastLines(secrets: () => readonly string[]): string[] {
     if (this.tail === '') return [];
-    const text = hideSecrets(Buffer.from(this.tail, 'latin1').toString(), env);
+    const text = hideValues(this.latestBytes().toString(), secrets());
     const hidden = Buffer.from(text);
     const lines = hidden.subarray(-SHOWN_BYTES).toString().replace(/\n$/, '').split('\n');
     const isCut = (hidden.length > SHOWN_BYTES || this.tail.length >= TAIL_BYTES) && lines.length > 1;

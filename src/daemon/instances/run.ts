@@ -1,4 +1,5 @@
 import { type Invocation, invocationOf } from '../../config/invocation.ts';
+import { hideInCause, secretsOf } from '../../core/check-secrets.ts';
 import type { Definition } from '../../core/definition.ts';
 import { isEqual } from '../../core/equal.ts';
 import { messageOf } from '../../core/failure.ts';
@@ -15,8 +16,10 @@ import type { Processes } from '../processes/processes.ts';
 import type { Tree } from '../processes/tree.ts';
 import { awaitReadiness, checkHealth, type Subject } from './checks.ts';
 import type { Launch } from './launch.ts';
+import { destinationOf } from './network-probe.ts';
 import type { Output } from './output.ts';
 import type { Pipes } from './pipes.ts';
+import { RunSockets } from './run-sockets.ts';
 
 /** What a run has of its instance, and of the supervisor. */
 export interface RunContext {
@@ -38,6 +41,7 @@ export class Run {
   readonly cpu = { totalMs: 0, sampledAt: 0, sampledMs: 0, percent: 0 };
   private definition: Definition | null = null;
   private readonly memory: MemoryTrace = newTrace();
+  private readonly sockets: RunSockets;
   private unreadyBecause: string | null = null;
   private check: { of: object; control: AbortController } | null = null;
   private probing: Promise<unknown> | null = null;
@@ -46,7 +50,9 @@ export class Run {
   constructor(
     private readonly context: RunContext,
     readonly tree: Tree,
-  ) {}
+  ) {
+    this.sockets = new RunSockets(context.processes.tracker, tree);
+  }
 
   /** `launch` is the cause if there is nothing to start. */
   spawn(wanted: Definition, launch: Launch | string): void {
@@ -58,6 +64,11 @@ export class Run {
     try {
       if (typeof launch === 'string') throw new Error(launch);
       const { argv, cwd, env } = launch;
+      for (const check of [spec.ready, spec.health]) {
+        const destination =
+          (check?.kind === 'port' || check?.kind === 'http') && destinationOf(check, this.context.index);
+        if (destination) this.sockets.noteOlder(destination.port);
+      }
       const hasOwnStderr = spec.log.stderrFile !== null || output.follower?.wantsStderrApart === true;
       pipes.lend(this.tree.mark, spec.user, hasOwnStderr, (stdout, stderr) => {
         const request = { argv, cwd, env, user: spec.user, stdio: ['ignore', stdout, stderr] as const };
@@ -92,8 +103,9 @@ export class Run {
       cleared: () => {
         pipes.drain();
         onGone();
-        const { definition, unreadyBecause, measuredBytes: memory_bytes } = this;
-        const lines = output.lastLines({ ...definition?.inherited, ...definition?.spec.env });
+        const { definition, measuredBytes: memory_bytes } = this;
+        const unreadyBecause = this.unreadyBecause && definition && hideInCause(this.unreadyBecause, definition);
+        const lines = output.lastLines(() => (definition ? secretsOf(definition) : []));
         this.report({
           type: 'cleared',
           evidence: { unreadyBecause, memory_bytes, memory_trend: trendOf(this.memory), output: lines },
@@ -113,10 +125,11 @@ export class Run {
     if (!check || !this.check) return;
     const { signal } = this.check.control;
     const { index, output } = this.context;
-    const subject = { index, output, runCommand: this.runCommand };
+    const subject = { index, output, sockets: this.sockets, runCommand: this.runCommand };
     if ('everyMs' in check) {
       const passed = (): void => this.report({ type: 'healthy' });
-      const failed = (detail: string): void => this.report({ type: 'fault', cause: 'unhealthy', detail, kill: false });
+      const failed = (cause: string): void =>
+        this.report({ type: 'fault', cause: 'unhealthy', detail: hideInCause(cause, definition), kill: false });
       void checkHealth(
         { ...subject, passed, failed },
         check,
@@ -162,7 +175,7 @@ export class Run {
       const { cwd, env } = this.invocation(definition, index);
       env.WORKER_PID = String(tree.session);
       return processes.runBriefly(
-        { argv, cwd, env, user: definition.spec.user, mark: tree.mark + 1 },
+        { argv, cwd, env, user: definition.spec.user, mark: tree.mark + 1, secrets: secretsOf(definition) },
         timeoutMs,
         '',
         signal,

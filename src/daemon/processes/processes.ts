@@ -68,7 +68,7 @@ export class Processes {
 
   /** Runs a check or a hook. Resolves to why it failed, or null, once nothing of it is left. `signal` ends it early. */
   runBriefly(
-    request: Omit<SpawnRequest, 'stdio'>,
+    request: Omit<SpawnRequest, 'stdio'> & { readonly secrets?: readonly string[] },
     timeoutMs: number,
     input = '',
     signal?: AbortSignal,
@@ -84,7 +84,11 @@ export class Processes {
         signal?.removeEventListener('abort', abort);
         const cleared = (): void => {
           for (const stream of child?.stdio ?? []) stream?.destroy();
-          const lastLine = hideSecrets(output, request.env).trim().split('\n').at(-1)?.slice(-MOST_SHOWN);
+          const lastLine = hideSecrets(output, request.env, request.secrets)
+            .trim()
+            .split('\n')
+            .at(-1)
+            ?.slice(-MOST_SHOWN);
           resolve(trouble && lastLine ? `${trouble}: ${lastLine}` : trouble);
         };
         this.sweeper.clear(tree, { signal: 'SIGKILL', onlyMain: false, cleared });

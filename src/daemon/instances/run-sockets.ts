@@ -1,0 +1,37 @@
+import { listDescriptors, readDescriptor, readLiving, uidOf } from '../../os/procfs.ts';
+import { listenersOn, type TcpSocket } from '../../os/sockets.ts';
+import type { ProcessTracker } from '../processes/tracker.ts';
+import type { Tree } from '../processes/tree.ts';
+
+/** Tells which sockets belong to the processes of one run. */
+export class RunSockets {
+  private readonly older = new Set<number>();
+
+  constructor(
+    private readonly tracker: ProcessTracker,
+    private readonly tree: Tree,
+  ) {}
+
+  /** Before the spawn: whatever listens now is not the run's. */
+  noteOlder(port: number): void {
+    for (const { inode } of listenersOn(port)) this.older.add(inode);
+  }
+
+  own(sockets: readonly TcpSocket[]): TcpSocket[] {
+    const others = new Map(sockets.map((socket) => [`socket:[${socket.inode}]`, socket]));
+    const unseenUids = new Set<number | undefined>();
+    if (others.size > 0) this.tracker.discover();
+    for (const member of this.tree.members.values()) {
+      let isSeen = false;
+      for (const fd of others.size > 0 ? listDescriptors(member.pid) : []) {
+        const target = readDescriptor(member.pid, fd);
+        isSeen ||= target !== null;
+        if (others.delete(target ?? '') && others.size === 0) break;
+      }
+      if (others.size > 0 && !isSeen && readLiving(member)) unseenUids.add(uidOf(member.pid)).add(process.geteuid?.());
+    }
+    // The kernel hides the descriptors of a program with file capabilities, and in a container those of another user.
+    const mayBeOwn = ({ uid, inode }: TcpSocket): boolean => unseenUids.has(uid) && !this.older.has(inode);
+    return sockets.filter((socket) => !others.has(`socket:[${socket.inode}]`) || mayBeOwn(socket));
+  }
+}
