@@ -2,7 +2,7 @@ import { realpathSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { basename, dirname, join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import type { Definition } from '../core/definition.ts';
+import { type Definition, passedOn } from '../core/definition.ts';
 import { CONSUMER_VARIABLE, type ConsumerSettings, LEAN_CONSUMER_FLAG } from '../core/queue-spec.ts';
 import { type Environment, forInstance, type Spec } from '../core/spec.ts';
 import { assertAnswers } from '../os/mounts.ts';
@@ -47,7 +47,8 @@ export interface Invocation {
 }
 
 /** A run uses real folders throughout, so that a swap in mid-run cannot mix two releases. */
-export function invocationOf({ spec, folders, inherited }: Definition, instance: number): Invocation {
+export function invocationOf(definition: Definition, instance: number, alsoNamed: readonly string[] = []): Invocation {
+  const { spec, folders } = definition;
   const [cwd = spec.cwd, ...fileFolders] = folders;
   const argv = spec.argv.map((word) => forInstance(word, instance));
   for (const [position, index] of spec.fileArgs.entries()) {
@@ -58,7 +59,7 @@ export function invocationOf({ spec, folders, inherited }: Definition, instance:
   // Python holds back its output when that is a pipe, and its log lines would get the wrong times.
   const env: Record<string, string> = {
     PYTHONUNBUFFERED: '1',
-    ...inherited,
+    ...passedOn(definition, alsoNamed),
     PWD: cwd,
     ...(user && { HOME: user.home, USER: user.name, LOGNAME: user.name }),
   };

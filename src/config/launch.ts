@@ -13,6 +13,10 @@ export function isNodeScript(script: string | undefined): boolean {
   return /\.[cm]?[jt]s$/i.test(script ?? '');
 }
 
+export function isAnotherUser(user: Account | null): boolean {
+  return user !== null && user.uid !== process.geteuid?.();
+}
+
 /** Works out what to run, where, and as whom. */
 export function resolveLaunch(settings: Settings, fileEnv: Environment, scope: Scope, report: Report): Launch {
   const cwd = absolutePath(scope.folder, settings.cwd ?? '.');
@@ -26,6 +30,7 @@ export function resolveLaunch(settings: Settings, fileEnv: Environment, scope: S
   const isReleaseFile = (word: string): boolean =>
     word === script || (word.includes('/') && !SYSTEM_PROGRAM.test(word) && isFile(resolve(cwd, word)));
   const usesOwnNode = settings.interpreter === undefined && isNodeScript(script);
+  const user = settings.user === undefined ? null : accountOf(settings.user, scope, report);
   return {
     runtime: !usesOwnNode ? null : /ts$/i.test(script ?? '') ? 'tsx' : 'node',
     argv,
@@ -33,7 +38,8 @@ export function resolveLaunch(settings: Settings, fileEnv: Environment, scope: S
     fileArgs: argv.flatMap((word, index) => (isReleaseFile(word) ? [index] : [])),
     cwd,
     env: { ...fileEnv, ...settings.env },
-    user: settings.user === undefined ? null : accountOf(settings.user, scope, report),
+    user,
+    inheritEnv: settings.inherit_env ?? !isAnotherUser(user),
   };
 }
 

@@ -18,6 +18,7 @@ import { variablesOfChecks } from './checks.ts';
 import { withDefaults } from './defaults.ts';
 import { isBlank } from './expand.ts';
 import { checkTimezone } from './job.ts';
+import { logDirForOthers } from './log-dir.ts';
 import { didYouMean } from './nearest.ts';
 import { configFailure, type Path, type Problem, type Report } from './problems.ts';
 import { Reader } from './reader.ts';
@@ -76,9 +77,12 @@ export function loadConfig({ file, env, stateDir }: LoadOptions): Loaded {
   const top = parseTopLevel(reader, data, sharedEnv);
   const secrets = { top: reader.takeSecrets(), byName: new Map<string, Secrets>() };
   const accounts = new Map<string, Account | undefined>();
+  const logDir = absolutePath(reader.folder, top.log_dir ?? join(stateDir, 'logs'));
+  let othersLogDir: string | undefined;
   const scope: Scope = {
     folder: reader.folder,
-    logDir: absolutePath(reader.folder, top.log_dir ?? join(stateDir, 'logs')),
+    logDir,
+    logDirForOthers: () => (othersLogDir ??= top.log_dir === undefined ? logDirForOthers(logDir) : logDir),
     redisUrl: top.redis ?? (isBlank(data.redis) ? null : ''),
     timezone: checkTimezone(top.timezone, report),
     accountOf: (user) => (accounts.has(user) ? accounts : accounts.set(user, findAccount(user))).get(user),

@@ -80,6 +80,10 @@ const sharedKeys = {
   ),
   env_file: described('One or more dotenv files. Later ones win.', oneOrMore(text)),
   user: described('Run as this user. The supervisor must run as root.', text),
+  inherit_env: described(
+    "Pass on all of the supervisor's variables. Default: true, unless user is another user.",
+    flag,
+  ),
   autostart: described('Start with the supervisor. Default: true.', flag),
   memory_limit: described('Over this, the process tree is stopped gracefully.', sizeLimit),
   memory_kill: described('Over this, the process tree is killed at once.', sizeLimit),

@@ -8,6 +8,8 @@ import type { Report } from './problems.ts';
 export interface Scope {
   readonly folder: string;
   readonly logDir: string;
+  /** For the workers and jobs of another user. */
+  logDirForOthers(): string;
   readonly redisUrl: string | null;
   readonly timezone: string | null;
   accountOf(user: string): Account | undefined;

@@ -9,7 +9,7 @@ import {
 } from '../core/spec.ts';
 import { resolveHealth, resolveReady } from './checks.ts';
 import { resolveJob } from './job.ts';
-import { resolveLaunch } from './launch.ts';
+import { isAnotherUser, resolveLaunch } from './launch.ts';
 import type { Report } from './problems.ts';
 import { resolveQueue } from './queue.ts';
 import type { Settings } from './schema.ts';
@@ -36,9 +36,11 @@ export function resolveSpec(
   const restart = isJob ? 'never' : (settings.restart ?? (ready.kind === 'exit' ? 'never' : 'always'));
   if (ready.kind === 'exit' && restart === 'always')
     report(['ready'], '"exit" is for a worker that ends, so it contradicts "restart: always"');
+  const launch = resolveLaunch(settings, fileEnv, scope, report);
+  const logDir = isAnotherUser(launch.user) ? scope.logDirForOthers() : scope.logDir;
   const spec: Spec = {
     name,
-    ...resolveLaunch(settings, fileEnv, scope, report),
+    ...launch,
     ...resolveInstances(settings, report),
     autostart: settings.autostart ?? true,
     restart,
@@ -60,7 +62,7 @@ export function resolveSpec(
     isMigration: ready.kind === 'exit',
     replace: settings.replace ?? 'stop_first',
     essential: settings.essential ?? false,
-    log: resolveLog(name, settings, scope, report),
+    log: resolveLog(name, settings, { ...scope, logDir }, report),
     queue,
     redisUrl: queue && scope.redisUrl,
     job: isJob ? resolveJob(name, settings, scope, report) : null,

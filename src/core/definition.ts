@@ -1,6 +1,6 @@
 import { isEqual } from './equal.ts';
 import type { Environment, Spec } from './spec.ts';
-import { listSome, snakeCase } from './text.ts';
+import { listSome, snakeCase, variablesNamedIn } from './text.ts';
 
 /** All that a run is started from. */
 export interface Definition {
@@ -19,8 +19,17 @@ export function needsNewProcess(from: Definition, to: Definition): boolean {
   return from.spec !== to.spec && !isEqual(fixedAtSpawn(from.spec), fixedAtSpawn(to.spec));
 }
 
-function fixedAtSpawn({ runtime, argv, cwd, user, log, job, queue, redisUrl, stopSignal }: Spec): unknown {
-  return [runtime, argv, cwd, user, log.stderrFile === null, job === null, queue && [queue, redisUrl, stopSignal]];
+function fixedAtSpawn({ runtime, argv, cwd, user, inheritEnv, log, job, queue, redisUrl, stopSignal }: Spec): unknown {
+  return [
+    runtime,
+    argv,
+    cwd,
+    user,
+    inheritEnv,
+    log.stderrFile === null,
+    job === null,
+    queue && [queue, redisUrl, stopSignal],
+  ];
 }
 
 /** Of the variables that the config gives or names. Others differ from one login to the next, and mean nothing. */
@@ -34,10 +43,22 @@ function variableIn({ spec, inherited }: Definition, name: string): string | und
   return spec.env[name] ?? (shellVariables(spec).includes(name) ? inherited[name] : undefined);
 }
 
-/** Those that a `command` string leaves to the shell to expand. The shell sets `PWD` itself. */
+/** Those that a `command` string leaves to the shell to expand. */
 function shellVariables({ argv: [program, option, script = ''] }: Spec): string[] {
   const isShell = /(^|\/)(ba|da)?sh$/.test(program ?? '') && /^-\w*c$/.test(option ?? '');
-  return isShell ? [...script.matchAll(/\$\{?(?!PWD\b)([a-z]\w*)/gi)].map(([, name = '']) => name) : [];
+  return isShell ? variablesNamedIn(script) : [];
+}
+
+/** What a program needs to run at all, and to speak the host's language and time. */
+const BASE_VARIABLE = /^(?:PATH|LANG|LANGUAGE|LC_\w+|TZ|TERM)$/;
+
+/** What a run gets of the supervisor's variables. `alsoNamed` are those that a check command uses. */
+export function passedOn({ spec, inherited }: Definition, alsoNamed: readonly string[]): Environment {
+  if (spec.inheritEnv) return inherited;
+  const named = [...shellVariables(spec), ...alsoNamed];
+  const isBase = (name: string): boolean =>
+    BASE_VARIABLE.test(name) || (!spec.user && /^(HOME|USER|LOGNAME)$/.test(name));
+  return Object.fromEntries(Object.entries(inherited).filter(([name]) => isBase(name) || named.includes(name)));
 }
 
 /** The same definition in a sibling of its release folder. */

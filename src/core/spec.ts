@@ -64,6 +64,8 @@ export interface Launch {
   /** On top of the supervisor's own. */
   readonly env: Environment;
   readonly user: Account | null;
+  /** Whether it gets all of the supervisor's variables, or only a small base and those that it names. */
+  readonly inheritEnv: boolean;
 }
 
 export interface Account {

@@ -1,19 +1,24 @@
-import { messageOf } from '../core/failure.ts';
+import { codeOf } from '../core/failure.ts';
+import type { Refusal } from '../core/webhook.ts';
 
-/** A GET, or a POST of JSON. Resolves to why it failed, or null. The URL may be a secret, so no message repeats it. */
-export async function requestUrl(url: string, timeoutMs: number, json?: string): Promise<string | null> {
+/** Null if it was taken. The URL may be a secret, so no cause repeats a part of it. */
+export async function postJson(url: string, json: string, signal: AbortSignal): Promise<Refusal | null> {
   // Not fetch, which adds many megabytes to the supervisor for good.
   const { request } = /^https:/i.test(url) ? await import('node:https') : await import('node:http');
-  const signal = AbortSignal.timeout(timeoutMs);
-  const post = json === undefined ? {} : { method: 'POST', headers: { 'content-type': 'application/json' } };
+  const headers = { 'content-type': 'application/json' };
   return new Promise((resolve) => {
-    request(url, { agent: false, signal, ...post }, (response) => {
-      const { statusCode = 0 } = response;
+    request(url, { agent: false, signal, method: 'POST', headers }, (response) => {
+      const { statusCode: status = 0 } = response;
       // A redirect shows that a server is up, but not that it took a message.
-      resolve(statusCode < (json === undefined ? 400 : 300) ? null : `HTTP status ${statusCode}`);
+      resolve(
+        status < 300 ? null : { cause: `HTTP status ${status}`, status, retryAfter: response.headers['retry-after'] },
+      );
       response.destroy();
     })
-      .on('error', (error) => resolve(signal.aborted ? 'no answer in time' : messageOf(error) || 'cannot connect'))
+      .on('error', (error) => {
+        const cause = signal.aborted ? 'no answer in time' : `cannot connect (${codeOf(error) ?? error.name})`;
+        resolve({ cause, status: null, retryAfter: undefined });
+      })
       .end(json);
   });
 }

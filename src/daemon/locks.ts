@@ -16,6 +16,7 @@ import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Failure, messageOf } from '../core/failure.ts';
 import { tryLock } from '../os/flock.ts';
+import { makeFolder } from '../os/folders.ts';
 import { assertAnswers } from '../os/mounts.ts';
 import { assertProcIsWhole, findLockHolders, unlessGone } from '../os/procfs.ts';
 import { supervisorLocking } from '../store/holder.ts';
@@ -172,6 +173,7 @@ export class Locks {
 function openPrivateDir(stateDir: string): number {
   const folder = privateDir(stateDir);
   try {
+    makeFolder(stateDir, 0o700);
     mkdirSync(folder, { recursive: true, mode: 0o700 });
     // Whoever can write there decides what we run.
     if (statSync(folder).uid !== process.geteuid?.()) throw new Error('it belongs to another user');

@@ -89,7 +89,7 @@ export class Supervisor {
     this.setup = store.setup;
     const journal = new Journal(journalFile(this.setup.config), screen);
     this.journal = journal;
-    this.alerts = new Alerts(processes, journal, errands);
+    this.alerts = new Alerts(processes, journal, errands, () => /^(attending|stopped)$/.test(machine.fleet.role.kind));
     this.redis = new RedisAccess(machine.tell, errands);
     this.source = new ConfigSource(stateDir, () => this.reloadUnattended());
     this.saver = new Saver(stateDir, journal, (durable) =>
@@ -107,6 +107,7 @@ export class Supervisor {
       journal.note(null, 'the state file is damaged; it is rebuilt from the config and what is alive');
     this.redis.configure(this.setup.config);
     this.instances.configure(this.setup.config.specs);
+    journal.logs.configure(this.setup.config, journal.file);
     try {
       const survivors = this.instances.takeOver(findRuns(processes, boot.location));
       const first = adopt(store.findings(survivors, newMark()), readClock());
@@ -321,7 +322,7 @@ export class Supervisor {
     this.ownsSetup = true;
     process.umask(umask);
     this.journal.file = journalFile(config);
-    this.journal.logs.closeAll();
+    this.journal.logs.configure(config, this.journal.file);
     this.redis.configure(config);
     this.instances.configure(config.specs);
     this.source.watch(config);

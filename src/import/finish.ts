@@ -24,6 +24,8 @@ export function finish({ entries, variables }: Draft, env: Environment): FinalEn
   return entries.map((entry) => {
     const name = names.get(entry) ?? entry.name;
     const settings: DraftSettings = { ...entry.settings, depends_on: entry.after?.map((one) => names.get(one) ?? '') };
+    // The other tools hand their own variables to a process of any user.
+    if (settings.user !== undefined) settings.inherit_env = 'true';
     const notes = [...entry.notes];
     if (name !== entry.name.normalize())
       notes.unshift(`renamed from "${entry.name}", which is taken or not a valid name`);

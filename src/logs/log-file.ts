@@ -4,7 +4,6 @@ import {
   constants,
   fstatSync,
   ftruncateSync,
-  mkdirSync,
   openSync,
   renameSync,
   rmSync,
@@ -13,8 +12,11 @@ import {
 } from 'node:fs';
 import { dirname } from 'node:path';
 import { codeOf, Failure, messageOf } from '../core/failure.ts';
+import type { Config } from '../core/spec.ts';
 import { monotonicMs } from '../os/clock.ts';
+import { letAllPass, makeFolder } from '../os/folders.ts';
 import { assertAnswers } from '../os/mounts.ts';
+import { giveLog, ownersOfLogs } from './ownership.ts';
 
 export interface Rotation {
   readonly maxSizeBytes: number;
@@ -33,7 +35,10 @@ export class LogFile {
   private open: { fd: number; inode: number; size: number; isRegular: boolean } | null = null;
   private checkedAt = 0;
 
-  constructor(readonly path: string) {}
+  constructor(
+    readonly path: string,
+    private readonly owner?: number,
+  ) {}
 
   /** `lines` has one character a byte, and ends in a newline. Returns how many bytes were dropped. */
   write(lines: string, rotation: Rotation): number {
@@ -82,6 +87,7 @@ export class LogFile {
     if (!this.open) {
       const fd = this.create();
       const stats = fstatSync(fd);
+      if (this.owner !== undefined) giveLog(this.path, fd, stats, this.owner);
       this.open = { fd, inode: stats.ino, size: stats.size, isRegular: stats.isFile() };
       this.checkedAt = now;
     }
@@ -90,7 +96,7 @@ export class LogFile {
 
   private create(): number {
     assertAnswers(this.path);
-    mkdirSync(dirname(this.path), { recursive: true, mode: 0o750 });
+    makeFolder(dirname(this.path), 0o750);
     return openSync(this.path, OPEN_FLAGS, 0o640);
   }
 
@@ -114,7 +120,7 @@ function renameIfPresent(from: string, to: string): void {
 export function assertLogDir(logDir: string): void {
   try {
     assertAnswers(logDir);
-    mkdirSync(logDir, { recursive: true, mode: 0o750 });
+    makeFolder(logDir, 0o750);
     accessSync(logDir, constants.W_OK);
   } catch (error) {
     throw new Failure(`cannot write logs: ${messageOf(error)}. Set log_dir to a place that you can write to.`);
@@ -124,9 +130,10 @@ export function assertLogDir(logDir: string): void {
 /** Workers may share a path, and must then share its size and rotation. */
 export class LogFiles {
   private readonly files = new Map<string, LogFile>();
+  private owners = new Map<string, number>();
 
   at(path: string): LogFile {
-    const file = this.files.get(path) ?? new LogFile(path);
+    const file = this.files.get(path) ?? new LogFile(path, this.owners.get(path));
     this.files.set(path, file);
     return file;
   }
@@ -135,8 +142,10 @@ export class LogFiles {
     return this.files.get(path ?? '')?.error ?? null;
   }
 
-  /** Each opens again at its next write. */
-  closeAll(): void {
+  /** Each file opens again at its next write, and then goes to the user of its workers. */
+  configure({ specs, logDir }: Config, journalFile: string): void {
+    if (process.geteuid?.() === 0) this.owners = ownersOfLogs(specs, journalFile);
+    if ([...this.owners].some(([path, uid]) => uid !== 0 && path.startsWith(`${logDir}/`))) letAllPass(logDir);
     for (const file of this.files.values()) file.close();
     this.files.clear();
   }

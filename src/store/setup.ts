@@ -60,6 +60,7 @@ const LATER_SPEC_FIELDS: Omit<Spec, FirstSpecFields> = {
   minUptimeMs: DEFAULT_MIN_UPTIME_MS,
   isMigration: false,
   checkVariables: [],
+  inheritEnv: true,
   isStopSignalGiven: false,
 };
 const LATER_CONFIG_FIELDS: Omit<Config, FirstConfigFields> = {};

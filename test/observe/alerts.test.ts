@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { rmSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { describe, test } from 'node:test';
+import { freePort } from '../support/ports.ts';
 import { kill, readProc } from '../support/processes.ts';
 import { createProject } from '../support/project.ts';
 import { until } from '../support/until.ts';
@@ -11,12 +12,13 @@ import { holder, sleeper } from '../support/workers.ts';
 const RECORD = { command: 'cat >> events' };
 const eventsOf = (project) => project.lines('events').map((line) => JSON.parse(line));
 
-async function startWebhook(t, status) {
+/** `status` may be a function that gives it, with headers, for each request. */
+async function startWebhook(t, status, port = 0) {
   const bodies = [];
   const server = createServer(async (request, response) => {
     bodies.push(JSON.parse(Buffer.concat(await request.toArray())));
-    if (status) response.writeHead(status).end();
-  }).listen(0, '127.0.0.1');
+    if (status) response.writeHead(...(typeof status === 'function' ? status() : [status])).end();
+  }).listen(port, '127.0.0.1');
   await once(server, 'listening');
   t.after(() => server.close().closeAllConnections());
   return { bodies, url: `http://alerts:hunter22@127.0.0.1:${server.address().port}/secret-path` };
@@ -110,5 +112,58 @@ describe('on_event', { concurrency: 4 }, () => {
     await until(() => sent().length >= expected.length);
     assert.deepEqual(sent(), expected);
     assert.equal(JSON.parse(project.read('chosen')).name, 'deaf');
+  });
+
+  test('an alert outlasts an outage, a 503 and a 429, and a later one does not overtake it', async (t) => {
+    const port = await freePort();
+    const project = createProject(t, {
+      on_event: { url: `http://127.0.0.1:${port}/` },
+      jobs: { a: { command: 'test -e fixed', schedule: '@yearly' } },
+    });
+    await project.start();
+    await project.expect(1, ['run', 'a']);
+    await until(async () => /ECONNREFUSED.*trying again/.test(await project.log('tsup-ervisor')));
+    const [answers, times] = [[[503], [429, { 'retry-after': '6' }]], []];
+    const webhook = await startWebhook(t, () => answers[times.push(performance.now()) - 1] ?? [200], port);
+    project.write('fixed', '');
+    await project.ok(['run', 'a']);
+    await until(() => webhook.bodies.length === 4, 60_000);
+    assert.deepEqual(
+      webhook.bodies.map(({ event }) => event),
+      ['job_failed', 'job_failed', 'job_failed', 'recovered'],
+    );
+    assert.ok(times[2] - times[1] >= 5900);
+  });
+
+  test('an alert that waits for its retry does not hold up the exit', async (t) => {
+    const webhook = await startWebhook(t, () => [429, { 'retry-after': '600' }]);
+    const dead = { command: 'false', restart: 'never' };
+    const project = createProject(t, {
+      log_dir: 'logs',
+      on_event: { url: webhook.url },
+      workers: { dead, too: dead, a: sleeper() },
+    });
+    await project.expect(1, ['start', '-d']);
+    await until(() => project.read('logs/tsup-ervisor.log').includes('trying again in 10m'));
+    await project.ok(['stop']);
+    await until(() => project.processes().length === 0);
+    assert.equal(project.read('logs/tsup-ervisor.log').match(/not delivered before the supervisor exited/g).length, 2);
+    assert.equal(webhook.bodies.length, 1);
+  });
+
+  test("a worker's words reach a chat as text, and a command as they are", async (t) => {
+    const webhook = await startWebhook(t, 200);
+    const words = '<!channel> & <https://x.example|y> @everyone [z](https://x.example) me@shop.example';
+    const health = { command: `echo '${words}'; exit 1`, every: '100ms', failures: 1 };
+    const project = createProject(t, { on_event: [RECORD, { url: webhook.url }], workers: { a: sleeper({ health }) } });
+    await project.cli(['start', '-d']);
+    const [{ text, mrkdwn, exit }, event] = await until(
+      () => webhook.bodies[0] && eventsOf(project)[0] && [webhook.bodies[0], eventsOf(project)[0]],
+    );
+    const safe =
+      '&lt;!channel&gt; &amp; &lt;https://x.example|y&gt; @\u200beveryone [z]\u200b(https://x.example) me@shop.example';
+    assert.ok(text.includes(safe), text);
+    assert.equal(mrkdwn, false);
+    assert.ok(exit.detail.includes(words) && event.text.includes(words));
   });
 });

@@ -155,8 +155,9 @@ export class Run {
     this.context.report(this.tree.mark, fact);
   }
 
-  private invocation(definition: Definition, index: number): Invocation {
-    return invocationOf({ ...definition, inherited: this.context.installation.withNode(definition.inherited) }, index);
+  private checkInvocation(definition: Definition, index: number): Invocation {
+    const inherited = this.context.installation.withNode(definition.inherited);
+    return invocationOf({ ...definition, inherited }, index, definition.spec.checkVariables);
   }
 
   private exited(exit: ProcessExit, detail: string | null = null): void {
@@ -172,7 +173,7 @@ export class Run {
     const result = Promise.resolve(this.probing).then(() => {
       const { definition, tree } = this;
       if (!definition || signal.aborted) return null;
-      const { cwd, env } = this.invocation(definition, index);
+      const { cwd, env } = this.checkInvocation(definition, index);
       env.WORKER_PID = String(tree.session);
       return processes.runBriefly(
         { argv, cwd, env, user: definition.spec.user, mark: tree.mark + 1, secrets: secretsOf(definition) },
