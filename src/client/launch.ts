@@ -7,6 +7,7 @@ import type { BootReply, Results } from '../control/protocol.ts';
 import type { Boot } from '../control/requests.ts';
 import { Failure } from '../core/failure.ts';
 import type { Environment } from '../core/spec.ts';
+import { MARK_VARIABLE, NO_RUN } from '../os/mark-variable.ts';
 import { type ProcessId, readLiving } from '../os/procfs.ts';
 import type { Setup } from '../store/setup.ts';
 import { assertLinux, type Client, unlessItLeft } from './client.ts';
@@ -30,7 +31,7 @@ export async function launchDetached(
   const child = spawn(process.execPath, [...NODE_FLAGS, join(PROGRAM_DIR, 'detached.cjs')], {
     detached: true,
     cwd: '/',
-    env: ownEnv,
+    env: { ...ownEnv, [MARK_VARIABLE]: NO_RUN },
     stdio: ['pipe', 'pipe', 'pipe'],
   });
   let complaint = '';

@@ -1,3 +1,5 @@
+import { basename } from 'node:path';
+
 const QUOTED = /'[^']*'|"(?:\\.|[^"\\])*"|\\./gs;
 const WORD = /(?:'[^']*'|"[^"]*"|[^\s'"])+/g;
 const LEADING_ASSIGNMENTS = /^(?:\w+=(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s'"\\])*\s+)*/;
@@ -32,4 +34,24 @@ function withExec(command: string, unquoted: string): string {
 /** Finds a no-break or similar space, common in text copied from a web page. A shell does not split there. */
 export function hasOddSpace(line: string): boolean {
   return /[^\S \t\n]/.test(line.replace(QUOTED, '_'));
+}
+
+/** What may come before the program that stays: an assignment, a program that becomes the next, or its options. */
+const PREFIX = /^(\w+=.*|-.*|\d+|(.*\/)?(exec|env|nice|ionice|nohup|stdbuf|taskset|chrt))$/s;
+
+/**
+ * The program that a command ends up running, and its arguments; of a shell's script, the last one.
+ * `isMain` tells that no shell stays above it.
+ */
+export function finalProgram(argv: readonly string[]): { name: string; args: string[]; isMain: boolean } {
+  const script = /(^|\/)(ba|da)?sh$/.test(argv[0] ?? '') && /^-\w*c$/.test(argv[1] ?? '') ? argv[2] : undefined;
+  const lastCommand = script
+    ?.replace(QUOTED, '_')
+    .trim()
+    .split(/&&|;|\n/)
+    .at(-1);
+  const words = lastCommand?.trim().split(/\s+/) ?? argv;
+  const at = words.findIndex((word) => !PREFIX.test(word));
+  const isMain = script === undefined || words.slice(0, at).includes('exec');
+  return { name: basename(words[at] ?? ''), args: words.slice(at + 1), isMain };
 }

@@ -1,6 +1,6 @@
 import { extname, resolve } from 'node:path';
-import type { Account, Environment, Launch } from '../core/spec.ts';
-import { splitWords } from './command-line.ts';
+import { type Account, type Environment, type Launch, NO_SIGNAL } from '../core/spec.ts';
+import { finalProgram, splitWords } from './command-line.ts';
 import type { Report } from './problems.ts';
 import { isFile, readShebang } from './runnable.ts';
 import type { Settings } from './schema.ts';
@@ -57,7 +57,27 @@ function commandArgv(settings: Settings, report: Report): string[] {
   for (const key of ['args', 'interpreter'] as const) {
     if (settings[key] !== undefined) report([key], `"${key}" goes with "script"; with "command", write it all there`);
   }
-  return [...toArgv(settings.command, report, ['command'])];
+  const argv = [...toArgv(settings.command, report, ['command'])];
+  const trouble = isKeptRunning(settings) ? whyUnstoppable(argv) : null;
+  if (trouble) report(['command'], trouble);
+  return argv;
+}
+
+/** A command that ends by itself, or whose children are let go, works under any wrapper. */
+function isKeptRunning({ schedule, queue, restart, ready, leave_children, stop_signal }: Settings): boolean {
+  const endsByItself = schedule !== undefined || queue !== undefined || restart === 'never' || Boolean(ready?.exit);
+  return !endsByItself && !leave_children && stop_signal !== NO_SIGNAL;
+}
+
+function whyUnstoppable(argv: readonly string[]): string | null {
+  const { name, args, isMain } = finalProgram(argv);
+  if (/^(su|runuser|sudo|doas|pkexec)$/.test(name) && process.geteuid?.() !== 0)
+    return `only root could stop what ${name} starts; run the supervisor as root, and use "user" in place of ${name}`;
+  if (name !== 'setsid') return null;
+  const options = /^(-\S+ )*/.exec(args.join(' '))?.[0] ?? '';
+  // It forks when it leads a process group, as every main process does.
+  const leavesAtOnce = (isMain || /-c?f/.test(options)) && !/-[cf]*w/.test(options);
+  return leavesAtOnce ? 'setsid would exit at once; remove it, as each worker has a session of its own' : null;
 }
 
 function argumentsOf({ args = [] }: Settings, report: Report): string[] {

@@ -14,7 +14,7 @@ export function assertEnoughDescriptors(specs: readonly Spec[]): void {
     );
 }
 
-/** A log and a FIFO for each stream. For each process: one for `status`, one after an adoption, one for a memory limit. */
+/** A log and a FIFO for each stream. For each main process: one for `status`, one after an adoption, one for a memory limit. */
 function descriptorsFor(spec: Spec): number {
   const { log, memoryLimitBytes, memoryKillBytes } = spec;
   const streams = log.stderrFile === null ? 1 : 2;

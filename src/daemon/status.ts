@@ -9,14 +9,12 @@ import type { QueueStatus, Status } from '../core/status.ts';
 import type { LogFiles } from '../logs/log-file.ts';
 import { monotonicMs } from '../os/clock.ts';
 import { combinedBytes } from '../os/memory.ts';
-import { type Usage as ProcessUsage, readUsage } from '../os/usage.ts';
+import { readMainSizes, readUsage } from '../os/usage.ts';
 import type { Instances } from './instances/instances.ts';
 import type { Run } from './instances/run.ts';
 import type { ProcessTracker } from './processes/tracker.ts';
 import type { Namespace, RedisAccess } from './redis.ts';
 
-/** CPU time is counted in hundredths of a second, so a shorter window would be noise. */
-const SHORTEST_WINDOW_MS = 250;
 /** Below this, what a tree's other processes could share is not worth a walk of their page tables. */
 const NEGLIGIBLE_BYTES = 8 * 2 ** 20;
 const REDIS_PATIENCE_MS = 1000;
@@ -37,24 +35,24 @@ export async function measureFleet(
   targets: readonly Target[],
 ): Promise<Pick<Status, 'deploy' | 'workers' | 'jobs' | 'totals' | 'queues'>> {
   const before = select(fleet(), targets);
-  tracker.discover();
   const pids = before.flatMap((selection) =>
-    selection.instances.flatMap((key) => [...(instances.runOf(key)?.tree.members.keys() ?? [])]),
+    selection.instances.flatMap((key) => instances.runOf(key)?.tree.mainPid ?? []),
   );
   const shares = (name: string): boolean => Boolean(groupOf(fleet(), name)?.definition.spec.job?.oneHost);
-  const [used, queues, lockError] = await Promise.all([
-    readUsage(pids),
+  const [mainSizes, queues, lockError] = await Promise.all([
+    readMainSizes(pids),
     Promise.all(before.flatMap(({ group }) => queueStatus(redis, group) ?? [])),
     before.some(({ group }) => shares(group.name)) ? troubleOf(redis, QUEUE_DEFAULTS, null) : null,
   ]);
 
+  tracker.discover();
   const now = monotonicMs();
   const selections = select(fleet(), targets);
   const usage = new Map<number, Usage>();
   for (const instance of selections.flatMap((selection) => selection.instances)) {
     const run = instances.runOf(instance);
     if (run && instance.pid !== null)
-      usage.set(instance.serial, measure(run, used, runOf(instance.life)?.startedAt ?? now, now));
+      usage.set(instance.serial, measure(run, mainSizes, runOf(instance.life)?.startedAt ?? now, now));
   }
   const rows = reportFleet(fleet(), selections, now, {
     usage,
@@ -68,25 +66,12 @@ export async function measureFleet(
   return { ...rows, jobs, queues };
 }
 
-/** CPU is the average since the last time that anyone asked, so that an idle supervisor samples nothing. */
-function measure(run: Run, usage: ReadonlyMap<number, ProcessUsage>, startedAt: number, now: number): Usage {
+function measure(run: Run, mainSizes: ReadonlyMap<number, number>, startedAt: number, now: number): Usage {
   const { cpu } = run;
-  const sizes = [];
-  for (const member of run.tree.members.values()) {
-    const used = usage.get(member.pid);
-    if (!used) continue;
-    cpu.totalMs += Math.max(0, used.cpuMs - (member.cpuMs ?? 0));
-    member.cpuMs = Math.max(used.cpuMs, member.cpuMs ?? 0);
-    sizes.push({ pid: member.pid, residentBytes: used.residentBytes });
-  }
-  const windowMs = now - (cpu.sampledAt || startedAt);
-  if (windowMs >= SHORTEST_WINDOW_MS) {
-    Object.assign(cpu, {
-      percent: Math.round(((cpu.totalMs - cpu.sampledMs) / windowMs) * 1000) / 10,
-      sampledAt: now,
-      sampledMs: cpu.totalMs,
-    });
-  }
+  // Parents come first, so a child that is reaped meanwhile is not in both readings.
+  const used = [...run.tree.members.values()].flatMap((member) => readUsage(member) ?? []);
+  cpu.add(used, startedAt, now);
+  const sizes = used.map(({ pid, residentBytes }) => ({ pid, residentBytes: mainSizes.get(pid) ?? residentBytes }));
   const [largest = 0, ...others] = sizes.map(({ residentBytes }) => residentBytes).sort((a, b) => b - a);
   const rest = others.reduce((sum, bytes) => sum + bytes, 0);
   const bytes = rest < NEGLIGIBLE_BYTES ? largest + rest : combinedBytes(sizes);

@@ -1,4 +1,4 @@
-import { writeSync } from 'node:fs';
+import { access, writeSync } from 'node:fs';
 import { json } from 'node:stream/consumers';
 import { setFlagsFromString } from 'node:v8';
 import type { BootReply } from '../control/protocol.ts';
@@ -20,6 +20,8 @@ export async function supervise(boot: Boot, screen: Screen | null): Promise<Supe
   // It allocates little and lives long, and the optimizer costs it more than it saves. Set only now,
   // as on the command line these would make Node compile its own modules afresh.
   for (const flag of ['--no-opt', '--no-maglev', '--semi-space-growth-factor=1']) setFlagsFromString(flag);
+  // libuv starts its threads at their first task, and aborts if it cannot. Later, workers may have used up the process limit.
+  access('/', () => {});
   keepInheritedDescriptorsFromChildren();
   const locks = await Locks.acquire(boot.location);
   if (!locks) return null;

@@ -11,7 +11,7 @@ const F_DUPFD = 0;
 const F_SETPIPE_SZ = 1031;
 const F_GETPIPE_SZ = 1032;
 /** Shell scripts use the descriptors below this for their own redirections. */
-const LOWEST_READER_FD = 10;
+export const LOWEST_READER_FD = 10;
 const SPLICE_F_NONBLOCK = 2;
 /** With its timestamps a chunk stays under 128 KB. Larger strings each get fresh pages from V8, at a third of the speed. */
 const PEEK_BYTES = 64 * 1024;

@@ -1,4 +1,5 @@
 import { libc } from './libc.ts';
+import { MARK_VARIABLE, NO_RUN } from './mark-variable.ts';
 import { readProc, readStrings } from './procfs.ts';
 
 /**
@@ -9,8 +10,6 @@ import { readProc, readStrings } from './procfs.ts';
 const RLIMIT_LOCKS = 10;
 const UNLIMITED = 2n ** 64n - 1n;
 const FIRST_MARK = 2 ** 52;
-/** Carries the mark where the limit cannot: under gVisor, and on a 32-bit kernel. */
-export const MARK_VARIABLE = 'TSUP_ERVISOR_RUN';
 
 const prlimit = libc('int prlimit64(int pid, int resource, const void *limit, void *old)');
 
@@ -40,10 +39,24 @@ export function withMark<Result>(mark: number, spawn: () => Result): Result {
 }
 
 export function readMark(pid: number): number | null {
-  const mark = limitHoldsMark
-    ? readLimit(pid)
-    : readStrings(pid, 'environ')
-        .find((entry) => entry.startsWith(`${MARK_VARIABLE}=`))
-        ?.split('=')[1];
-  return Number(mark) >= FIRST_MARK ? Number(mark) : null;
+  return limitHoldsMark ? asMark(readLimit(pid)) : readMarkVariable(pid);
+}
+
+export function readMarkVariable(pid: number): number | null {
+  return asMark(readVariable(pid));
+}
+
+/** It is a background supervisor, even one so young that it still has its caller's mark. */
+export function isOfNoRun(pid: number): boolean {
+  return readVariable(pid) === NO_RUN;
+}
+
+function readVariable(pid: number): string | undefined {
+  return readStrings(pid, 'environ')
+    .find((entry) => entry.startsWith(`${MARK_VARIABLE}=`))
+    ?.split('=')[1];
+}
+
+function asMark(text: string | undefined): number | null {
+  return Number(text) >= FIRST_MARK ? Number(text) : null;
 }

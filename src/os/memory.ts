@@ -2,11 +2,16 @@ import { closeSync, openSync } from 'node:fs';
 import { libc } from './libc.ts';
 import { readProc, unlessGone } from './procfs.ts';
 
-const PAGE_BYTES = libc('int getpagesize()')();
+export const PAGE_BYTES = libc('int getpagesize()')();
 const pread = libc('long pread(int fd, void *buffer, size_t length, long offset)');
 const statm = Buffer.alloc(64);
 const SPACE = 0x20;
 const ZERO = 0x30;
+
+/** Zero once the process has ended. */
+export function readResidentBytes(pid: number): number {
+  return Number(readProc(`${pid}/statm`)?.split(' ', 2)[1] ?? 0) * PAGE_BYTES;
+}
 
 /** A held `statm`: the cheapest sample there is, and bound to its process whatever happens to the pid. */
 export class MemoryGauge {

@@ -1,7 +1,7 @@
 import { lastError, libc } from './libc.ts';
+import { O_CLOEXEC } from './procfs.ts';
 
 const pipe2 = libc('int pipe2(void *fds, int flags)');
-const O_CLOEXEC = 0o2000000;
 
 export function openPipe(): { read: number; write: number } {
   const ends = new Int32Array(2);

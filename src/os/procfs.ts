@@ -26,7 +26,10 @@ export interface ProcessInfo extends ProcessId {
   readonly dead: boolean;
 }
 
+/** The kernel's USER_HZ is 100 on every architecture that Node runs on. */
+export const TICK_MS = 10;
 const O_PATH = 0o10000000;
+export const O_CLOEXEC = 0o2000000;
 const scratch = Buffer.allocUnsafeSlow(4096);
 
 /** Without these, the processes of a run cannot be tracked, nor a reboot told from a crash. */
@@ -60,11 +63,16 @@ export function unlessGone<Result>(read: () => Result): Result | null {
   }
 }
 
-export function readProcess(pid: number): ProcessInfo | null {
+/** The fields of `stat` from the third on, which is the state. */
+export function readStat(pid: number): string[] | null {
   const stat = readProc(`${pid}/stat`);
-  if (!stat) return null;
   // The program's name, which comes before these fields, may hold spaces and parentheses.
-  const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ', 20);
+  return stat ? stat.slice(stat.lastIndexOf(')') + 2).split(' ', 22) : null;
+}
+
+export function readProcess(pid: number): ProcessInfo | null {
+  const fields = readStat(pid);
+  if (!fields) return null;
   return {
     pid,
     parent: Number(fields[1]),
@@ -110,6 +118,12 @@ export function readOpenFiles(pid: number): Record<'reads' | 'writes', Map<strin
     (mode & constants.S_IWUSR ? writes : reads).set(target, fd);
   }
   return { reads, writes };
+}
+
+/** A descriptor that was inherited does, and those that most programs open themselves do not. */
+export function survivesExec(pid: number, fd: number): boolean {
+  const flags = /^flags:\s+(\d+)/m.exec(readProc(`${pid}/fdinfo/${fd}`) ?? '')?.[1];
+  return flags !== undefined && !(Number.parseInt(flags, 8) & O_CLOEXEC);
 }
 
 export function isFifo(pid: number, fd: number): boolean {
@@ -175,7 +189,6 @@ export function sendSignal(pid: number, signal: string | 0): boolean {
   return unlessGone(() => process.kill(pid, signal)) ?? false;
 }
 
-/** The kernel's USER_HZ is 100 on every architecture that Node runs on. */
 export function ageMs({ startTime }: ProcessId): number {
-  return Math.max(0, Math.round(Number.parseFloat(readProc('uptime') ?? '0') * 1000 - startTime * 10));
+  return Math.max(0, Math.round(Number.parseFloat(readProc('uptime') ?? '0') * 1000 - startTime * TICK_MS));
 }

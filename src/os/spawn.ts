@@ -1,7 +1,8 @@
 import type { ChildProcess } from 'node:child_process';
 import { execa, type Options } from 'execa';
 import { takeChild, type WaitStatus } from './children.ts';
-import { MARK_VARIABLE, withMark } from './mark.ts';
+import { withMark } from './mark.ts';
+import { MARK_VARIABLE } from './mark-variable.ts';
 
 export interface SpawnRequest {
   readonly argv: readonly string[];

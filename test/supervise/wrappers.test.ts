@@ -156,3 +156,18 @@ until [ -e finish ]; do sleep 0.05; done; exit 7`;
   assert.equal((await stop.done).code, 0);
   assert.deepEqual([project.read('ledger'), project.read('code')], ['usr1\n', '7\n']);
 });
+
+test('check refuses a setsid that would exit at once, and says what to do', async (t) => {
+  for (const command of ['setsid php w.php', 'cd . && exec nice -n 5 setsid php w.php > out', 'true; setsid -f php']) {
+    assert.match((await setUp(t, command).expect(2, ['check'])).stderr, /setsid would exit at once; remove it/);
+  }
+  await setUp(t, 'setsid php w.php', { leave_children: true }).ok(['check']);
+});
+
+test('a user who could not signal what sudo starts is sent to "user", except for a job', NEEDS_ROOT, async (t) => {
+  const project = setUp(t, 'cd . && sudo -u www-data php w.php');
+  const { as } = createUser(t, project);
+  assert.match((await project.expect(2, ['start', '-d'], as)).stderr, /use "user" in place of sudo/);
+  project.configure({ jobs: { a: { command: 'cd . && sudo true', schedule: '0 0 * * *' } } });
+  await project.ok(['check'], as);
+});

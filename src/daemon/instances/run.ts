@@ -1,5 +1,6 @@
 import { type Invocation, invocationOf } from '../../config/invocation.ts';
 import { hideInCause, secretsOf } from '../../core/check-secrets.ts';
+import { CpuMeter } from '../../core/cpu-meter.ts';
 import type { Definition } from '../../core/definition.ts';
 import { isEqual } from '../../core/equal.ts';
 import { messageOf } from '../../core/failure.ts';
@@ -38,7 +39,7 @@ const EARLIEST_HEALTH_MS = 1000;
 /** The processes of one run, from its spawn or adoption until they are gone. It reports what happens to them. */
 export class Run {
   measuredBytes: number | null = null;
-  readonly cpu = { totalMs: 0, sampledAt: 0, sampledMs: 0, percent: 0 };
+  readonly cpu = new CpuMeter();
   private definition: Definition | null = null;
   private readonly memory: MemoryTrace = newTrace();
   private readonly sockets: RunSockets;

@@ -20,6 +20,9 @@ export interface MainListener {
 const MOST_OUTPUT = 4096;
 const MOST_SHOWN = 200;
 const SAMPLE_EVERY_MS = 1000;
+const FIRST_FOLLOW_UP_MS = 200;
+const LAST_FOLLOW_UP_MS = 2000;
+const IS_ROOT = process.geteuid?.() === 0;
 
 /** Starts process trees, and keeps track of them until they are gone. */
 export class Processes {
@@ -27,6 +30,8 @@ export class Processes {
   readonly sweeper: Sweeper;
   private readonly samplers = new Set<() => void>();
   private sampling: NodeJS.Timeout | undefined;
+  private followUp: NodeJS.Timeout | undefined;
+  private followUpMs = 0;
 
   constructor(defer: (chore: () => void) => void) {
     this.sweeper = new Sweeper(this.tracker, defer);
@@ -34,6 +39,19 @@ export class Processes {
 
   /** Spawns the main process of a tree. */
   start(tree: Tree, request: Omit<SpawnRequest, 'mark'>, listener: MainListener): ChildProcess | null {
+    this.followUpMs = FIRST_FOLLOW_UP_MS;
+    if (IS_ROOT) this.followUp ??= setTimeout(this.lookAtNewRuns, this.followUpMs);
+    return this.spawn(tree, request, listener);
+  }
+
+  /** Under `su` a worker loses its mark, and the tracker follows it only once it has seen that. */
+  private readonly lookAtNewRuns = (): void => {
+    this.followUpMs *= 3;
+    this.followUp = this.followUpMs > LAST_FOLLOW_UP_MS ? undefined : setTimeout(this.lookAtNewRuns, this.followUpMs);
+    this.tracker.discover();
+  };
+
+  private spawn(tree: Tree, request: Omit<SpawnRequest, 'mark'>, listener: MainListener): ChildProcess | null {
     const child = spawnMarked(
       { ...request, mark: tree.mark },
       {
@@ -98,7 +116,7 @@ export class Processes {
       signal?.addEventListener('abort', abort);
       const exited = (status: WaitStatus): void =>
         end(status.kind === 'signal' ? `signal ${status.signal}` : status.code === 0 ? null : `exit ${status.code}`);
-      const child = this.start(tree, { ...request, stdio: ['pipe', 'pipe', 'pipe'] }, { exited, failed: end });
+      const child = this.spawn(tree, { ...request, stdio: ['pipe', 'pipe', 'pipe'] }, { exited, failed: end });
       child?.stdin?.on('error', () => {}).end(input);
       for (const stream of [child?.stdout, child?.stderr]) {
         stream?.on('data', (chunk: Buffer) => {

@@ -1,17 +1,22 @@
 import { mayBeReused, type PidCounter } from '../../core/tree.ts';
 import { monotonicMs } from '../../os/clock.ts';
-import { readMark } from '../../os/mark.ts';
+import { LOWEST_READER_FD } from '../../os/fifo.ts';
+import { readMark, readMarkVariable } from '../../os/mark.ts';
 import {
+  listDescriptors,
   listPids,
   type ProcessInfo,
+  readDescriptor,
   readForkCount,
   readLiving,
   readPidCounter,
   readProc,
   readProcess,
   sendSignal,
+  survivesExec,
 } from '../../os/procfs.ts';
-import { Tree } from './tree.ts';
+import { parsePipePath } from '../../store/pipes.ts';
+import { isSupervisor, Tree } from './tree.ts';
 
 /** A process with the mark of a run that we do not know. */
 export interface Stray {
@@ -22,14 +27,19 @@ export interface Stray {
 /** A pid is handed out a moment before its process shows in /proc. */
 const SETTLE_MS = 100;
 const MOST_PASSES = 8;
+const FOLLOW_MS = 1000;
 
 /** Finds which run each process on the host belongs to. One scan serves all runs, and reads only new pids. */
 export class ProcessTracker {
   private readonly byMark = new Map<number, Tree>();
   private readonly bySession = new Map<number, Tree>();
+  /** The sessions of members that have lost the mark, for as long as a member is in them. */
+  private readonly unmarkedSessions = new Map<number, Tree>();
+  private following: NodeJS.Timeout | undefined;
   private seen = new Map<number, Tree | null>();
   private counter: PidCounter = { lastPid: 0, inUse: 0, forks: Number.NEGATIVE_INFINITY };
   private readonly pidMax = Number(readProc('sys/kernel/pid_max'));
+  private reapers: Set<number> | undefined;
   private movedAt = 0;
   private settled = false;
 
@@ -69,7 +79,19 @@ export class ProcessTracker {
     const strays: Stray[] = [];
     // A process that vanished before we could read it may have left a child that was not listed yet.
     for (let pass = 0; pass < MOST_PASSES && this.scan(strays) === 'incomplete'; pass += 1);
+    if (this.unmarkedSessions.size > 0) this.following ??= setTimeout(() => this.followUnmarked(), FOLLOW_MS);
     return strays;
+  }
+
+  /** Their children have no mark either, so they must be seen while a parent or a session tells whose they are. */
+  private followUnmarked(): void {
+    this.following = undefined;
+    const trees = new Set(this.unmarkedSessions.values());
+    for (const tree of trees) tree.prune();
+    this.discover();
+    const members = [...trees].flatMap((tree) => [...tree.members.values()]);
+    const inUse = new Set(members.flatMap(({ pid, session }) => [pid, session]));
+    for (const session of this.unmarkedSessions.keys()) if (!inUse.has(session)) this.unmarkedSessions.delete(session);
   }
 
   private scan(strays: Stray[]): 'complete' | 'incomplete' {
@@ -80,6 +102,7 @@ export class ProcessTracker {
     if (hasMoved) this.movedAt = now;
     this.settled = now - this.movedAt > SETTLE_MS;
     this.counter = counter;
+    this.reapers = undefined;
 
     const earlier = this.seen;
     const fresh: ProcessInfo[] = [];
@@ -108,35 +131,63 @@ export class ProcessTracker {
 
   private classify(info: ProcessInfo, strays: Stray[]): void {
     const isKernelThread = info.session === 0 && (info.parent === 2 || info.parent === 0);
-    const mark = isKernelThread ? null : readMark(info.pid);
-    const tree =
-      (mark === null ? undefined : this.byMark.get(mark)) ??
-      this.treeOfSession(info.session) ??
-      this.treeOfParent(info.parent);
+    if (isKernelThread) return;
+    const mark = readMark(info.pid);
+    const tree = mark === null ? this.treeOfUnmarked(info) : this.byMark.get(mark);
     // What we may not signal, such as a service started through sudo, we could never clear.
-    if (tree && this.byMark.has(tree.mark) && sendSignal(info.pid, 0)) this.join(tree, info);
-    else if (mark !== null) strays.push({ pid: info.pid, mark });
+    if (tree && this.byMark.has(tree.mark) && !isSupervisor(info) && sendSignal(info.pid, 0)) {
+      this.join(tree, info);
+      // It may yet start a session of its own.
+      if (mark === null) for (const session of [info.session, info.pid]) this.unmarkedSessions.set(session, tree);
+    } else if (mark !== null) strays.push({ pid: info.pid, mark });
+  }
+
+  /** PAM resets the mark for `su`, `runuser` and `sudo`. */
+  private treeOfUnmarked(info: ProcessInfo): Tree | undefined {
+    return this.treeOfSession(info.session) ?? this.treeOfMember(info.parent) ?? this.treeOfOrphan(info);
+  }
+
+  /** By what it has inherited. Only for an orphan, as a service such as `at` passes the same on to its own children. */
+  private treeOfOrphan({ pid, parent }: ProcessInfo): Tree | undefined {
+    if (this.byMark.size === 0) return undefined;
+    this.reapers ??= findReapers();
+    if (!this.reapers.has(parent)) return undefined;
+    const named = this.byMark.get(readMarkVariable(pid) ?? 0);
+    if (named) return named;
+    for (const fd of listDescriptors(pid)) {
+      // Where a run has its FIFO. At the lowest free number, it would be a stranger's `cat` or `grep -r`.
+      if (fd !== 1 && fd !== 2 && fd < LOWEST_READER_FD) continue;
+      const tree = this.byMark.get(parsePipePath(readDescriptor(pid, fd) ?? '')?.entry.mark ?? 0);
+      if (tree && survivesExec(pid, fd)) return tree;
+    }
+    return undefined;
   }
 
   /** Once a session is empty, its id may become a stranger's. */
   private treeOfSession(session: number): Tree | undefined {
-    const tree = this.bySession.get(session);
+    const tree = this.bySession.get(session) ?? this.unmarkedSessions.get(session);
     if (!tree || (tree.mainIsChild && tree.mainPid === session)) return tree;
     const leader = readProcess(session);
     return !leader || leader.dead || tree.members.get(session)?.startTime === leader.startTime ? tree : undefined;
   }
 
-  private treeOfParent(pid: number): Tree | undefined {
+  private treeOfMember(pid: number): Tree | undefined {
     const tree = this.seen.get(pid);
-    const parent = tree?.members.get(pid);
-    return tree && parent && readLiving(parent) ? tree : undefined;
+    const member = tree?.members.get(pid);
+    return tree && member && readLiving(member) ? tree : undefined;
   }
 
   private join(tree: Tree, info: ProcessInfo): void {
     if (tree.members.get(info.pid)?.startTime !== info.startTime) {
-      tree.members.get(info.pid)?.gauge?.close();
       tree.members.set(info.pid, { ...info, residentBytes: 0 });
     }
     this.seen.set(info.pid, tree);
   }
+}
+
+/** Orphans go to PID 1 or to a subreaper, which is then one of our own ancestors too. */
+function findReapers(): Set<number> {
+  const pids = new Set([1]);
+  for (let pid = process.ppid; pid > 1; pid = readProcess(pid)?.parent ?? 0) pids.add(pid);
+  return pids;
 }

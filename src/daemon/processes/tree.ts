@@ -1,10 +1,9 @@
-import { MemoryGauge } from '../../os/memory.ts';
+import { isOfNoRun } from '../../os/mark.ts';
+import { MemoryGauge, readResidentBytes } from '../../os/memory.ts';
 import { type ProcessInfo, readLiving } from '../../os/procfs.ts';
 
 export interface TreeMember extends ProcessInfo {
-  gauge?: MemoryGauge;
   residentBytes: number;
-  cpuMs?: number;
 }
 
 /** The living processes of one run, as last seen. */
@@ -17,6 +16,8 @@ export class Tree {
   /** Our own child cannot vanish unnoticed, and its pid stays ours until we reap it. */
   mainIsChild = false;
   session = 0;
+  /** Only the main process gets one, as a tree may have more processes than we have descriptors. */
+  private gauge: MemoryGauge | null = null;
 
   constructor(readonly mark: number) {}
 
@@ -25,25 +26,34 @@ export class Tree {
     for (const member of this.members.values()) {
       if (this.mainIsChild && member.pid === this.mainPid) continue;
       const info = readLiving(member);
-      if (info) Object.assign(member, info);
+      // A supervisor may have been first seen between its fork and its exec.
+      if (info && !isSupervisor(info)) Object.assign(member, info);
       else this.drop(member.pid);
     }
   }
 
   drop(pid: number): void {
-    this.members.get(pid)?.gauge?.close();
     this.members.delete(pid);
-    if (pid === this.mainPid) this.mainPid = null;
+    if (pid !== this.mainPid) return;
+    this.mainPid = null;
+    this.gauge?.close();
+    this.gauge = null;
   }
 
   /** Samples every member. Shared pages count more than once, so the sum is an upper bound. */
   sampleResident(): number {
     let sum = 0;
     for (const member of this.members.values()) {
-      member.gauge ??= new MemoryGauge(member.pid);
-      member.residentBytes = member.gauge.residentBytes();
+      const { pid } = member;
+      if (pid === this.mainPid) this.gauge ??= new MemoryGauge(pid);
+      member.residentBytes = pid === this.mainPid && this.gauge ? this.gauge.residentBytes() : readResidentBytes(pid);
       sum += member.residentBytes;
     }
     return sum;
   }
+}
+
+/** One in the background, which a run has started for another project. It leads a session. */
+export function isSupervisor({ pid, session }: ProcessInfo): boolean {
+  return pid === session && isOfNoRun(pid);
 }
