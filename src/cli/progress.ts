@@ -59,7 +59,7 @@ function describePending({ label, doing, forMs, killInMs, trialMs }: Pending): s
     : killInMs === null
       ? ''
       : `, ${formatDuration(killInMs)} left`;
-  return `${label} (${doing} for ${formatDuration(forMs)}${limit})`;
+  return `${label}${doing === 'running' ? ' to exit' : ''} (${doing} for ${formatDuration(forMs)}${limit})`;
 }
 
 /** Names each trouble on stderr and sets the exit code. True if the command is over and there was none. */

@@ -59,7 +59,7 @@ export function resolveSpec(
     health: resolveHealth(settings, report),
     checkVariables,
     dependsOn: (settings.depends_on ?? []).map((dependency) => dependency.normalize()),
-    isMigration: ready.kind === 'exit',
+    isMigration: ready.kind === 'exit' && settings.autostart !== false,
     replace: settings.replace ?? 'stop_first',
     essential: settings.essential ?? false,
     log: resolveLog(name, settings, { ...scope, logDir }, report),
@@ -80,7 +80,7 @@ export function resolveSpec(
 export function markMigrations(specs: readonly Spec[], withOwnReady: ReadonlySet<string>): Spec[] {
   const needed = new Set(specs.flatMap(({ dependsOn }) => dependsOn));
   return specs.map((spec) => {
-    if (spec.restart !== 'never' || !needed.has(spec.name)) return spec;
+    if (!needed.has(spec.name) || (spec.restart !== 'never' && spec.ready.kind !== 'exit')) return spec;
     const ready = withOwnReady.has(spec.name) ? spec.ready : ({ kind: 'exit', timeoutMs: null } as const);
     return { ...spec, isMigration: true, ready };
   });

@@ -57,7 +57,7 @@ export interface Pending {
 export interface PlanEntry {
   readonly name: string;
   /** `updated` restarts nothing. */
-  readonly action: 'added' | 'removed' | 'changed' | 'updated' | 'untouched';
+  readonly action: 'added' | 'removed' | 'changed' | 'updated' | 'retried' | 'untouched';
   readonly differences: readonly string[];
 }
 

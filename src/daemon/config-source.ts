@@ -36,7 +36,7 @@ export class ConfigSource {
   unchanged(fleet: Fleet, setup: Setup): Proposal | null {
     if (sourcesChanged(setup.config.sources)) return null;
     const proposal = propose(fleet, setup);
-    return proposal.plan.every(({ action }) => action === 'untouched') ? proposal : null;
+    return proposal.plan.every(({ action }) => action === 'untouched' || action === 'retried') ? proposal : null;
   }
 
   /** Throws on a bad config. Without `caller`, it has the variables of the last start, whoever's shell asks. */

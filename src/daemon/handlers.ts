@@ -7,7 +7,7 @@ import { EXIT, Failure } from '../core/failure.ts';
 import { assertSupervising } from '../core/fleet/commands.ts';
 import type { Outcome, Request } from '../core/fleet/events.ts';
 import { pendingOf, select } from '../core/fleet/report.ts';
-import { type Fleet, type Group, groupOf, type InstanceKey } from '../core/fleet/state.ts';
+import { type Fleet, type Group, groupOf, type InstanceKey, isRunningMigration } from '../core/fleet/state.ts';
 import { isReady } from '../core/life/state.ts';
 import { labelOf, parseLabel, type Target } from '../core/spec.ts';
 import type { Exit } from '../core/status.ts';
@@ -94,6 +94,11 @@ export function handlersFor(supervisor: Supervisor): Handlers {
           'this supervisor runs in the foreground, where it cannot be replaced. Stop it and start it again.',
         );
       if (kind === 'stopping' || kind === 'stopped') throw new Failure('the supervisor is stopping');
+      const migration = machine.fleet.groups.find(isRunningMigration);
+      if (migration && kind === 'supervising')
+        throw new Failure(
+          `${migration.name} is running, and its exit code would be lost. Try again when it has ended.`,
+        );
       if (kind === 'supervising') journal.note(null, 'supervisor is handing over');
       supervisor.leave(EXIT.done);
       return { pid: process.pid };

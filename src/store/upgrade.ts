@@ -92,12 +92,12 @@ interface Slot1
 }
 
 function fleetFrom1({ pidSpace, groups }: Fleet1): FleetFile {
-  const isHeld = groups.some(({ heldAt }) => heldAt);
-  const isRolling = !isHeld && groups.some(({ rollout }) => rollout);
+  const held = groups.find(({ heldAt }) => heldAt);
+  const isRolling = !held && groups.some(({ rollout }) => rollout);
   return {
     pidSpace,
-    deploy: isHeld
-      ? { kind: 'held', cause: 'a new process did not get ready', hasMigrated: true }
+    deploy: held
+      ? { kind: 'held', cause: `${held.name}: a new process did not get ready`, hasMigrated: true }
       : isRolling
         ? { kind: 'migrating', replacesAll: true }
         : { kind: 'steady' },
@@ -122,11 +122,12 @@ function groupFrom1(
     inUse: true,
     change,
     enabled,
+    hasSucceeded: false,
     instances: seated,
     extras: slots
       .filter(({ extra }) => extra)
       .map((slot) => ({ ...instanceFrom1(slot), wanted: false, replacement: null })),
-    rollout: seated.some(({ replacement }) => replacement) ? { exitedEarly: false, gotReady: true } : null,
+    rollout: seated.some(({ replacement }) => replacement) ? { exitedEarly: false, gotReady: true, livedMs: 0 } : null,
     job: job && jobFrom1(job),
     totals,
     incidents,
@@ -141,6 +142,7 @@ function groupFrom1(
       replacement: owesRestart ? replacement : null,
       launched: definitionFrom1(launched),
       earlierMark: null,
+      habit: life.previous?.reason === 'exit' && !life.previous.failed ? life.previous : null,
       isUrgent: false,
     };
   }

@@ -143,4 +143,110 @@ describe('migrations', { concurrency: 3 }, () => {
     await project.ok(['reload'], CURRENT);
     assert.deepEqual(project.lines('ledger').slice(3), ['r2 migrating', 'r2 migrated', 'r2 app']);
   });
+
+  async function whileMigrating(t) {
+    const project = createProject(t, null);
+    release(project, 'r1', configWith(), FILES);
+    await project.start(CURRENT);
+    project.write('slow', '');
+    release(project, 'r2', configWith(), FILES);
+    const reload = project.spawn(['reload'], CURRENT);
+    await until(() => project.lines('ledger').includes('r2 migrating'));
+    return { project, reload, finish: () => rmSync(project.path('slow')) };
+  }
+
+  test('one that is renamed in mid-run finishes, and its successor waits for it', async (t) => {
+    const { project, finish } = await whileMigrating(t);
+    const { migrate, app } = configWith({ stop_timeout: '200ms' }).workers;
+    release(project, 'r3', { workers: { schema: migrate, app: { ...app, depends_on: 'schema' } } }, FILES);
+    const reload = project.spawn(['reload'], CURRENT);
+    await until(() => /waiting for migrate\.0 to exit/.test(reload.stdout));
+    assert.match((await project.expect(1, ['restart', '--supervisor'], CURRENT)).stderr, /migrate is running/);
+    finish();
+    assert.equal((await reload.done).code, 0, reload.stderr);
+    assert.deepEqual(project.lines('ledger').slice(4), ['r2 migrated', 'r3 migrating', 'r3 migrated', 'r3 app']);
+  });
+
+  test('a second apply of the same release, from another login, does not run it twice', async (t) => {
+    const { project, reload, finish } = await whileMigrating(t);
+    const apply = project.spawn(['apply'], { ...CURRENT, env: { SSH_CLIENT: 'other' } });
+    await until(() => /migrate/.test(apply.stdout));
+    finish();
+    assert.deepEqual([(await reload.done).code, (await apply.done).code], [0, 0]);
+    assert.deepEqual(project.lines('ledger').slice(3), ['r2 migrating', 'r2 migrated', 'r2 app']);
+  });
+
+  test('after one is stopped by name, its dependents still restart, and the next deploy runs it', async (t) => {
+    const { project, reload, finish } = await whileMigrating(t);
+    await project.ok(['stop', 'migrate'], CURRENT);
+    assert.equal((await reload.done).code, 1);
+    assert.equal(await recycleApp(project), 'r1 app');
+    finish();
+    await project.ok(['reload'], CURRENT);
+    assert.deepEqual(project.lines('ledger').slice(-3), ['r2 migrating', 'r2 migrated', 'r2 app']);
+  });
+
+  test('a release that came while no supervisor was there is not entered before it has succeeded', async (t) => {
+    const project = createProject(t, null);
+    release(project, 'r1', configWith(), FILES);
+    await project.start(CURRENT);
+    kill((await project.status(CURRENT)).pid, 'SIGTERM');
+    await until(() => project.processes().length === 0);
+    release(project, 'r2', configWith(), { ...FILES, bad: '' });
+    assert.equal(await jobRelease(project), 'r1');
+    await project.ok(['watchdog'], CURRENT);
+    await until(async () => (await project.status(CURRENT)).deploy?.state === 'rolled_back');
+    await until(async () => (await releasesOf(project)).includes('app.0 r1'));
+    assert.equal(await jobRelease(project), 'r1');
+    assert.deepEqual(
+      project
+        .lines('ledger')
+        .filter((line) => /migrat/.test(line))
+        .slice(2),
+      ['r2 migrating'],
+    );
+  });
+
+  test('max_uptime does not recycle one, and a dry run tells that a failed one would be retried', async (t) => {
+    const project = createProject(t, null, { slow: '' });
+    release(project, 'r1', configWith({ max_uptime: '1s' }), { ...FILES, bad: '' });
+    const start = project.spawn(['start', '-d'], CURRENT);
+    await until(async () => (await project.status(CURRENT)).workers[0].uptime_ms > 1500);
+    rmSync(project.path('slow'));
+    assert.equal((await start.done).code, 1);
+    assert.equal((await project.status(CURRENT)).config_changed, false);
+    assert.match((await project.ok(['reload', '--dry-run'], CURRENT)).stdout, /^retried +migrate$/m);
+    assert.deepEqual(project.lines('ledger'), ['r1 migrating']);
+  });
+
+  for (const [kind, settings] of Object.entries({
+    'restart: never': { restart: 'never' },
+    'ready: exit': { ready: 'exit' },
+  })) {
+    test(`a one-off with ${kind} that does not autostart runs only when it is named`, async (t) => {
+      const project = createProject(t, null);
+      const { app } = configWith().workers;
+      const refund = { command: 'php migrate.php', autostart: false, ...settings };
+      const config = { workers: { refund, app: { ...app, depends_on: [] } } };
+      const runs = () => project.lines('ledger').filter((line) => /migrated/.test(line));
+      release(project, 'r1', config, FILES);
+      await project.start(CURRENT);
+      await project.ok(['start', 'refund'], CURRENT);
+      await until(() => runs().length === 1);
+      release(project, 'r2', config, FILES);
+      await project.ok(['reload'], CURRENT);
+      kill((await project.status(CURRENT)).pid, 'SIGTERM');
+      await until(() => project.processes().length === 0);
+      await project.ok(['watchdog'], CURRENT);
+      await project.ok(['apply'], CURRENT);
+      assert.deepEqual(runs(), ['r1 migrated']);
+      await project.ok(['start', 'refund'], CURRENT);
+      await until(() => runs().includes('r2 migrated'));
+      project.write('releases/r2/bad', '');
+      await project.expect(1, ['start', 'refund'], CURRENT);
+      await project.expect(1, ['status'], CURRENT);
+      await project.ok(['stop', 'refund'], CURRENT);
+      await project.ok(['status'], CURRENT);
+    });
+  }
 });

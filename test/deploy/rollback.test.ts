@@ -113,4 +113,35 @@ describe('whole or not at all', { concurrency: 4 }, () => {
     await project.expect(1, ['reload'], CURRENT);
     await assertHeld(project);
   });
+
+  for (const restart of ['always', 'on-failure']) {
+    test(`with restart: ${restart}, a release that dies with exit 0 fails however often it is tried`, async (t) => {
+      const config = { workers: { a: php('a.php', { restart, ready: { after: '600ms' } }) } };
+      const project = await deployed(t, config);
+      release(project, 'r2', config, { 'a.php': '<?php die("no database");' });
+      for (const command of ['reload', 'apply', 'reload']) {
+        assert.equal((await project.json([command], CURRENT)).rolled_back, true);
+        assert.deepEqual(await releasesOf(project), ['a.0 r1']);
+      }
+    });
+  }
+
+  test('code that was broken in place fails each restart', async (t) => {
+    const project = await deployed(t, { workers: { a: php('a.php') } });
+    project.write('releases/r1/a.php', '<?php usleep(300000); die("no database");');
+    for (const restarts of [3, 6]) {
+      await project.expect(1, ['restart'], CURRENT);
+      await until(async () => (await project.status(CURRENT)).workers[0].restarts >= restarts);
+    }
+  });
+
+  test('a worker that has followed the symlink to a broken release does not vouch for it', async (t) => {
+    const config = { workers: { a: php('a.php') } };
+    const project = await deployed(t, config);
+    release(project, 'r2', config, { 'a.php': '<?php usleep(300000); die("no database");' });
+    kill((await project.pids(CURRENT))[0]);
+    await until(async () => (await project.status(CURRENT)).workers[0].last_exit?.code === 0);
+    assert.equal((await project.json(['reload'], CURRENT)).rolled_back, true);
+    assert.deepEqual(await releasesOf(project), ['a.0 r1']);
+  });
 });

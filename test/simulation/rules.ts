@@ -331,12 +331,20 @@ export class Rules {
         const flaw =
           isJudged &&
           replacements.length > 0 &&
-          !this.history.some((one) => one.pid <= serial0 && one.key.name === spec.name && one.flaw) &&
+          // The runs of a deploy that was rolled back set no example.
+          !this.history.some((one) => one.pid <= serial0 && one.key.name === spec.name && one.flaw && !one.isUndone) &&
           replacements[0].flaw;
         truly(!flaw, () => `${spec.name} ${flaw} within ${MIN_UPTIME_MS} ms`);
       }
     } else if (outcome.isRolledBack) {
       this.count('rolled back');
+      for (const one of this.history)
+        one.isUndone ||=
+          one.pid > serial0 &&
+          isOnTarget(one) &&
+          !!one.exit &&
+          this.fleet.deploy.kind === 'held' &&
+          versionOf(one.definition) !== versionOf(this.groupOf(one.key.name).definition);
       for (const one of staying) {
         const { definition, change, order } = this.groupOf(one.key.name);
         const isParked = order.needs.some((name) => this.groupOf(name).order.supply === 'stuck');

@@ -2,7 +2,14 @@ import type { PlanEntry } from '../../core/status.ts';
 import { listSome, plainText } from '../../core/text.ts';
 import { paint } from '../print.ts';
 
-const COLOURS = { added: 'green', removed: 'red', changed: 'yellow', updated: 'cyan', untouched: 'dim' } as const;
+const COLOURS = {
+  added: 'green',
+  removed: 'red',
+  changed: 'yellow',
+  updated: 'cyan',
+  retried: 'yellow',
+  untouched: 'dim',
+} as const;
 
 export function renderPlan(plan: readonly PlanEntry[]): string {
   const line = (action: PlanEntry['action'], text: string): string =>

@@ -1,7 +1,6 @@
 import type { Definition } from '../definition.ts';
 import { isEqual } from '../equal.ts';
 import { EXIT, Failure } from '../failure.ts';
-import { finishedAs } from '../life/state.ts';
 import type { Target } from '../spec.ts';
 import { adoptDefinition, define, deploy, deployConfig, planOf, targetOf } from './deploy.ts';
 import type { Draft } from './draft.ts';
@@ -11,7 +10,17 @@ import { hurry, kill, send } from './instance.ts';
 import { beginRun } from './job.ts';
 import { rewire } from './order.ts';
 import { enlist } from './rollout.ts';
-import { allInstances, type Fleet, groupOf, hasRun, type Instance, isDeploying, isLiving, newGroup } from './state.ts';
+import {
+  allInstances,
+  type Fleet,
+  groupOf,
+  hasRun,
+  hasRunOnce,
+  type Instance,
+  isDeploying,
+  isLiving,
+  newGroup,
+} from './state.ts';
 import { addWait } from './waits.ts';
 
 type CommandOf<Type> = Command & { readonly type: Type };
@@ -32,7 +41,9 @@ export function takeCommand(draft: Draft, command: Command): void {
       want(draft, command.targets, false);
       draft.save('now');
       addWait(draft, command, 'stop', command.targets);
-      for (const instance of chosen(draft.fleet, command.targets)) (command.force ? kill : hurry)(draft, instance);
+      for (const instance of chosen(draft.fleet, command.targets))
+        if (hasRun(instance)) (command.force ? kill : hurry)(draft, instance);
+        else send(draft, instance, { type: 'stop' });
       return;
     case 'shutdown':
       shutDown(draft, command.cause, command.isDeliberate, null);
@@ -84,14 +95,16 @@ function activate(draft: Draft, activation: Activation): void {
       return group && isEqual(targetOf(group)?.[part], to[part]);
     });
   // A deploy that was in progress or held carries on, unless something newer has come.
-  if (isFresh || (isEmpty && (fleet.deploy.kind === 'steady' || !isAsBefore('spec') || !isAsBefore('folders'))))
-    define(draft, definitions);
-  else if (!isAsBefore('spec')) deployConfig(draft, definitions);
+  const isNewer = !isAsBefore('spec') || (isEmpty && !isAsBefore('folders'));
+  // A release that has come meanwhile must be migrated before any of it runs, as in any deploy.
+  const mustMigrate = !isAsBefore('folders') && fleet.groups.some(({ hasSucceeded }) => hasSucceeded);
+  if (isFresh || (isEmpty && !mustMigrate && (fleet.deploy.kind === 'steady' || isNewer))) define(draft, definitions);
+  else if (isNewer) deployConfig(draft, definitions);
   else for (const to of definitions) refresh(draft, to);
 
   for (const { name } of fleet.groups) {
     const group = draft.touch(name);
-    if (isFresh) group.enabled = false;
+    if (isFresh) Object.assign(group, { enabled: false, hasSucceeded: false });
     for (const instance of group.job ? [] : group.instances) {
       const { life } = isFresh
         ? draft.update(instance, { wanted: false, life: { ...instance.life, restarts: 0 } })
@@ -149,10 +162,9 @@ function restart(draft: Draft, command: CommandOf<'restart'>): void {
   const targets = isNamed ? command.targets : fleet.groups.filter(({ inUse }) => inUse).map(whole);
   // Naming a stopped worker starts it, and naming a one-off that has run runs it again.
   if (isNamed) want(draft, withStoppedDependencies(fleet, targets), true);
-  const hasRunOnce = ({ name, life }: Instance): boolean =>
-    finishedAs(life) === 'done' || (finishedAs(life) !== null && draft.group(name).definition.spec.restart === 'never');
   const isOneOff = (instance: Instance): boolean =>
-    hasRunOnce(instance) || draft.group(instance.name).definition.spec.ready.kind === 'exit';
+    hasRunOnce(draft.group(instance.name), instance) ||
+    draft.group(instance.name).definition.spec.ready.kind === 'exit';
   const restarted = chosen(fleet, targets).filter((instance) => {
     const group = draft.group(instance.name);
     return instance.wanted && !group.job && !group.extras.has(instance.serial) && (isNamed || !isOneOff(instance));
@@ -192,7 +204,8 @@ function run(draft: Draft, command: CommandOf<'run'>): void {
   // Workers stay as the last supervisor had them, and so does a job that a deploy holds.
   const mayBorrow =
     fleet.role.kind === 'attending' && !known?.change && (!known || known.job || !allInstances(known).some(hasRun));
-  if (borrowed?.spec.job && mayBorrow) {
+  const isUnmigrated = fleet.hasMigration && known?.inUse && known.definition.release !== borrowed?.release;
+  if (borrowed?.spec.job && mayBorrow && !isUnmigrated) {
     if (!known) draft.setGroups([...fleet.groups, newGroup(borrowed)]);
     adoptDefinition(draft, name, borrowed);
     rewire(draft);

@@ -18,6 +18,7 @@ import {
   type Instance,
   isDeploying,
   isLiving,
+  isStartedByHand,
   newGroup,
   newJob,
   type Wait,
@@ -44,19 +45,26 @@ function planEntry(fleet: Fleet, group: Group | undefined, to: Definition): Plan
   const from = stale ?? (hasFollowed ? { ...group.definition, folders: to.folders } : group.definition);
   const isNew = needsNewProcess(from, to);
   const isHeld = group.change !== null && !isDeploying(fleet);
-  if (!isNew && !isHeld && isEqual(from.spec, to.spec)) return { name, action: 'untouched', differences: [] };
+  if (!isNew && !isHeld && isEqual(from.spec, to.spec))
+    return { name, action: hasFailedToMigrate(group) ? 'retried' : 'untouched', differences: [] };
   const differences = describeDifferences(from, to);
   return {
     name,
-    action: isNew && !to.spec.job ? 'changed' : 'updated',
+    action: isNew && !runsOnDemand(to) ? 'changed' : 'updated',
     differences: isHeld && differences.length === 0 ? ['no longer rolled back'] : differences,
   };
 }
 
-function staleInstance({ job, instances }: Group, to: Definition): Instance | undefined {
-  return job
-    ? undefined
-    : instances.find(({ wanted, launched }) => wanted && launched && needsNewProcess(launched, to));
+/** One that waits to start is not stale, since its run will come from the group's definition. */
+function staleInstance({ definition, instances }: Group, to: Definition): Instance | undefined {
+  const isStale = ({ wanted, launched, life }: Instance): boolean =>
+    wanted && launched !== null && (life.phase.kind !== 'pending' || !life.blocked) && needsNewProcess(launched, to);
+  return runsOnDemand(definition) ? undefined : instances.find(isStale);
+}
+
+/** A deploy leaves its run alone, and begins none. */
+function runsOnDemand({ spec }: Definition): boolean {
+  return spec.job !== null || (spec.ready.kind === 'exit' && isStartedByHand(spec));
 }
 
 /** What the latest config and symlinks asked for, whether or not it came to that. */
@@ -87,9 +95,11 @@ function setDeploy(draft: Draft, deploy: Deploy): void {
 export function define(draft: Draft, definitions: readonly Definition[]): void {
   setDeploy(draft, { kind: 'steady' });
   for (const [name, to] of lineUp(draft, definitions)) {
-    draft.touch(name).change = null;
+    const before = draft.touch(name);
+    before.change = null;
+    before.hasSucceeded &&= to !== null && !needsNewProcess(before.definition, to);
     const group = adoptDefinition(draft, name, to);
-    for (const instance of to && !group.job ? group.instances : []) {
+    for (const instance of to && !runsOnDemand(to) ? group.instances : []) {
       const isStale = to && instance.launched && needsNewProcess(instance.launched, to);
       const cleared = draft.update(instance, { replacement: null });
       if (isStale && isLiving(instance)) enlist(draft, cleared, { purpose: 'restart' });
@@ -118,13 +128,15 @@ export function deploy(draft: Draft, targets: ReadonlyMap<string, Definition | n
   const moving: string[] = [];
   for (const [name, to] of differing) {
     const group = draft.touch(name);
+    // The deploy that this one takes over from has seen to its migration.
+    const isUnderWay = isDeploying(fleet) && isEqual(group.change?.to?.folders, to?.folders);
     if (!group.change) {
       const release = followed.get(group.definition.release);
       if (release) group.definition = inRelease(group.definition, release);
       group.change = { from: group.inUse ? group.definition : null, to, isEarly: false };
     }
     group.change = { ...group.change, to };
-    if (to && !isEqual(group.definition.folders, to.folders)) moving.push(name);
+    if (to && !isUnderWay && !isEqual(group.definition.folders, to.folders)) moving.push(name);
   }
   const wasMigrating = fleet.deploy.kind === 'migrating';
   setDeploy(draft, { kind: 'migrating', replacesAll });
@@ -166,6 +178,13 @@ function beginMigrations(draft: Draft, moving: readonly string[], wasMigrating: 
     group.change ??= { from: group.definition, to: group.definition, isEarly: false };
   }
   const migrations = fleet.groups.filter((group) => group.change && isMigration(group)).map(({ name }) => name);
+  // A stop by name has ended one run of a migration, and is no leave to skip the next.
+  const stopped = migrations.filter((name) => isStoppedOneOff(draft.group(name)));
+  want(
+    draft,
+    stopped.map((name) => ({ name, instance: null })),
+    true,
+  );
   const needed = withDependencies(migrations, dependenciesOf);
   for (const { name, change } of fleet.groups) {
     if (!change) continue;
@@ -178,6 +197,12 @@ function beginMigrations(draft: Draft, moving: readonly string[], wasMigrating: 
     for (const instance of draft.group(name).instances)
       if (instance.wanted && instance.replacement?.stage !== 'due') enlist(draft, instance, { purpose: 'deploy' });
   rewire(draft);
+}
+
+/** Not one that a `start` of other names has left out. */
+function isStoppedOneOff({ instances, hasSucceeded }: Group): boolean {
+  const hasBegun = hasSucceeded || instances.some(({ launched }) => launched?.spec.ready.kind === 'exit');
+  return hasBegun && instances.every(({ wanted }) => !wanted);
 }
 
 function hasFailedToMigrate({ definition, inUse, instances }: Group): boolean {
@@ -198,6 +223,7 @@ function wantNewDependencies(draft: Draft): void {
 export function adoptDefinition(draft: Draft, name: string, to: Definition | null): Group {
   const group = draft.touch(name);
   group.inUse = to !== null;
+  group.hasSucceeded &&= to?.spec.isMigration ?? true;
   group.definition = to ?? group.definition;
   if (to && !to.spec.job !== !group.job) {
     resize(draft, name, 0);
@@ -219,7 +245,7 @@ function moveForward(draft: Draft, name: string, replacesAll: boolean): void {
   } = before;
   const to = targetOf(before);
   const group = adoptDefinition(draft, name, to);
-  if (!to || group.job) return;
+  if (!to || runsOnDemand(to)) return;
   const isNew = !wasInUse || needsNewProcess(definition, to);
   for (const instance of group.instances.filter(({ wanted }) => wanted)) {
     const { life, launched, replacement } = instance;
@@ -243,7 +269,7 @@ function moveBack(draft: Draft, name: string): void {
   const { inUse: wasInUse } = before;
   const to = before.change?.from ?? null;
   const group = adoptDefinition(draft, name, to);
-  if (!to || group.job) return;
+  if (!to || runsOnDemand(to)) return;
   for (const instance of group.instances.filter(({ wanted }) => wanted)) {
     const { life, launched, replacement } = instance;
     const isDown = life.phase.kind !== 'alive' && !finishedAs(life) && (replacement !== null || !wasInUse);

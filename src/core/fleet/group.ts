@@ -48,9 +48,9 @@ export function want(draft: Draft, targets: readonly Target[], wanted: boolean):
 export function withStoppedDependencies(fleet: Fleet, targets: readonly Target[]): Target[] {
   const named = new Set(targets.map(({ name }) => name));
   const needed = withDependencies(named, (name) => groupOf(fleet, name)?.definition.spec.dependsOn ?? []);
-  const stopped = [...needed].filter(
-    (name) => !named.has(name) && groupOf(fleet, name)?.instances.every(({ wanted }) => !wanted),
-  );
+  const isMissing = (group: Group | undefined): boolean =>
+    group !== undefined && !group.hasSucceeded && group.instances.every(({ wanted }) => !wanted);
+  const stopped = [...needed].filter((name) => !named.has(name) && isMissing(groupOf(fleet, name)));
   return [...targets, ...stopped.map((name) => ({ name, instance: null }))];
 }
 

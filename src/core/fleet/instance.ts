@@ -1,6 +1,8 @@
+import { needsNewProcess } from '../definition.ts';
 import { describeExit } from '../describe-exit.ts';
-import { isInCrashLoop } from '../life/condition.ts';
-import { type Ending, type LifeEvent, type Policy, policyOf } from '../life/state.ts';
+import { hasExitedCleanly, isInCrashLoop } from '../life/condition.ts';
+import { SHORTEST_LIFE_MS } from '../life/ending.ts';
+import { type Ending, type Life, type LifeEvent, type Policy, policyOf } from '../life/state.ts';
 import { deadlineOf, stepLife } from '../life/step.ts';
 import { labelOf, type Spec } from '../spec.ts';
 import type { Exit, ExitRecord } from '../status.ts';
@@ -153,6 +155,7 @@ function close(draft: Draft, running: Instance, evidence: Evidence): ExitRecord 
     signalled: [],
     detail: null,
     isUrgent: false,
+    habit: habitAfter(draft.group(name), running, life),
     lastExit,
     lastOutput: wasAsked && !lastExit.failed ? [] : output,
     failingSince: life.shortRuns <= 1 && life.failures <= 1 ? lastExit.at : running.failingSince,
@@ -165,6 +168,11 @@ function close(draft: Draft, running: Instance, evidence: Evidence): ExitRecord 
   draft.emit({ type: 'record', name, exit: record });
   // The next supervisor must not take a one-off that has succeeded for one whose end is unknown.
   if (life.phase.kind === 'done' && !isJob) draft.save('now');
+  if (spec.isMigration) {
+    draft.edit(name).hasSucceeded ||= hasExitedCleanly(life);
+    // One that has taken its place may be waiting for this.
+    for (const other of draft.fleet.groups) if (other.change?.isEarly) draft.touch(other.name);
+  }
 
   if (life.phase.kind === 'pending' && record.reason !== 'stopped') {
     const group = draft.edit(name);
@@ -181,6 +189,14 @@ function close(draft: Draft, running: Instance, evidence: Evidence): ExitRecord 
     draft.alert(name, 'crash_loop', `${label} has failed ${failures} in a row: ${describeExit(record)}`, record);
   }
   return record;
+}
+
+/** A run that is on trial, or has followed a symlink to code that no deploy has tried, sets no example. */
+function habitAfter({ definition }: Group, { habit, replacement, launched }: Instance, life: Life): Instance['habit'] {
+  const { uptimeMs = 0, wasReady = false } = life.previous ?? {};
+  if (wasReady && uptimeMs >= Math.max(SHORTEST_LIFE_MS, definition.spec.minUptimeMs)) return null;
+  const isAccepted = (replacement?.stage ?? 'over') === 'over' && launched && !needsNewProcess(launched, definition);
+  return isAccepted && habit !== 'suspect' && hasExitedCleanly(life) ? { uptimeMs, wasReady } : habit;
 }
 
 function exitOf(instance: Instance, ending: Ending, spec: Spec, evidence: Evidence, wall: number): Exit {

@@ -156,6 +156,7 @@ function orderOf(draft: Draft, before: Group): Order {
 /** One instance that is ready will do, once none is still on its first way up. */
 function supplyOf(fleet: Fleet, group: Group, upstream: Upstream): Supply {
   const wanted = group.instances.filter((instance) => instance.wanted && group.inUse);
+  if (wanted.length === 0 && group.inUse && group.hasSucceeded) return upstream.supply;
   if (wanted.length === 0) return group.inUse && group.enabled && group.instances.length === 0 ? 'ready' : 'stuck';
   const { restart } = group.definition.spec;
   // While a one-off runs again for a deploy, its earlier success still holds for what has not moved.

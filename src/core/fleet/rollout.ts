@@ -1,5 +1,5 @@
 import { hasExitedCleanly } from '../life/condition.ts';
-import { finishedAs, isReady } from '../life/state.ts';
+import { finishedAs, isReady, isStable, runOf } from '../life/state.ts';
 import { labelOf } from '../spec.ts';
 import type { Trouble } from '../status.ts';
 import type { Draft } from './draft.ts';
@@ -35,18 +35,20 @@ export function enlist(
   const group = draft.touch(instance.name);
   if (!group.rollout && group.definition.spec.queue)
     draft.emit({ type: 'remind', event: { type: 'readingDue', name: group.name }, at: draft.clock.now });
-  group.rollout ??= habitsOf(group);
+  group.rollout ??= habitsOf(group, draft.clock.now);
   const wasFinished = instance.replacement?.wasFinished ?? null;
   draft.update(instance, { replacement: { stage: 'due', afterRun: instance.life.runs, wasFinished, ...changes } });
 }
 
-function habitsOf({ instances, definition }: Group): Rollout {
-  const lives = instances.map(({ life }) => life);
-  const cleanExits = lives.flatMap((life) => (hasExitedCleanly(life) && life.previous) || []);
+function habitsOf({ instances, definition }: Group, now: number): Rollout {
+  const habits = instances.flatMap(({ habit, life }) => (habit && habit !== 'suspect' ? { ...habit, life } : []));
+  const uptimeOf = ({ life }: Instance): number => now - (runOf(life)?.startedAt ?? now);
   return {
-    exitedEarly: cleanExits.some(({ uptimeMs }) => uptimeMs < definition.spec.minUptimeMs),
+    exitedEarly: habits.some(({ uptimeMs, life }) => uptimeMs < definition.spec.minUptimeMs && !isStable(life)),
     gotReady:
-      lives.some((life) => isReady(life) || life.previous?.wasReady) && cleanExits.every(({ wasReady }) => wasReady),
+      instances.some(({ life, habit }) => isReady(life) || life.previous?.wasReady || habit === 'suspect') &&
+      habits.every(({ wasReady }) => wasReady),
+    livedMs: instances.reduce((most, instance) => Math.max(most, uptimeOf(instance)), 0),
   };
 }
 
@@ -105,7 +107,12 @@ function stageReached(
   const wasInterrupted = previous && ['stopped', 'replaced', 'killed'].includes(previous.reason);
   if (previous && previous.runId > afterRun && !wasInterrupted) {
     if (previous.failed) return 'failed';
-    if (previous.reason !== 'exit' || spec.restart !== 'always' || purpose === 'rollback') return 'over';
+    if (purpose === 'rollback') return 'over';
+    if (previous.reason !== 'exit') return previous.wasReady || spec.ready.kind === 'after' ? 'over' : 'failed';
+    if (spec.restart === 'never' || spec.ready.kind === 'exit') return 'over';
+    // It would stay down. That is no success where the one before it was still at work by then.
+    if (spec.restart === 'on-failure')
+      return previous.uptimeMs < Math.min(spec.minUptimeMs, group.rollout?.livedMs ?? 0) ? 'failed' : 'over';
     // PHP's `die("no database")` exits 0. That passes for recycling only if the old runs ended as early.
     const isLongEnough = previous.uptimeMs >= spec.minUptimeMs || group.rollout?.exitedEarly;
     return isLongEnough && (previous.wasReady || !group.rollout?.gotReady) ? 'over' : 'failed';
@@ -119,6 +126,7 @@ function stageReached(
 function fail(draft: Draft, instance: Instance, { purpose }: Replacement, trouble: Trouble): FailedReplacement {
   const { extras, instances } = draft.group(instance.name);
   if (extras.has(instance.serial)) retire(draft, instance);
+  else if (purpose === 'restart' && hasExitedCleanly(instance.life)) draft.update(instance, { habit: 'suspect' });
   setStage(draft, instances[instance.index] ?? instance, 'over');
   return { purpose, trouble };
 }

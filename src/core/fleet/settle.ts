@@ -18,10 +18,13 @@ import {
   findFrom,
   type Group,
   hasRun,
+  hasRunOnce,
   type Instance,
   type InstanceKey,
   isDeploying,
   isPaused,
+  isRunningMigration,
+  isStartedByHand,
   shouldRun,
   specOf,
 } from './state.ts';
@@ -94,14 +97,20 @@ function act(draft: Draft, name: string, keys: readonly InstanceKey[] | null): v
   else checkRecovery(draft, group);
 }
 
-function mustWait({ role, waits }: Fleet, group: Group, instance: Instance, upstream: Upstream): boolean {
+function mustWait({ role, waits, groups }: Fleet, group: Group, instance: Instance, upstream: Upstream): boolean {
   const { job } = group.definition.spec;
   // The run may have been asked for while the job still allowed overlap.
   if (job && job.overlap !== 'allow' && group.instances.some(hasRun) && !hasRun(instance)) return true;
+  if (group.change?.isEarly && group.definition.spec.isMigration && groups.some(isLeavingMigration)) return true;
   // An attendant starts nothing but what a `run` has asked for.
   if (role.kind === 'attending') return !waits.some(({ serial }) => serial === instance.serial);
   const awaitsRollouts = job !== null || instance.replacement?.stage === 'starting';
   return upstream.supply !== 'ready' || (awaitsRollouts && upstream.progress !== 'moved');
+}
+
+/** It was removed or renamed in mid-run. It may finish, and no other may begin beside it. */
+function isLeavingMigration(group: Group): boolean {
+  return (!group.inUse || group.change?.to === null) && isRunningMigration(group);
 }
 
 /** The old run of a `start_first` worker stays for its old dependents, also while their rollout stands still. */
@@ -116,6 +125,9 @@ function follow(draft: Draft, group: Group, before: Instance, blocked: boolean, 
   let instance = before.life.blocked === blocked ? before : send(draft, before, { type: 'block', blocked });
   const { life } = instance;
   const { fleet } = draft;
+  const isServed = (instance.replacement?.stage ?? 'over') === 'over' && hasRunOnce(group, instance);
+  if (instance.wanted && isServed && isStartedByHand(group.definition.spec) && group.order.neededBy.length === 0)
+    instance = draft.update(instance, { wanted: false });
   if (shouldRun(fleet, group, instance)) {
     if (isStarted(life)) return instance;
     // What is started during a deploy is on trial like the others.
@@ -129,9 +141,10 @@ function follow(draft: Draft, group: Group, before: Instance, blocked: boolean, 
   // In a shutdown, one that crashes comes back for as long as it is needed.
   const comesBack =
     instance.wanted && group.inUse && life.previous !== null && group.definition.spec.restart === 'always';
-  const mustGoOn = isNeeded && (life.phase.kind === 'alive' || comesBack);
+  const mayFinish = instance.wanted && isRunningMigration(group) && fleet.role.kind !== 'stopping';
+  const mustGoOn = mayFinish || (isNeeded && (life.phase.kind === 'alive' || comesBack));
   // A one-off stays finished through a shutdown or a removal, either of which may be undone.
-  const staysFinished = instance.wanted && finishedAs(life) !== null;
+  const staysFinished = !group.job && finishedAs(life) !== null;
   if (isStarted(life) && !mustGoOn && !staysFinished) instance = send(draft, instance, { type: 'stop' });
   return instance;
 }

@@ -1,6 +1,6 @@
 import type { Definition } from '../definition.ts';
 import { type Incidents, NO_INCIDENTS } from '../incidents.ts';
-import { type Finished, type Life, NEW_LIFE, runOf } from '../life/state.ts';
+import { type Ending, type Finished, finishedAs, type Life, NEW_LIFE, runOf } from '../life/state.ts';
 import type { Scaling } from '../scaling.ts';
 import { labelOf, type Spec } from '../spec.ts';
 import { type Exit, type JobStatus, NO_TOTALS, type Totals, type Trouble, type Unhandled } from '../status.ts';
@@ -58,6 +58,8 @@ export interface Group {
   readonly change: Change | null;
   /** Whether a new instance starts; for a job, whether its schedule runs. */
   readonly enabled: boolean;
+  /** For a migration: a run has exited 0. That holds for its dependents even if it is stopped by name. */
+  readonly hasSucceeded: boolean;
   /** By index. */
   readonly instances: readonly Instance[];
   /** Instances on their way out, and `start_first` replacements that are not ready yet. By serial. */
@@ -82,6 +84,8 @@ export interface Change {
 export interface Rollout {
   readonly exitedEarly: boolean;
   readonly gotReady: boolean;
+  /** How long the oldest of them had been up. */
+  readonly livedMs: number;
 }
 
 /** A group's place in the order of starting and stopping. All of it is derived. */
@@ -128,6 +132,11 @@ export interface Instance extends InstanceKey {
   readonly isUrgent: boolean;
   /** Why the run was stopped, or could not start. */
   readonly detail: string | null;
+  /**
+   * How its accepted code last exited 0, unless a run has stayed up since. It is `suspect` once that has failed a
+   * restart, so that a retry does not take the fault for a habit.
+   */
+  readonly habit: Pick<Ending, 'uptimeMs' | 'wasReady'> | 'suspect' | null;
   readonly lastExit: Exit | null;
   /** Of the last run, if it ended by itself. Not saved. */
   readonly lastOutput: readonly string[];
@@ -225,6 +234,7 @@ export function newGroup(definition: Definition): Group {
     inUse: false,
     change: null,
     enabled: definition.spec.autostart,
+    hasSucceeded: false,
     instances: [],
     extras: new Map(),
     rollout: null,
@@ -259,6 +269,7 @@ export function newInstance({ name, index, serial }: InstanceKey, wanted: boolea
     signalled: NOTHING,
     isUrgent: false,
     detail: null,
+    habit: null,
     lastExit: null,
     lastOutput: NOTHING,
     failingSince: null,
@@ -306,6 +317,20 @@ export function consumerTrouble(fleet: Fleet, instance: Instance): Trouble | nul
 
 export function shouldRun({ role }: Fleet, group: Group, { wanted }: Instance): boolean {
   return wanted && group.inUse && (role.kind === 'supervising' || role.kind === 'attending');
+}
+
+/** A one-off that has had its run. A worker that was given up is none. */
+export function hasRunOnce({ definition }: Group, { life }: Instance): boolean {
+  return finishedAs(life) === 'done' || (finishedAs(life) !== null && definition.spec.restart === 'never');
+}
+
+/** As a one-off, it runs only when someone names it: not again for a deploy or after a reboot. */
+export function isStartedByHand({ autostart, isMigration, essential }: Spec): boolean {
+  return !autostart && !isMigration && !essential;
+}
+
+export function isRunningMigration({ definition, instances }: Group): boolean {
+  return definition.spec.ready.kind === 'exit' && instances.some(hasRun);
 }
 
 export function isDeploying({ deploy }: Fleet): boolean {

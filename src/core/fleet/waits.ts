@@ -158,7 +158,8 @@ function startOf(fleet: Fleet, wait: Wait, group: Group, instance: Instance): 'p
   const { life } = instance;
   const { phase, previous } = life;
   const isStart = wait.kind === 'start';
-  if (group.job || !group.inUse || !instance.wanted || (isStart && !isAbout(wait, instance))) return 'up';
+  const isOn = instance.wanted || phase.kind === 'failed';
+  if (group.job || !group.inUse || !isOn || (isStart && !isAbout(wait, instance))) return 'up';
   const hasEnded = previous !== null && previous.at >= wait.since;
   // An end that no supervisor saw says nothing about this start.
   const hasFailed =

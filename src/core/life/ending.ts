@@ -1,7 +1,7 @@
 import type { Ending, EndingPhase, Life, Phase, Policy, Reason, Run } from './state.ts';
 
 /** A worker that exits 0 at once must not spin, and a `min_uptime` below this must not turn off the back-off. */
-const SHORTEST_LIFE_MS = 1000;
+export const SHORTEST_LIFE_MS = 1000;
 const SHORT_RUN_MS = 300_000;
 /** This many failures or short runs in a row are a crash loop. */
 export const CRASH_LOOP = 3;

@@ -135,7 +135,7 @@ export function policyOf(spec: Spec, index: number, isUrgent: boolean): Policy {
 function lifetimeOf(spec: Spec, index: number): Policy['lifetime'] {
   const { job, maxUptimeMs } = spec;
   if (job?.timeoutMs) return { ms: job.timeoutMs, headStartMs: 0, cause: 'timeout' };
-  if (maxUptimeMs === null) return null;
+  if (maxUptimeMs === null || spec.ready.kind === 'exit') return null;
   const count = Math.max(mostInstances(spec), index + 1);
   return { ms: maxUptimeMs, headStartMs: (maxUptimeMs * index) / (2 * count), cause: 'max_uptime' };
 }
