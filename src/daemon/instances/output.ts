@@ -1,6 +1,7 @@
 import { hideValues } from '../../core/secrets.ts';
 import type { LogSpec } from '../../core/spec.ts';
 import { asBytes, stamp } from '../../logs/stamp.ts';
+import { Tail } from '../../logs/tail.ts';
 import { monotonicMs } from '../../os/clock.ts';
 import type { Journal } from '../journal.ts';
 import type { Stream } from './pipes.ts';
@@ -26,7 +27,7 @@ export class Output {
   follower: Follower | null = null;
   lastAt = 0;
   private readonly labelBytes: string;
-  private tail = '';
+  private readonly tail = new Tail(TAIL_BYTES);
   private droppedBytes = 0;
 
   constructor(
@@ -39,7 +40,7 @@ export class Output {
   }
 
   beginRun(): void {
-    this.tail = '';
+    this.tail.clear();
   }
 
   deliver(lines: Buffer, stream: Stream, isCut: boolean, log: LogSpec): void {
@@ -48,24 +49,21 @@ export class Output {
     const bytes = isCut ? lines.subarray(0, -1) : lines;
     this.follower?.write(bytes, stream);
     for (const listener of this.listeners) listener(bytes, stream);
-    const latest = bytes.toString('latin1', Math.max(0, bytes.length - TAIL_BYTES));
-    this.tail = latest.length === TAIL_BYTES ? latest : this.tail + latest;
-    // Cutting copies it, so that is not done for each line.
-    if (this.tail.length > TAIL_BYTES + SHOWN_BYTES) this.tail = this.tail.slice(-TAIL_BYTES);
+    this.tail.add(bytes);
     this.lastAt = monotonicMs();
   }
 
   latestBytes(): Buffer {
-    return Buffer.from(this.tail, 'latin1');
+    return this.tail.bytes;
   }
 
   /** These travel to alerts, so secrets that the run has printed are hidden. */
   lastLines(secrets: () => readonly string[]): string[] {
-    if (this.tail === '') return [];
+    if (this.tail.bytes.length === 0) return [];
     const text = hideValues(this.latestBytes().toString(), secrets());
     const hidden = Buffer.from(text);
     const lines = hidden.subarray(-SHOWN_BYTES).toString().replace(/\n$/, '').split('\n');
-    const isCut = (hidden.length > SHOWN_BYTES || this.tail.length >= TAIL_BYTES) && lines.length > 1;
+    const isCut = (hidden.length > SHOWN_BYTES || this.tail.bytes.length >= TAIL_BYTES) && lines.length > 1;
     return lines.slice(isCut ? 1 : 0).slice(-SHOWN_LINES);
   }
 

@@ -26,7 +26,7 @@ export class Pipes {
   private stderr: Pump | null = null;
   private path = '';
   /** The read ends that the run has inherited, until it is seen without them. */
-  private inherited: { pid: number; readers: readonly number[]; checkedAt: number } | null = null;
+  private inherited: { pid: number; readers: readonly number[]; checkAt: number } | null = null;
   private releaseStandIn: (() => void) | null = null;
 
   constructor(
@@ -67,7 +67,7 @@ export class Pipes {
       const [stdout = 0, stderr = stdout] = lent.map(({ writer }) => writer);
       const main = spawn(stdout, stderr);
       if (main) this.record(mark, main);
-      this.inherited = main && { pid: main.pid, readers: lent.map(({ reader }) => reader), checkedAt: 0 };
+      this.inherited = main && { pid: main.pid, readers: lent.map(({ reader }) => reader), checkAt: 0 };
     } finally {
       for (const ends of lent) ends.close();
     }
@@ -77,7 +77,6 @@ export class Pipes {
   ensureReader(): void {
     if (!this.inherited) return;
     const { pid, readers } = this.inherited;
-    this.inherited.checkedAt = monotonicMs();
     const isPipe = (fd: number): boolean => readDescriptor(pid, fd)?.includes(`/${this.key.name},`) ?? false;
     if (readers.every(isPipe) || ![1, 2].some(isPipe)) return;
     this.inherited = null;
@@ -132,7 +131,10 @@ export class Pipes {
 
   private open(path: string, stream: Stream): Pump {
     const deliver = (lines: Buffer, isCut: boolean): void => {
-      if (this.inherited && monotonicMs() - this.inherited.checkedAt > READER_CHECK_MS) this.ensureReader();
+      if (this.inherited && monotonicMs() >= this.inherited.checkAt) {
+        this.inherited.checkAt = monotonicMs() + READER_CHECK_MS;
+        this.ensureReader();
+      }
       this.sink.deliver(lines, stream, isCut);
     };
     return new Pump(new Fifo(path), deliver, this.sink.isBackedUp);
