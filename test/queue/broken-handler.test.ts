@@ -43,13 +43,22 @@ describe('a consumer whose handler is broken', { concurrency: 3 }, () => {
     assert.ok(box.notes().length >= 42);
   });
 
+  it('gets to a few good messages between two runs of bad ones', async (t) => {
+    const box = await setUp(t);
+    const bad = Array(50).fill('bad');
+    await box.push([...bad, ...range(10), ...bad]);
+    const done = [];
+    await box.queue.subscribe('q', (data) => (data === 'bad' ? Promise.reject(new Error('bad')) : done.push(data)));
+    await until(() => done.length === 10, 60_000);
+    assert.deepEqual([done.toSorted(), await box.failed()], [range(10), []]);
+  });
+
   it('gets to the good messages behind, among and after a run of bad ones', async (t) => {
     const box = await setUp(t);
     await box.push([...range(300).map(() => 'bad'), ...range(100), 'bad', 'bad']);
     const done = [];
     await box.queue.subscribe('q', (data) => (data === 'bad' ? Promise.reject(new Error('bad')) : done.push(data)));
     await until(() => done.length === 100);
-    await until(async () => (await failing(box))[0] === 'bad');
     await box.queue.send('q', 100);
     await until(() => done.length === 101);
     await box.queue.close();

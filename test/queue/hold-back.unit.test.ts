@@ -22,7 +22,7 @@ test('an attempt counts exactly while few different messages have failed since a
     const failed = new Set();
     for (const [nowMs, key] of events.entries()) {
       if (key === null) {
-        holdBack.succeeded();
+        holdBack.succeeded(false);
         failed.clear();
       } else {
         assert.equal(holdBack.failed(run(key), nowMs), failed.add(key).size < STREAK.parallel);
@@ -37,15 +37,28 @@ test('probes come ever more slowly, and far more so when each costs a message', 
   const probeTimes = (isFinal) => {
     const holdBack = newHoldBack();
     for (const key of range(5)) holdBack.failed(run(key, { isFinal, isFirstRun: true }), 0);
-    return range(8500)
+    return range(9600)
       .map((tick) => tick * 10)
       .filter(
         (ms) => holdBack.probeAt(ms) && !holdBack.failed(run(ms, { isFinal, isFirstRun: true, isProbe: true }), ms),
       );
   };
   const gaps = probeTimes(false).map((ms, index, all) => ms - (all[index - 1] ?? 0));
-  assert.deepEqual([gaps, gaps.at(-1), gaps.length], [gaps.toSorted((a, b) => a - b), 10_000, 25]);
+  assert.deepEqual([gaps, gaps.at(-1), gaps.length], [gaps.toSorted((a, b) => a - b), 10_000, 57]);
   assert.deepEqual(probeTimes(true), [0, 3000, 12_000, 39_000]);
+});
+
+test('a hold that a new message ends allows a longer streak, but never into the failed list', () => {
+  const holdBack = newHoldBack();
+  const failUntilHeld = (more, nowMs = 0) => range(999).findIndex((key) => !holdBack.failed(run(key, more), nowMs)) + 1;
+  const streaks = [[true], [true], [true, { isLastAttempt: true }], [false], [true, {}, 60_000]].map(
+    ([isFirstRun, ...next]) => {
+      if (!holdBack.holding) failUntilHeld();
+      holdBack.succeeded(isFirstRun);
+      return failUntilHeld(...next);
+    },
+  );
+  assert.deepEqual(streaks, [20, 80, 5, 5, 5]);
 });
 
 test("another consumer's failures count once this one has failed too, and its success only when there is no work", () => {

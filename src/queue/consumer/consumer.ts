@@ -21,7 +21,7 @@ import { CUT_OFF_MS, giveAllBack, SERIAL_LEASE_MS } from '../store/lease.ts';
 import { Store } from '../store/store.ts';
 import { Arrivals } from './arrivals.ts';
 import { isolationMs, killsConsumers, suspectWeights, weightOf } from './crashes.ts';
-import { decide, failedRunOf } from './decide.ts';
+import { decide, failedRunOf, isFirstRun } from './decide.ts';
 import { HeldMessages } from './held.ts';
 import { HoldBack } from './hold-back.ts';
 import { Lease } from './lease.ts';
@@ -243,6 +243,7 @@ export class Consumer {
       fence: held.mustGiveBack,
       want,
       probe,
+      probePlace: this.#holdBack.probePlace,
       free: this.#pool.free,
       room,
       hadTurn: serial && this.#lease.hasTurn && this.#lease.validAt(uptimeMs()),
@@ -336,8 +337,8 @@ export class Consumer {
   }
 
   #settle(delivery: Delivery, answer: Answer): void {
-    const run = failedRunOf(delivery, answer, delivery === this.#probe);
-    if (answer.kind === 'done') this.#holdBack.succeeded();
+    const run = failedRunOf(delivery, answer, delivery === this.#probe, this.#options.spec);
+    if (answer.kind === 'done') this.#holdBack.succeeded(isFirstRun(delivery.envelope));
     const counts = run === null || this.#holdBack.failed(run, uptimeMs());
     const { move, note } = decide(delivery, answer, this.#options.spec, counts);
     this.#held.settle(delivery, { claim: delivery, move, stateKeys: delivery.stateKeys });

@@ -2,7 +2,7 @@ import { createHash, randomUUID } from 'node:crypto';
 import { messageOf } from '../../core/failure.ts';
 import type { QueueSpec } from '../../core/queue-spec.ts';
 import { formatDuration } from '../../core/units.ts';
-import { attemptsOf, dataJsonOf, editEnvelope, MOST_MESSAGE_BYTES, scalarText } from '../envelope.ts';
+import { attemptsOf, dataJsonOf, type Envelope, editEnvelope, MOST_MESSAGE_BYTES, scalarText } from '../envelope.ts';
 import { oneLine } from '../json.ts';
 import { printable, shortened } from '../printable.ts';
 import type { Move } from '../store/exchange.ts';
@@ -52,18 +52,29 @@ export function decide(delivery: Delivery, answer: Answer, policy: RetryPolicy, 
 }
 
 /** Null unless the answer is a failure. Discarding a message, or putting it off, is a handler at work. */
-export function failedRunOf({ envelope }: Delivery, answer: Answer, isProbe: boolean): FailedRun | null {
+export function failedRunOf(
+  { envelope }: Delivery,
+  answer: Answer,
+  isProbe: boolean,
+  policy: RetryPolicy,
+): FailedRun | null {
   if (answer.kind !== 'error' && answer.kind !== 'unusable') return null;
   // A producer's ids need not be unique.
   const identity = `${scalarText(envelope.fields.id)} ${dataJsonOf(envelope)}`;
   return {
     key: createHash('sha1').update(identity).digest('base64'),
     error: shortened(answer.error, MOST_ERROR_CHARACTERS),
-    isFirstRun: envelope.fields.nonce === undefined && attemptsOf(envelope) === 0,
+    isFirstRun: isFirstRun(envelope),
+    isLastAttempt: attemptsOf(envelope) >= policy.maxAttempts,
     isProbe,
     isFinal: answer.kind === 'unusable',
     isUnread: answer.isUnread ?? false,
   };
+}
+
+export function isFirstRun(envelope: Envelope): boolean {
+  const { fields } = envelope;
+  return fields.nonce === undefined && (fields.attempts === 0 || attemptsOf(envelope) === 0);
 }
 
 function again(

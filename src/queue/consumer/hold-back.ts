@@ -3,13 +3,18 @@ import type { Probe } from '../store/exchange.ts';
 
 /** This many different messages failing in a row are the handler's fault. A serial queue gets through few. */
 export const STREAK = { parallel: 5, serial: 2 } as const;
-const PROBE_DELAY = { firstMs: 20, factor: 1.4, longestMs: 10_000 } as const;
+const PROBE_DELAY = { firstMs: 20, factor: 1.12, longestMs: 10_000 } as const;
 /** For probes that each cost a message. */
 const COSTLY_PROBE_DELAY = { firstMs: 3000, factor: 3, longestMs: 120_000 } as const;
 /** A run of bad messages is not reported if a good one turns up within so many probes, or so soon. */
 const REPORT_AFTER = { probes: 3, ms: 300 } as const;
 /** Long enough for a supervisor to see the report. */
 const SHORTEST_REPORT_MS = 5000;
+
+/** How a streak may grow while failures look like bad messages, and how long that lasts after a hold. */
+const TOLERANCE = { factor: 4, forMs: 60_000 } as const;
+/** Its multiples spread evenly over a queue, so a run of good messages is found about as soon as it can be. */
+const GOLDEN_RATIO = 0.618_033_988_75;
 
 export interface FailedRun {
   /** The same for each run of one message. */
@@ -19,6 +24,7 @@ export interface FailedRun {
   readonly isProbe: boolean;
   /** It goes to the failed list whatever its attempts. */
   readonly isFinal: boolean;
+  readonly isLastAttempt: boolean;
   /** The handler failed before it had read the message. */
   readonly isUnread: boolean;
 }
@@ -34,6 +40,8 @@ export class HoldBack {
   #last: { run: FailedRun; atMs: number } | undefined;
   #hold: { sinceMs: number; probes: number; costlyProbes: number; nextProbeMs: number } | undefined;
   #headFreeUntilMs = 0;
+  #tolerance = { streak: 0, untilMs: 0 };
+  #placesTried = 0;
   #everSucceeded = false;
   #news: { succeeded: boolean; failures: string[] } = { succeeded: false, failures: [] };
 
@@ -50,7 +58,16 @@ export class HoldBack {
     return Math.max(this.#streak, this.#sharedStreak) >= STREAK.parallel;
   }
 
-  succeeded(): void {
+  /**
+   * A hold that ends while no failed message has succeeded may have been for a run of bad messages. Then the next
+   * streak may be longer, to get through that run, as long as it sends nothing to the failed list.
+   */
+  succeeded(isFirstRun: boolean): void {
+    if (!isFirstRun) this.#tolerance.untilMs = 0;
+    else if (this.#hold && this.#last) {
+      const streak = TOLERANCE.factor * this.#limitAt(this.#hold.sinceMs);
+      this.#tolerance = { streak, untilMs: this.#last.atMs + TOLERANCE.forMs };
+    }
     this.#everSucceeded = true;
     this.#news.succeeded = true;
     this.#sharedStreak = 0;
@@ -74,6 +91,7 @@ export class HoldBack {
 
     if (run.isProbe) {
       const isCostly = run.isFinal && this.blamesHandler;
+      if (hold.probes % 3 !== 0 || !run.isFirstRun) this.#placesTried++;
       const delayMs = grown(PROBE_DELAY, hold.probes++);
       hold.nextProbeMs = nowMs + Math.max(delayMs, isCostly ? grown(COSTLY_PROBE_DELAY, hold.costlyProbes++) : 0);
     }
@@ -107,7 +125,12 @@ export class HoldBack {
     const { isFirstRun, isFinal } = this.#last.run;
     if (nowMs < this.#hold.nextProbeMs) return this.#spec.serial || isFirstRun || isFinal ? null : 'untried';
     if (this.#spec.serial) return 'oldest';
-    return this.#hold.probes % 2 === 0 ? 'newest' : 'any';
+    return this.#hold.probes % 3 === 0 ? 'newest' : 'any';
+  }
+
+  /** Where in the queue the next probe of any message looks, from 0 to 1. */
+  get probePlace(): number {
+    return ((this.#placesTried + 1) * GOLDEN_RATIO) % 1;
   }
 
   /** A handler that is still running may yet succeed, so `idle` is whether none is. */
@@ -119,8 +142,14 @@ export class HoldBack {
     }
   }
 
+  #limitAt(nowMs: number): number {
+    return nowMs < this.#tolerance.untilMs ? this.#tolerance.streak : STREAK.parallel;
+  }
+
   #holdIfDue(nowMs: number): void {
-    if (this.blamesHandler || (this.#spec.serial && this.#streak >= STREAK.serial)) {
+    const { isFinal, isLastAttempt } = this.#last?.run ?? {};
+    const limit = isFinal || isLastAttempt ? STREAK.parallel : this.#limitAt(nowMs);
+    if (Math.max(this.#streak, this.#sharedStreak) >= limit || (this.#spec.serial && this.#streak >= STREAK.serial)) {
       this.#hold ??= { sinceMs: nowMs, probes: 0, costlyProbes: 0, nextProbeMs: nowMs };
     }
   }

@@ -136,20 +136,22 @@ local function is_retry(raw)
   return at and at < (string.find(raw, '"data"', 1, true) or 0)
 end
 
--- While it holds back, a consumer tries messages other than the oldest, which may be a run of bad ones.
-local function pop_probe(lane, untried)
+-- While it holds back, a consumer tries messages other than the oldest, which may be a run of bad ones. From the
+-- place that it names, it looks a little way for one that has not failed yet.
+local function pop_probe(lane)
   local length, read = call('LLEN', lane.key), 0
-  local first = untried and 0 or math.floor(request.random * math.min(length, 100000))
-  for depth = first, math.min(length, first + 200) - 1 do
-    local raw = call('LINDEX', lane.key, lane.bare and -depth - 1 or depth)
-    if not untried or lane.bare or not is_retry(raw) then
-      call('LREM', lane.key, lane.bare and -1 or 1, raw)
-      return raw
-    end
+  local place = math.floor(request.place * math.min(length, 100000))
+  local function at(depth) return call('LINDEX', lane.key, lane.bare and -depth - 1 or depth) end
+  local function take(raw) return call('LREM', lane.key, lane.bare and -1 or 1, raw) > 0 and raw end
+  local first, last, step = 0, math.min(length, 200) - 1, 1
+  if request.probe == 'any' then first, last, step = place, math.max(0, place - 200), -1 end
+  for depth = first, last, step do
+    local raw = at(depth)
+    if lane.bare or not is_retry(raw) then return take(raw) end
     read = read + #raw
     if read >= PAGE_BYTES then break end
   end
-  return untried and request.probe == 'newest' and pop_probe(lane, false)
+  return request.probe ~= 'untried' and take(at(place))
 end
 
 -- A suspect is a message that has outlived consumers. `crashes.ts` explains its weight.
@@ -193,7 +195,7 @@ local function pick(number, messages, fields)
     if stop or count >= request.want or bytes >= PAGE_BYTES then break end
     local raw
     if request.probe then
-      raw = pop_probe(lane, request.probe ~= 'any')
+      raw = pop_probe(lane)
     else
       raw = call(lane.bare and 'LPOP' or 'RPOP', lane.key)
     end
@@ -215,7 +217,7 @@ end
 
 for number = 1, #lanes do claimed[number] = {} end
 for turn = 1, #lanes do
-  local number = request.probe == 'any' and (turn + math.floor(request.random * 1e6)) % #lanes + 1 or turn
+  local number = request.probe == 'any' and (turn + math.floor(request.place * 1e6)) % #lanes + 1 or turn
   local fields = {}
   if not closed[number] and not stop then
     if request.probe or crashes[number] then

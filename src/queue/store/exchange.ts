@@ -67,6 +67,8 @@ export interface ExchangeRequest {
   readonly fence: boolean;
   readonly want: number;
   readonly probe: Probe | undefined;
+  /** For `any`: from 0, the newest, to 1. */
+  readonly probePlace: number;
   /** How many messages could start at once. */
   readonly free: number;
   /** What is left for suspects. */
@@ -138,7 +140,7 @@ export async function exchange(
     survivors,
     moves,
     pollMs: POLL_MS,
-    random: probe && Math.random(),
+    place: probe && request.probePlace,
   });
 
   type Reply = [number, number, number, number, number, Buffer[][], [number, Buffer, number, number][]];
