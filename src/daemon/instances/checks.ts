@@ -1,9 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { destinationOf } from '../../core/destination.ts';
 import { forInstance, type Health, type Probe, type Readiness } from '../../core/spec.ts';
 import { formatDuration } from '../../core/units.ts';
 import { monotonicMs, timerMs } from '../../os/clock.ts';
 import { LineMatcher } from './line-matcher.ts';
-import { destinationOf, probeNetwork } from './network-probe.ts';
+import { probeNetwork } from './network-probe.ts';
 import type { Output } from './output.ts';
 import type { RunSockets } from './run-sockets.ts';
 

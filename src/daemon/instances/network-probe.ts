@@ -2,18 +2,11 @@ import { connect, isIP, type Socket } from 'node:net';
 import { networkInterfaces } from 'node:os';
 import { unescape as percentDecode } from 'node:querystring';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fromHex, parseAddress, receiversOf, toHex } from '../../core/address.ts';
+import { fromHex, receiversOf, toHex } from '../../core/address.ts';
+import type { Destination } from '../../core/destination.ts';
 import { codeOf } from '../../core/failure.ts';
-import { forInstance, type NetworkProbe } from '../../core/spec.ts';
 import { acceptedSocket, type Endpoint, listenersOn } from '../../os/sockets.ts';
 import type { RunSockets } from './run-sockets.ts';
-
-export interface Destination {
-  /** Null for a bare port. */
-  readonly host: string | null;
-  readonly port: number;
-  readonly url: URL | null;
-}
 
 const LOOPBACKS = ['127.0.0.1', '::1'];
 const NOT_THIS_RUN =
@@ -27,20 +20,6 @@ const NEXT_ADDRESS_MS = 1000;
 const MOST_HEAD_BYTES = 2 ** 20;
 /** The rest of an answer is read for this long, since a reset would show as an error in the server's log. */
 const LINGER_MS = 1000;
-
-/** Null where the number of the instance makes it invalid. */
-export function destinationOf(probe: NetworkProbe, instance: number): Destination | null {
-  if (probe.kind === 'port') {
-    const address = forInstance(probe.address, instance);
-    const parsed = parseAddress(address);
-    return parsed ? { host: /^:?\d+$/.test(address) ? null : parsed.host, port: parsed.port, url: null } : null;
-  }
-  const text = forInstance(probe.url, instance);
-  if (!URL.canParse(text)) return null;
-  const url = new URL(text);
-  const port = Number(url.port || (url.protocol === 'https:' ? 443 : 80));
-  return { host: url.hostname.replace(/^\[|\]$/g, ''), port, url };
-}
 
 /** Resolves to why it failed, or null. With `run`, an address of this host must be answered by that run. */
 export function probeNetwork(

@@ -1,3 +1,5 @@
+import { destinationOf } from '../../core/destination.ts';
+import type { NetworkProbe } from '../../core/spec.ts';
 import { listDescriptors, readDescriptor, readLiving, uidOf } from '../../os/procfs.ts';
 import { listenersOn, type TcpSocket } from '../../os/sockets.ts';
 import type { ProcessTracker } from '../processes/tracker.ts';
@@ -13,8 +15,9 @@ export class RunSockets {
   ) {}
 
   /** Before the spawn: whatever listens now is not the run's. */
-  noteOlder(port: number): void {
-    for (const { inode } of listenersOn(port)) this.older.add(inode);
+  noteOlder(probe: NetworkProbe, instance: number): void {
+    const destination = destinationOf(probe, instance);
+    if (destination) for (const { inode } of listenersOn(destination.port)) this.older.add(inode);
   }
 
   own(sockets: readonly TcpSocket[]): TcpSocket[] {

@@ -12,15 +12,15 @@ import { watchExit } from '../../os/exit-watch.ts';
 import { combinedBytes } from '../../os/memory.ts';
 import type { ProcessInfo } from '../../os/procfs.ts';
 import type { Errands } from '../errands.ts';
+import { holdBundle } from '../held-bundle.ts';
 import type { Installation } from '../installation.ts';
 import type { Processes } from '../processes/processes.ts';
 import type { Tree } from '../processes/tree.ts';
-import { awaitReadiness, checkHealth, type Subject } from './checks.ts';
+import type { Subject } from './checks.ts';
 import type { Launch } from './launch.ts';
-import { destinationOf } from './network-probe.ts';
 import type { Output } from './output.ts';
 import type { Pipes } from './pipes.ts';
-import { RunSockets } from './run-sockets.ts';
+import type { RunSockets } from './run-sockets.ts';
 
 /** What a run has of its instance, and of the supervisor. */
 export interface RunContext {
@@ -33,6 +33,9 @@ export interface RunContext {
   report(mark: number, fact: RunFact): void;
 }
 
+/** Most configs have no check, and do not pay for this code. */
+const loadChecks = holdBundle<typeof import('../../entries/checks.ts')>('checks.cjs');
+
 /** The first health check waits for at least this long, whatever `min_uptime` says. */
 const EARLIEST_HEALTH_MS = 1000;
 
@@ -42,7 +45,7 @@ export class Run {
   readonly cpu = new CpuMeter();
   private definition: Definition | null = null;
   private readonly memory: MemoryTrace = newTrace();
-  private readonly sockets: RunSockets;
+  private knownSockets: RunSockets | undefined;
   private unreadyBecause: string | null = null;
   private check: { of: object; control: AbortController } | null = null;
   private probing: Promise<unknown> | null = null;
@@ -51,9 +54,7 @@ export class Run {
   constructor(
     private readonly context: RunContext,
     readonly tree: Tree,
-  ) {
-    this.sockets = new RunSockets(context.processes.tracker, tree);
-  }
+  ) {}
 
   /** `launch` is the cause if there is nothing to start. */
   spawn(wanted: Definition, launch: Launch | string): void {
@@ -65,11 +66,8 @@ export class Run {
     try {
       if (typeof launch === 'string') throw new Error(launch);
       const { argv, cwd, env } = launch;
-      for (const check of [spec.ready, spec.health]) {
-        const destination =
-          (check?.kind === 'port' || check?.kind === 'http') && destinationOf(check, this.context.index);
-        if (destination) this.sockets.noteOlder(destination.port);
-      }
+      for (const check of [spec.ready, spec.health])
+        if (check?.kind === 'port' || check?.kind === 'http') this.sockets.noteOlder(check, this.context.index);
       const hasOwnStderr = spec.log.stderrFile !== null || output.follower?.wantsStderrApart === true;
       pipes.lend(this.tree.mark, spec.user, hasOwnStderr, (stdout, stderr) => {
         const request = { argv, cwd, env, user: spec.user, stdio: ['ignore', stdout, stderr] as const };
@@ -131,7 +129,7 @@ export class Run {
       const passed = (): void => this.report({ type: 'healthy' });
       const failed = (cause: string): void =>
         this.report({ type: 'fault', cause: 'unhealthy', detail: hideInCause(cause, definition), kill: false });
-      void checkHealth(
+      void loadChecks().checkHealth(
         { ...subject, passed, failed },
         check,
         Math.max(EARLIEST_HEALTH_MS, definition.spec.minUptimeMs),
@@ -141,7 +139,11 @@ export class Run {
       const failed = (cause: string): void => {
         this.unreadyBecause = cause;
       };
-      void awaitReadiness({ ...subject, passed: () => this.report({ type: 'ready' }), failed }, check, signal);
+      void loadChecks().awaitReadiness(
+        { ...subject, passed: () => this.report({ type: 'ready' }), failed },
+        check,
+        signal,
+      );
     }
   }
 
@@ -150,6 +152,11 @@ export class Run {
     this.stopWatchingExit();
     this.check?.control.abort();
     this.context.processes.sampleEachSecond(this.sampleMemory, false);
+  }
+
+  private get sockets(): RunSockets {
+    this.knownSockets ??= new (loadChecks().RunSockets)(this.context.processes.tracker, this.tree);
+    return this.knownSockets;
   }
 
   private report(fact: RunFact): void {
