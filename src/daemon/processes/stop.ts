@@ -15,6 +15,7 @@ export class Stop {
   private readonly order: StopOrder<TreeMember>;
   /** With how to bring each watch up to date. */
   private readonly watched = new WeakMap<TreeMember, (() => void) | null>();
+  private hasHadOthers = false;
 
   constructor(
     private readonly tree: Tree,
@@ -31,6 +32,13 @@ export class Stop {
       for (const member of [...members.values()]) this.send(member);
       return;
     }
+    // Most trees are one process, which needs no order.
+    const alone = members.size === 1 ? members.get(tree.mainPid ?? 0) : undefined;
+    if (alone && !this.hasHadOthers) {
+      if (!tree.signalled.has(idOf(alone))) this.send(alone);
+      return;
+    }
+    this.hasHadOthers = true;
     const now = monotonicMs();
     const writersTo = findWriters(members, now);
     const due = this.order.due(
