@@ -82,8 +82,9 @@ export function withOwnPrograms(
   return queue && queue.handler !== 'module' ? [process.execPath, LEAN_CONSUMER_FLAG, consumer, ...command] : command;
 }
 
-export function consumerVariables({ queue, redisUrl, stopSignal }: Spec): Environment {
+export function consumerVariables({ queue, redisUrl, stopSignal, leaveChildren }: Spec): Environment {
   if (!queue) return {};
-  const settings: ConsumerSettings = { redisUrl: redisUrl ?? '', queue, stopSignal };
+  const endsLeftovers = queue.handler !== 'module' && stopSignal === 'SIGTERM' && !leaveChildren;
+  const settings: ConsumerSettings = { redisUrl: redisUrl ?? '', queue, stopSignal, endsLeftovers };
   return { [CONSUMER_VARIABLE]: JSON.stringify(settings) };
 }

@@ -39,6 +39,8 @@ export interface ConsumerSettings {
   readonly queue: QueueSpec;
   /** The signal that asks for a graceful stop, such as `SIGTERM`. */
   readonly stopSignal: string;
+  /** A stop is to end, with TERM, what its handlers' processes have left behind. */
+  readonly endsLeftovers?: boolean;
 }
 
 /** A consumer on this host that has a lease. */

@@ -4,6 +4,7 @@ import { isSecondPress } from '../core/interrupts.ts';
 import { monotonicMs } from '../os/clock.ts';
 import { ROUSE_SIGNAL } from '../store/holder.ts';
 import { signalMain } from './handlers.ts';
+import { Logout } from './logout.ts';
 import type { Supervisor } from './supervisor.ts';
 
 const SIGNALS = ['SIGTERM', 'SIGINT', 'SIGQUIT', 'SIGHUP', 'SIGUSR1', 'SIGUSR2', ROUSE_SIGNAL] as const;
@@ -15,6 +16,7 @@ const SIGNALS = ['SIGTERM', 'SIGINT', 'SIGQUIT', 'SIGHUP', 'SIGUSR1', 'SIGUSR2',
 export function catchSignals(opened: Promise<Supervisor | null>, isForeground: boolean): void {
   const isOnTerminal = isForeground && (isatty(0) || isatty(1));
   let firstInterruptAt: number | null = null;
+  const logout = new Logout();
 
   const handle = (supervisor: Supervisor, signal: (typeof SIGNALS)[number]): void => {
     if (signal === ROUSE_SIGNAL) {
@@ -23,13 +25,15 @@ export function catchSignals(opened: Promise<Supervisor | null>, isForeground: b
       for (const group of supervisor.machine.fleet.groups)
         for (const instance of allInstances(group))
           if (specOf(group, instance).forwardSignals.includes(signal)) signalMain(supervisor, instance, signal);
-    } else if (signal === 'SIGHUP' && !isOnTerminal) {
-      supervisor.reloadUnattended();
+    } else if (signal === 'SIGHUP') {
+      logout.hup(() => (isOnTerminal ? supervisor.shutDown('got SIGHUP', false) : supervisor.reloadUnattended()));
+    } else if (signal === 'SIGTERM') {
+      logout.term(supervisor, () => supervisor.shutDown('got SIGTERM', false));
     } else {
       const isFirstPress = signal === 'SIGINT' && firstInterruptAt === null;
       if (isFirstPress) firstInterruptAt = monotonicMs();
       const force = signal === 'SIGINT' && isSecondPress(firstInterruptAt ?? 0, monotonicMs());
-      supervisor.shutDown(`got ${signal}`, signal === 'SIGINT' || signal === 'SIGQUIT', {
+      supervisor.shutDown(`got ${signal}`, true, {
         force,
         isUrgent: signal === 'SIGINT',
       });

@@ -2,6 +2,7 @@ import type { ChildProcess } from 'node:child_process';
 import { sparingNodeChildren, startReaping, takeChild, type WaitStatus } from '../os/children.ts';
 import { libc } from '../os/libc.ts';
 
+export { killThoseIgnoringTerm } from '../os/leftovers.ts';
 export { openPipe } from '../os/pipe.ts';
 
 startReaping();

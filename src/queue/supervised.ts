@@ -21,7 +21,7 @@ export async function runSupervised(settings: ConsumerSettings, argv: readonly s
     stopped = true;
     void consumer?.stop();
   };
-  for (const signal of new Set([settings.stopSignal, 'SIGTERM', 'SIGINT'])) {
+  for (const signal of new Set([settings.stopSignal, 'SIGTERM', 'SIGINT', 'SIGHUP'])) {
     if (signal !== 'SIGKILL' && signal !== 'SIGSTOP') process.on(signal, stop);
   }
 
@@ -42,6 +42,8 @@ export async function runSupervised(settings: ConsumerSettings, argv: readonly s
   consumer = new Consumer({ url: settings.redisUrl, spec, ...runners, log, killWhenBlockedMs, supervised: true });
   await consumer.finished;
   if (runaway) throw new Failure('Exiting to stop a handler that ran on after its timeout.');
+  // What handlers have left behind has inherited their shield, and would sit out the supervisor's TERM.
+  if (settings.endsLeftovers) (await import('../entries/queue-pipe.ts')).killThoseIgnoringTerm();
 }
 
 async function runnersFor(

@@ -107,7 +107,7 @@ describe('serial', { concurrency: true }, () => {
     const script = `trap 'kill -STOP $PPID; echo frozen >> notes' TERM; read -r line; echo run >> notes
       [ -e second ] && exit; touch second; printf '{"result":1}\\n{"result":1}\\n' >&3; while :; do sleep 0.05; done`;
     await box.push([0, 1]);
-    const consumer = box.consumer(['sh', '-c', script], { handler: 'lines', serial: true });
+    const consumer = box.consumer(['env', '--default-signal', 'sh', '-c', script], { handler: 'lines', serial: true });
     await until(() => box.notes().includes('frozen'));
     const seen = [];
     await box.queue.subscribe('q', (n) => seen.push(n), { serial: true });

@@ -5,6 +5,7 @@ import { codeOf, Failure } from '../../core/failure.ts';
 import type { WaitStatus } from '../../os/children.ts';
 import { decodeOutput } from '../printable.ts';
 import type { Guard } from './guard.ts';
+import { execError, shielded } from './shield.ts';
 
 /** A process that the handler left behind may hold its pipes open for ever. */
 const LAST_OUTPUT_MS = 100;
@@ -42,12 +43,13 @@ export class Child {
   readonly #unreadBytes: () => number;
 
   /** `answersOn` is the descriptor that it answers on. With 3, its stdout is ours. */
-  constructor({ argv: [file = '', ...args], guard, ...os }: Program, answersOn: 1 | 3, env = process.env) {
+  constructor({ argv, guard, ...os }: Program, answersOn: 1 | 3, env = process.env) {
     const { openPipe, bytesInPipe, waitFor } = os;
     const [input, answers, errors] = [openPipe(), openPipe(), openPipe()];
     const stdio: (number | 'inherit')[] = [input.read, 'inherit', errors.write];
     stdio[answersOn] = answers.write;
-    this.process = spawn(file, args, { stdio, env, detached: true });
+    const [shell = '', ...args] = shielded(argv);
+    this.process = spawn(shell, args, { stdio, env, detached: true });
     const { pid } = this.process;
     this.exited = pid === undefined ? new Promise(() => {}) : waitFor(this.process, pid);
     guard?.watch(pid);
@@ -61,7 +63,7 @@ export class Child {
       process.stderr.write(chunk);
       this.#lastErrors = tailOf(Buffer.concat([this.#lastErrors, tailOf(chunk)]));
     });
-    this.ended = this.#end(file, [this.answers, stderr]).finally(() => {
+    this.ended = this.#end(argv[0] ?? '', [this.answers, stderr]).finally(() => {
       this.#over = true;
       guard?.watch(undefined);
       this.input.destroy();
@@ -97,11 +99,14 @@ export class Child {
   #end(file: string, outputs: readonly Socket[]): Promise<HandlerExit> {
     const read = Promise.all(outputs.map((output) => new Promise((resolve) => output.on('close', resolve))));
     return new Promise((resolve, reject) => {
-      this.process.on('error', (error) => reject(new Failure(`Cannot start the handler ${file}: ${codeOf(error)}.`)));
+      const cannotStart = (cause?: string): void => reject(new Failure(`Cannot start the handler ${file}: ${cause}.`));
+      this.process.on('error', (error) => cannotStart(codeOf(error)));
       void this.exited.then((status) => {
         const end = (): void => {
           clearTimeout(timer);
-          if (!this.#over) resolve({ code: null, signal: null, ...status, isUnread: this.hasNotRead() });
+          const cause = status.kind === 'exit' && execError(status.code, this.lastErrors);
+          if (cause) cannotStart(cause);
+          else if (!this.#over) resolve({ code: null, signal: null, ...status, isUnread: this.hasNotRead() });
         };
         // The immediate lets output that is waiting be read first, however late the timer.
         const timer = setTimeout(() => setImmediate(end), LAST_OUTPUT_MS);

@@ -133,17 +133,16 @@ class LinesProcess {
       unanswered.set(delivery.ticket, delivery);
       lines += lineOf(delivery);
     }
-    const finished = new Promise<void>((finish) => {
+    const finished = new Promise<void>((finish, fail) => {
       this.#batch = { unanswered, settle, finish };
+      // It could not be started.
+      if (isFirst) this.#ended.catch(fail);
     });
-    // It could not be started, and `#ended` says why.
-    if (this.#child.process.pid === undefined) return this.#ended;
     this.#child.input.write(lines);
     const { timeoutMs, noteOnce } = this.#settings;
     if (timeoutMs !== null) this.#timer = after(timeoutMs, () => this.#kill(timedOut(timeoutMs)));
     else if (isFirst) this.#timer = after(SILENCE_MS, () => noteOnce(NOTES.silent));
-    await finished;
-    clearTimeout(this.#timer);
+    await finished.finally(() => clearTimeout(this.#timer));
   }
 
   interrupt(): void {
