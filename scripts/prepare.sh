@@ -37,7 +37,7 @@ unpack() {
     [ -e "$extension" ] && php_options+=(-d "extension=$extension")
   done
   launcher php "$root"/usr/bin/php[0-9]* -n "${php_options[@]}"
-  for name in redis-server redis-cli promtool supervisord tini dumb-init time chpst; do launcher "$name" "$root/usr/bin/$name"; done
+  for name in redis-server redis-cli promtool supervisord tini dumb-init time chpst systemd-analyze; do launcher "$name" "$root/usr/bin/$name"; done
   launcher cron "$root/usr/sbin/cron"
 }
 

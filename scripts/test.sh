@@ -13,6 +13,7 @@ borrow cron env "PATH=$PATH:/usr/sbin" sh -c 'command -v cron'
 borrow supervisor command -v supervisord
 borrow prometheus command -v promtool
 for package in tini dumb-init time; do borrow "$package" type -P "$package"; done
+borrow systemd command -v systemd-analyze
 borrow runit command -v chpst
 prepare
 # Debian has no Valkey. The tests of failovers also run on conda-forge's, where there is a micromamba to get it.

@@ -12,6 +12,7 @@ import {
 import { homedir } from 'node:os';
 import { basename, dirname, isAbsolute, join, resolve } from 'node:path';
 import { EXIT, Failure } from '../core/failure.ts';
+import type { Environment } from '../core/spec.ts';
 
 /** One supervisor: its config, as it was spelled when started, and where its state lives. */
 export interface Location {
@@ -22,6 +23,8 @@ export interface Location {
 export interface LocationOptions {
   readonly config?: string | undefined;
   readonly stateDir?: string | undefined;
+  /** To find what a command with these variables would, in place of ours. */
+  readonly env?: Environment;
 }
 
 const PRIVATE_ENTRIES = {
@@ -89,11 +92,11 @@ export function locate(options: LocationOptions): Location {
 }
 
 function locateFile(configFile: string, options: LocationOptions): Location {
-  const chosenDir = options.stateDir || process.env.TSUP_ERVISOR_STATE_DIR;
+  const chosenDir = options.stateDir || (options.env ?? process.env).TSUP_ERVISOR_STATE_DIR;
   if (chosenDir) return inChosenDir(configFile, logicalPath(chosenDir), options.config !== undefined);
 
   // Not XDG_STATE_HOME, which cron would not have.
-  const root = join(homedir(), '.local/state/tsup-ervisor');
+  const root = join(options.env?.HOME ?? homedir(), '.local/state/tsup-ervisor');
   const own = {
     configFile,
     stateDir: join(root, `${basename(dirname(configFile)).slice(0, 40)}-${shortHash(configFile)}`.replace(/^\W+/, '')),
@@ -130,6 +133,15 @@ export function isConfigOf(stateDir: string, configFile: string): boolean {
   const [real, known] = [realPath(configFile) ?? configFile, configOf(stateDir)];
   if (known === undefined) return false;
   return realPath(known) === real || readReleases(stateDir).includes(real) || hasMovedHere({ configFile, stateDir });
+}
+
+/** Also for a project that has never been started. */
+export function isSameConfig({ configFile, stateDir }: Location, other: string): boolean {
+  return isSameFile(configFile, other) || isConfigOf(stateDir, other);
+}
+
+export function isSameFile(one: string, other: string): boolean {
+  return one === other || (realPath(one) ?? one) === (realPath(other) ?? other);
 }
 
 function hasMovedHere({ configFile, stateDir }: Location): boolean {
@@ -173,7 +185,7 @@ function realPath(path: string): string | undefined {
   return attempt(() => realpathSync.native(path));
 }
 
-function attempt<Result>(read: () => Result): Result | undefined {
+export function attempt<Result>(read: () => Result): Result | undefined {
   try {
     return read();
   } catch {

@@ -1,57 +1,21 @@
 import assert from 'node:assert/strict';
-import { execFileSync, spawn } from 'node:child_process';
-import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
-import { createUser, NEEDS_ROOT } from '../support/accounts.ts';
-import { createProject, ROOT } from '../support/project.ts';
+import { NEEDS_ROOT } from '../support/accounts.ts';
+import { isolatedHost } from '../support/cron.ts';
+import { createProject } from '../support/project.ts';
 import { until } from '../support/until.ts';
 import { sleeper } from '../support/workers.ts';
 
-/** A mount namespace with only this test's crontabs. `wrapAs` runs a command in there, and `start` runs Debian's cron. */
-async function isolateCron(t, project) {
-  // Cron may be only unpacked, so nothing that its package sets up is relied on.
-  const setUp = `
-    mount -t tmpfs none /var/spool && install -d -m 1777 /var/spool/cron/crontabs && mount -t tmpfs none /run &&
-    { ! test -e /etc/cron.d || mount --bind "$1" /etc/cron.d; } &&
-    { ! test -e /etc/crontab || mount --bind /dev/null /etc/crontab; } &&
-    install -D "$(command -v "$2/crontab" || command -v crontab)" /run/bin/crontab &&
-    echo ready && read go && PATH=$PATH:/usr/sbin && exec cron -f`;
-  const unpacked = join(ROOT, '.programs/root/usr/bin');
-  const empty = join(project.base, 'empty');
-  mkdirSync(empty);
-  const cron = spawn('unshare', ['--mount', 'sh', '-c', setUp, '-', empty, unpacked], {
-    env: project.env,
-    stdio: ['pipe', 'pipe', 'inherit'],
-  });
-  t.after(() => cron.kill());
-  await until(() => cron.stdout.read());
-  const wrapAs = (user) => [
-    'nsenter',
-    `--target=${cron.pid}`,
-    '--mount',
-    `--wd=${project.dir}`,
-    `--setuid=${user.uid}`,
-    `--setgid=${user.gid}`,
-    'env',
-    'PATH=/run/bin:/usr/bin:/bin',
-  ];
-  return { wrapAs, start: () => cron.stdin.end('\n') };
-}
-
-describe("with Debian's cron", () => {
+describe("with Debian's cron", { concurrency: true }, () => {
   test(
     'an installed watchdog, and a plain start line, bring a killed supervisor back within the minute',
     NEEDS_ROOT,
     async (t) => {
       const config = { workers: { a: sleeper({ instances: 2 }) } };
       const project = createProject(t, config, {}, { folder: "my 100% 'shop' \\% é" });
-      const user = createUser(t, project);
-      const cron = await isolateCron(t, project);
-      const wrap = cron.wrapAs(user);
-      const as = { bin: user.as.bin, env: user.as.env, wrap };
-      const crontab = (argument, input) =>
-        execFileSync(wrap[0], [...wrap.slice(1), 'crontab', argument], { input, encoding: 'latin1' });
+      const { user, as, crontab, startCron } = await isolatedHost(t, project, { ownPids: false });
+      const { wrap } = as;
 
       const plain = { ...as, cwd: '/', wrap: wrap.filter((word) => !word.startsWith('--wd')) };
       const plainConfig = ['-c', join(project.base, 'plain/supervisor.yaml')];
@@ -78,7 +42,7 @@ describe("with Debian's cron", () => {
         process.kill(one.before.pid, 'SIGKILL');
       }
       // Only now: cron overlooks a crontab that changes in the second in which it has read them.
-      cron.start();
+      startCron();
       try {
         await until(() => project.read(`${user.home}/plain.log`).includes('adopted 2 processes'), 130_000);
         for (const one of both) {
@@ -96,4 +60,27 @@ describe("with Debian's cron", () => {
       }
     },
   );
+
+  test("the crontab's variables do not make the line undo a stop, or miss a reboot", NEEDS_ROOT, async (t) => {
+    const config = { workers: { a: sleeper() } };
+    const project = createProject(t, config);
+    const { user, as, crontab, startCron, shell } = await isolatedHost(t, project);
+    const rebooted = ['-c', project.path('rebooted.yaml')];
+    project.configure(config, 'rebooted.yaml');
+    const variables = `MAILTO=""\nHOME=${project.dir}\nPATH=/nowhere\nSHELL=/bin/bash\nTSUP_ERVISOR_STATE_DIR=${user.home}/other\n`;
+    crontab('-', variables);
+    for (const args of [[], rebooted]) {
+      await project.ok(['start', '-d', ...args], as);
+      await project.ok(['watchdog', '--install', ...args], as);
+    }
+    await project.ok(['stop'], as);
+    shell('kill -TERM "$1"', String((await project.json(['status', ...rebooted], as)).pid));
+    await until(async () => (await project.cli(['status', ...rebooted], as)).code === 3);
+    crontab('-', crontab('-l').replace(/^\*.*/gm, `$& && echo ran >> ${user.home}/ran`));
+
+    startCron();
+    await until(() => project.lines(`${user.home}/ran`).length >= 2, 130_000);
+    await project.expect(3, ['status'], as);
+    assert.deepEqual((await project.json(['status', ...rebooted], as)).after_reboot, { by: 'cron', problem: null });
+  });
 });

@@ -1,9 +1,11 @@
 import type { Command } from 'commander';
 import { EXIT } from '../../core/failure.ts';
 import { isHealthy } from '../../core/status.ts';
+import { plainText } from '../../core/text.ts';
 import { clientOf, examples } from '../context.ts';
-import { print, printJson } from '../print.ts';
+import { paint, print, printJson } from '../print.ts';
 import { renderStatus } from '../render/status.ts';
+import { lookAheadToReboot } from '../watchdog/after-reboot.ts';
 
 export function addStatusCommand(program: Command): void {
   program
@@ -16,9 +18,15 @@ export function addStatusCommand(program: Command): void {
     .option('--json', 'print JSON')
     .addHelpText('after', examples('status', 'status orders --json'))
     .action(async (names: string[], flags: { json?: true }, command: Command) => {
-      const status = await clientOf(command).status(names);
-      if (flags.json) printJson(status);
-      else print(renderStatus(status));
+      const client = clientOf(command);
+      const [status, afterRebootOf] = await Promise.all([
+        client.status(names),
+        // Once the request is out, while the supervisor works on it.
+        new Promise(setImmediate).then(() => lookAheadToReboot(client.location)),
+      ]);
+      const afterReboot = status.pid === null ? null : afterRebootOf(status.pid);
+      if (flags.json) printJson({ ...status, after_reboot: afterReboot });
+      else print(renderStatus(status, afterReboot?.problem ? [paint.yellow(plainText(afterReboot.problem))] : []));
       process.exitCode = !status.running ? EXIT.notRunning : isHealthy(status) ? EXIT.done : EXIT.failed;
     });
 }

@@ -9,13 +9,13 @@ import { type Column, renderTable } from './table.ts';
 import { formatMoment } from './time.ts';
 
 /** Quiet when all is well: a column with nothing to say is left out. */
-export function renderStatus(status: Status): string {
+export function renderStatus(status: Status, moreNotes: readonly string[] = []): string {
   const tables = [
     table(WORKER_COLUMNS, status.workers),
     table(JOB_COLUMNS, status.jobs),
     table(QUEUE_COLUMNS, status.queues),
   ];
-  return [...tables, footnotes(status).join('\n')].filter(Boolean).join('\n\n');
+  return [...tables, [...footnotes(status), ...moreNotes].join('\n')].filter(Boolean).join('\n\n');
 }
 
 function table<Row>(columns: readonly Column<Row>[], rows: readonly Row[]): string {

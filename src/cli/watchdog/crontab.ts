@@ -1,51 +1,82 @@
-import { homedir, userInfo } from 'node:os';
+import { readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { join } from 'node:path';
 import { cronCommand, withCronLine } from '../../core/cron-line.ts';
 import { codeOf, EXIT, Failure } from '../../core/failure.ts';
+import { launchesInCrontab } from '../../core/launches.ts';
 import { asBytes } from '../../logs/stamp.ts';
-import { type Location, logicalPath } from '../../store/location.ts';
+import { attempt, isSameConfig, type Location, privateDir } from '../../store/location.ts';
+import { ownCommand } from './own-command.ts';
 
-/** Absolute paths throughout: cron has its own PATH and no working folder. */
-export function crontabLine({ configFile, stateDir }: Location, isStateDirChosen: boolean): string {
-  // Cron sets HOME from the user database, and under another HOME it would not find the state.
-  const needsStateDir = isStateDirChosen || homedir() !== userInfo().homedir;
-  const words = [
-    process.execPath,
-    programPath(),
-    'watchdog',
-    '-c',
-    configFile,
-    ...(needsStateDir ? ['--state-dir', stateDir] : []),
-  ];
-  if (words.some((word) => /[\n\r]/.test(word)))
+/** Where the crons keep users' crontabs. Only root may look inside, but anyone can see that one has changed. */
+const SPOOLS = [
+  '/var/spool/cron/crontabs',
+  '/var/spool/cron/tabs',
+  '/var/spool/cron',
+  '/var/spool/fcron',
+  '/etc/crontabs',
+];
+
+/** It takes nothing from the crontab's variables. `project` is the arguments that name the project. */
+export function crontabLine(project: readonly string[]): string {
+  // HOME rather than the state directory that it leads to today: the line must find whichever a plain `stop` finds.
+  // Through env, as the crontab's SHELL may not know `NAME=value command`.
+  const words = [...ownCommand(), 'watchdog', ...project];
+  if ([homedir(), ...words].some((word) => /[\n\r]/.test(word)))
     throw new Failure('a crontab line cannot hold a path with a line break in it', EXIT.usage);
-  return `* * * * * ${cronCommand(words)}`;
+  if (process.execPath.includes('='))
+    throw new Failure('a crontab line cannot run a Node that has "=" in its path', EXIT.usage);
+  return `* * * * * /usr/bin/env HOME=${cronCommand([homedir()])} TSUP_ERVISOR_STATE_DIR= ${cronCommand(words)}`;
 }
 
-/** Through the same symlinks as the shell's folder, so that the line outlives the release that it was installed from. */
-function programPath(): string {
-  const [program = '', cwd] = [process.argv[1], `${process.cwd()}/`];
-  return program.startsWith(cwd) ? logicalPath(program.slice(cwd.length)) : program;
-}
-
-/** Sets or removes this config's line. False if the crontab was already as wanted. */
-export async function editCrontab(configFile: string, line: string | null): Promise<boolean> {
-  const { spawnSync } = await import('node:child_process');
-  const crontab = (argument: string, input = ''): string => {
-    // As bytes, so that other lines come back exactly as they were, whatever their encoding.
-    const { error, status, stdout, stderr } = spawnSync('crontab', [argument], {
-      input: Buffer.from(input, 'latin1'),
-      env: { ...process.env, LC_ALL: 'C' },
-      maxBuffer: 2 ** 26,
-    });
-    if (codeOf(error) === 'ENOENT')
-      throw new Failure('there is no "crontab" program. Install cron, or see "watchdog --print".');
-    if (status === 0) return stdout.toString('latin1');
-    if (argument === '-l' && /no crontab|No such file/.test(String(stderr))) return '';
-    throw new Failure(`"crontab ${argument}" failed, and nothing was changed: ${String(stderr || error).trim()}`);
-  };
-
-  const before = crontab('-l');
-  const after = withCronLine(before, asBytes(cronCommand(['watchdog', '-c', configFile])), line && asBytes(line));
-  if (after !== before) crontab('-', after);
+/** Sets or removes this config's line, however an earlier one spelled it. False if the crontab was already as wanted. */
+export async function editCrontab(location: Location, line: string | null): Promise<boolean> {
+  const before = await crontab('-l');
+  if (before === null)
+    throw new Failure(
+      'there is no "crontab" program. Install cron, or see "watchdog --print" and "watchdog --systemd".',
+    );
+  const signatureOf = (config: string): string => asBytes(cronCommand(['watchdog', '-c', config]));
+  const after = launchesInCrontab(asText(before), '/')
+    .filter(({ config }) => config !== location.configFile && isSameConfig(location, config))
+    .reduce(
+      (text, { config }) => withCronLine(text, signatureOf(config), null),
+      withCronLine(before, signatureOf(location.configFile), line && asBytes(line)),
+    );
+  if (after !== before) await crontab('-', after);
+  attempt(() => rmSync(copyPath(location)));
   return after !== before;
+}
+
+/** Running `crontab` would add a fifth to the time of `status`, so a copy serves until a crontab changes. */
+export async function readCrontab(location: Location, user: string): Promise<string> {
+  const changedAt = (path: string) => attempt(() => statSync(path, { throwIfNoEntry: false })?.ctimeMs);
+  const stamp = [process.env.PATH, ...SPOOLS.flatMap((spool) => [spool, `${spool}/${user}`]).map(changedAt)].join();
+  const copy = attempt(() => JSON.parse(readFileSync(copyPath(location), 'utf8')));
+  if (copy?.stamp === stamp) return copy.text;
+  const text = asText((await crontab('-l')) ?? '');
+  attempt(() => writeFileSync(copyPath(location), JSON.stringify({ stamp, text }), { mode: 0o600 }));
+  return text;
+}
+
+function copyPath({ stateDir }: Location): string {
+  return join(privateDir(stateDir), 'crontab.json');
+}
+
+function asText(bytes: string): string {
+  return Buffer.from(bytes, 'latin1').toString();
+}
+
+/** As bytes, so that other lines come back exactly as they were, whatever their encoding. Null without the program. */
+async function crontab(argument: string, input = ''): Promise<string | null> {
+  const { spawnSync } = await import('node:child_process');
+  const { error, status, stdout, stderr } = spawnSync('crontab', [argument], {
+    input: Buffer.from(input, 'latin1'),
+    env: { ...process.env, LC_ALL: 'C' },
+    maxBuffer: 2 ** 26,
+  });
+  if (codeOf(error) === 'ENOENT') return null;
+  if (status === 0) return stdout.toString('latin1');
+  if (argument === '-l' && /no crontab|No such file/.test(String(stderr))) return '';
+  throw new Failure(`"crontab ${argument}" failed, and nothing was changed: ${String(stderr || error).trim()}`);
 }

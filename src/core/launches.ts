@@ -1,0 +1,104 @@
+import type { Environment } from './spec.ts';
+
+/** A command, in a crontab or a unit, that brings a supervisor up. Paths are as written there. */
+export interface Launch {
+  readonly command: 'watchdog' | 'start' | 'apply';
+  /** The absolute paths that it runs, such as Node's and this package's. */
+  readonly programs: readonly string[];
+  readonly config: string;
+  readonly stateDir: string | undefined;
+  readonly env: Environment;
+}
+
+const WORD = /(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s;&|()<>'"\\])+|\d?>[>&]?\s*[^\s;&|)]+|[;&|()]+/gs;
+const PART = /'([^']*)'|"((?:\\.|[^"\\])*)"|\\(.)|([^'"\\]+)/gs;
+const PROGRAM = /(^|\/)tsup-ervisor(\.cjs|@[^/]*)?$/;
+const CRON_VARIABLE = /^\s*(\w+)\s*=\s*(["']?)(.*?)\2\s*$/;
+const CRON_ENTRY = /^\s*-?(?:@\w+|[\d*]\S*(?:\s+\S+){4})\s+((?:\\.|[^%\\])*)/;
+
+/** `home` is the HOME that cron sets. In a system crontab, `user` picks the lines that get it. */
+export function launchesInCrontab(crontab: string, home: string, user?: string): Launch[] {
+  const variables: Record<string, string> = {};
+  return crontab.split('\n').flatMap((line) => {
+    const [, name, , value = ''] = CRON_VARIABLE.exec(line) ?? [];
+    if (name) variables[name] = value;
+    const entry = CRON_ENTRY.exec(line)?.[1]?.replaceAll('\\%', '%');
+    if (!entry || /\/(nologin|false)$/.test(variables.SHELL ?? '')) return [];
+    const [, owner, command = ''] = user === undefined ? [entry, user, entry] : (/^(\S+)\s+(.*)/.exec(entry) ?? []);
+    const env = { ...(owner === user && { HOME: home }), ...variables };
+    return launchesInShell(command, env.HOME ?? '/', env);
+  });
+}
+
+/** `home` is for the unit of a user. */
+export function launchesInUnit(unit: string, home = '/'): Launch[] {
+  const valuesOf = (key: string): string[] =>
+    [...unit.replaceAll('\\\n', ' ').matchAll(new RegExp(`^\\s*${key}\\s*=\\s*[-@+!:]*(.*)`, 'gm'))].map(
+      ([, value = '']) => value.replace(/%([%h])/g, (_, letter) => (letter === 'h' ? home : '%')),
+    );
+  const cwd = valuesOf('WorkingDirectory').at(-1)?.trim().replace(/^~/, home) ?? home;
+  return valuesOf('ExecStart').flatMap((line) => launchesInShell(line.replaceAll('$$', '\\$'), cwd, {}));
+}
+
+/** Reads as much of a shell's language as people put in one line: quotes, variables, `cd`, lists and `sh -c`. */
+function launchesInShell(line: string, startIn: string, inherited: Environment): Launch[] {
+  if (!/tsup-ervisor|watchdog/.test(line)) return [];
+  const env = { ...inherited };
+  const launches: Launch[] = [];
+  let cwd = startIn;
+  let words: string[] = [];
+  for (const token of [...(line.match(WORD) ?? []), ';']) {
+    if (token.startsWith('#') || /^[;&|()]/.test(token)) {
+      if (words[0] === 'cd') cwd = within(cwd, words[1] ?? env.HOME ?? '/');
+      launches.push(...launchesIn(words, cwd, env));
+      if (token.startsWith('#')) break;
+      words = [];
+    } else if (!token.startsWith('>')) {
+      const word = unquote(token, env);
+      const [, name, value = ''] = /^(\w+)=(.*)/s.exec(word) ?? [];
+      if (name) env[name] = value;
+      else words.push(word);
+    }
+  }
+  return launches;
+}
+
+function launchesIn(words: readonly string[], cwd: string, env: Environment): Launch[] {
+  // The program may be a link of any name.
+  const at = words.findIndex(
+    (word, index) => PROGRAM.test(word) || (words[index + 1] === 'watchdog' && words[index + 2] === '-c'),
+  );
+  if (at < 0) {
+    const script = words.find((_, index) => /^-\w*c$/.test(words[index - 1] ?? ''));
+    return script === undefined ? [] : launchesInShell(script, cwd, env);
+  }
+  const args = words.slice(at + 1).flatMap((word) => /^(--[\w-]+(?==)|-c(?=.))=?(.*)/s.exec(word)?.slice(1) ?? word);
+  const take = (...flags: string[]): string | undefined => {
+    const index = args.findIndex((arg) => flags.includes(arg));
+    return index < 0 ? undefined : args.splice(index, 2)[1];
+  };
+  const config = within(cwd, take('-c', '--config') ?? '.');
+  const stateDir = take('--state-dir') || env.TSUP_ERVISOR_STATE_DIR;
+  const [command, ...rest] = args;
+  if (command !== 'watchdog' && command !== 'start' && command !== 'apply') return [];
+  if (rest.some((arg) => /^--(install|remove|print|systemd|dry-run|help)$/.test(arg))) return [];
+  const programs = words
+    .slice(0, at + 1)
+    .filter((word, index) => word[0] === '/' && (index === at || /\/node$/.test(word)));
+  return [{ command, programs, config, stateDir: stateDir ? within(cwd, stateDir) : undefined, env: { ...env } }];
+}
+
+function unquote(token: string, env: Environment): string {
+  const expand = (text: string): string =>
+    text.replace(
+      /\\([$"\\`])|\$(\w+)|\$\{(\w+)\}/g,
+      (_, escaped, name, braced) => escaped ?? env[name ?? braced] ?? '',
+    );
+  return token
+    .replace(/^~(?=\/|$)/, '${HOME}')
+    .replace(PART, (_, single, double, escaped, bare) => single ?? escaped ?? expand(double ?? bare));
+}
+
+function within(folder: string, path: string): string {
+  return path.startsWith('/') ? path : `${folder}/${path}`;
+}
