@@ -104,3 +104,33 @@ test("what a handler has left behind does not hold up a stop, though it has the 
   await project.ok(['stop']);
   assert.deepEqual(project.processes(), []);
 });
+
+for (const handler of ['process', 'lines']) {
+  test(`behind its shield, a ${handler} handler that cannot start costs no attempt`, async (t) => {
+    const { project, push, redis } = await queueProject(t, { command: './handler', queue: { name: 'q', handler } });
+    project.write('handler', '#!/bin/sh\n', 0o755);
+    await project.start();
+    await project.ok(['stop', 'q']);
+    project.write('handler', '#!/no/such/interpreter\n');
+    await push([1]);
+    const before = await redis.lrange(waitingKey('q'), 0, -1);
+    await project.cli(['start', 'q']);
+    await until(async () => (await project.log('q')).includes('Cannot start the handler ./handler: ENOENT'));
+    await project.ok(['stop']);
+    assert.deepEqual(await redis.lrange(waitingKey('q'), 0, -1), before);
+  });
+}
+
+test('a variable that a shell cannot name gets through the shield', async (t) => {
+  const { project, push } = await queueProject(
+    t,
+    { script: 'h.cjs', env: { 'spring.profile': 'live' }, queue: { name: 'q', handler: 'process' } },
+    {
+      'h.cjs':
+        "fs = require('fs'); fs.readFileSync(0); fs.writeFileSync('notes', process.env['spring.profile'] + '\\n');",
+    },
+  );
+  await project.start();
+  await push([1]);
+  assert.equal(await until(() => project.read('notes')), 'live\n');
+});
