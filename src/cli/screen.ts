@@ -25,6 +25,10 @@ export class StdoutScreen implements Screen {
 
   constructor(private readonly labelWidth: number) {}
 
+  get isBusy(): boolean {
+    return this.state === 'writing';
+  }
+
   /** Lines are held back until this, so that the heading comes first. */
   open(heading: string): void {
     this.queue.unshift(Buffer.from(heading));

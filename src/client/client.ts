@@ -72,6 +72,7 @@ export class Client {
     return {
       running: false,
       pid: null,
+      standby_pid: null,
       version: null,
       config: configFile,
       config_changed: false,

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { version } from '../../package.json';
 import { onLines } from '../control/lines.ts';
-import type { BootReply, Results } from '../control/protocol.ts';
+import { type BootReply, NODE_FLAGS, type Results } from '../control/protocol.ts';
 import type { Boot } from '../control/requests.ts';
 import { Failure } from '../core/failure.ts';
 import type { Environment } from '../core/spec.ts';
@@ -12,9 +12,6 @@ import { type ProcessId, readLiving } from '../os/procfs.ts';
 import type { Setup } from '../store/setup.ts';
 import { assertLinux, type Client, unlessItLeft } from './client.ts';
 import { PROGRAM_DIR } from './setup.ts';
-
-/** A supervisor has little for background threads to do. As a flag, this does not reach workers. */
-const NODE_FLAGS = ['--v8-pool-size=1'];
 
 /**
  * Starts a supervisor in the background, and resolves once it listens; null if another has the

@@ -15,3 +15,8 @@ export function onLines(stream: Readable, listener: (line: string) => void): voi
 export function shortSocketPath(folderFd: number, socketPath: string): string {
   return `/proc/self/fd/${folderFd}${socketPath.slice(socketPath.lastIndexOf('/'))}`;
 }
+
+/** Node has no public way to ask. Null once it is closed. */
+export function descriptorOf(socket: object): number | null {
+  return (socket as { _handle?: { fd: number } | null })._handle?.fd ?? null;
+}

@@ -4,10 +4,16 @@ import type { Exit, Pending, PlanEntry, Status } from '../core/status.ts';
 /**
  * One request a connection, then messages until a result or an error, each a line of JSON. Raise this when a
  * command changes in a way that an older client or supervisor would misread; a new key or command does not.
- * `ping`, `stop` and `handover` never may: they are how any version gets rid of any other.
+ * `ping`, `stop`, `handover` and `upgrade` never may: they are how any version gets rid of any other.
  */
 export const PROTOCOL = 1;
-export const TIMELESS_COMMANDS: readonly string[] = ['ping', 'stop', 'handover'];
+export const TIMELESS_COMMANDS: readonly string[] = ['ping', 'stop', 'handover', 'upgrade'];
+
+export const OTHER_VERSION =
+  'the running supervisor is of another version. "tsup-ervisor restart --supervisor" moves to this one, and leaves the workers running.';
+
+/** A supervisor has little for background threads to do. As a flag, this does not reach workers. */
+export const NODE_FLAGS = ['--v8-pool-size=1'];
 
 /** By command. `requests.ts` has what each takes. */
 export interface Results {
@@ -25,6 +31,7 @@ export interface Results {
   run: Exit;
   interrupt: object;
   handover: { pid: number };
+  upgrade: { pid: number; adopted: number };
   supervise: { activated: boolean };
 }
 

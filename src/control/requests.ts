@@ -46,6 +46,8 @@ export const REQUESTS = {
   interrupt: v.object({ name: v.string(), serial: v.number(), force: v.boolean() }),
   /** The supervisor exits and leaves its runs to the next. */
   handover: v.object({}),
+  /** The supervisor turns into the version in `programDir`, which answers. */
+  upgrade: v.object({ node: v.string(), programDir }),
   /** Turns an attendant into a full supervisor. */
   supervise: v.object({ boot: ofThisVersion<Boot>() }),
 };

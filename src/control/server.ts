@@ -1,10 +1,10 @@
 import { once } from 'node:events';
 import { rmSync } from 'node:fs';
-import { createServer, type Socket } from 'node:net';
+import { createServer, Socket } from 'node:net';
 import { finished } from 'node:stream/promises';
 import { EXIT, exitCodeOf, Failure, messageOf } from '../core/failure.ts';
-import { onLines, shortSocketPath } from './lines.ts';
-import { type Message, PROTOCOL, type Progress, type Results, TIMELESS_COMMANDS } from './protocol.ts';
+import { descriptorOf, onLines, shortSocketPath } from './lines.ts';
+import { type Message, OTHER_VERSION, PROTOCOL, type Progress, type Results, TIMELESS_COMMANDS } from './protocol.ts';
 import { type CommandName, InvalidRequest, parseEnvelope, parseRequest, type RequestOf } from './requests.ts';
 
 /** A caller that goes away aborts nothing. */
@@ -13,6 +13,8 @@ export interface Caller {
   tell(progress: Progress): void;
   /** What was told and is not yet read. */
   backlogBytes(): number;
+  /** Null once it has gone. */
+  descriptor(): number | null;
 }
 
 export type Handlers = {
@@ -22,8 +24,6 @@ export type Handlers = {
   ) => Results[Name] | Promise<Results[Name]>;
 };
 
-const OTHER_VERSION =
-  'the running supervisor is of another version. "tsup-ervisor restart --supervisor" moves to this one, and leaves the workers running.';
 /** However much happens, a subscriber hears of it at most this often. */
 const ANNOUNCE_EVERY_MS = 50;
 
@@ -41,6 +41,17 @@ export class ControlServer {
   /** Those that wait for an answer. */
   get callers(): number {
     return this.sockets.size - this.subscribers.size;
+  }
+
+  get hasSentAll(): boolean {
+    return [...this.sockets].every((socket) => socket.writableLength === 0 || this.subscribers.has(socket));
+  }
+
+  /** For a connection that the program before this one had accepted. */
+  resume(fd: number, serve: (caller: Caller) => unknown): void {
+    const socket = new Socket({ fd, readable: true, writable: true });
+    this.accept(socket);
+    void reply(socket, () => serve(callerAt(socket, null)));
   }
 
   announceChange(): void {
@@ -85,31 +96,41 @@ export class ControlServer {
     onLines(socket, (line) => void (this.isClosed ? socket.destroy() : this.answer(socket, line)));
   }
 
-  private async answer(socket: Socket, line: string): Promise<void> {
-    try {
+  private answer(socket: Socket, line: string): Promise<void> {
+    return reply(socket, () => {
       const { protocol, command, request, pid = null } = parseEnvelope(line);
       const isKnown = command === 'subscribe' || Object.hasOwn(this.handlers, command);
       if (!isKnown || (protocol !== PROTOCOL && !TIMELESS_COMMANDS.includes(command))) throw new Failure(OTHER_VERSION);
       if (command === 'subscribe') {
         this.subscribers.add(socket);
         send(socket, { changed: true });
-        return;
+        return new Promise(() => {});
       }
       const name = command as keyof Handlers;
-      const caller: Caller = {
-        pid,
-        tell: (progress) => send(socket, progress),
-        backlogBytes: () => (socket.writable ? socket.writableLength : 0),
-      };
-      send(socket, { result: await this.handlers[name](parseRequest(name, request) as never, caller) });
-    } catch (error) {
-      const isInvalid = error instanceof InvalidRequest || error instanceof SyntaxError;
-      const message =
-        error instanceof InvalidRequest && error.path.endsWith('.version') ? OTHER_VERSION : messageOf(error);
-      send(socket, { error: message, exitCode: isInvalid ? EXIT.usage : exitCodeOf(error) });
-    }
-    socket.end();
+      return this.handlers[name](parseRequest(name, request) as never, callerAt(socket, pid));
+    });
   }
+}
+
+function callerAt(socket: Socket, pid: number | null): Caller {
+  return {
+    pid,
+    tell: (progress) => send(socket, progress),
+    backlogBytes: () => socket.writableLength,
+    descriptor: () => descriptorOf(socket),
+  };
+}
+
+async function reply(socket: Socket, work: () => unknown): Promise<void> {
+  try {
+    send(socket, { result: await work() });
+  } catch (error) {
+    const isInvalid = error instanceof InvalidRequest || error instanceof SyntaxError;
+    const message =
+      error instanceof InvalidRequest && error.path.endsWith('.version') ? OTHER_VERSION : messageOf(error);
+    send(socket, { error: message, exitCode: isInvalid ? EXIT.usage : exitCodeOf(error) });
+  }
+  socket.end();
 }
 
 function send(socket: Socket, message: Message): void {

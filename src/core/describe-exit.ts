@@ -5,14 +5,8 @@ import { formatDuration } from './units.ts';
 export function describeExit(exit: Exit): string {
   if (exit.reason === 'spawn_failed') return `cannot start: ${exit.detail}`;
   const detail = exit.detail === null ? '' : ` (${exit.detail})`;
-  const signal = unhandledSignal(exit);
-  const unhandled = signal === null ? '' : `; it died of ${signal} instead of handling it`;
+  const unhandled = exit.unhandled_signal ? `; it died of ${exit.unhandled_signal} instead of handling it` : '';
   return `${causeOf(exit)} after ${formatDuration(exit.uptime_ms)}${detail}${unhandled}`;
-}
-
-/** The stop signal, if the run died of it. */
-export function unhandledSignal({ reason, signal, forced }: Exit): string | null {
-  return forced || reason === 'signal' || signal === 'SIGKILL' ? null : signal;
 }
 
 function causeOf({ reason, code, signal, forced }: Exit): string {
@@ -54,7 +48,7 @@ const SIGNALS =
   'HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD CONT STOP TSTP TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS';
 const FIRST_REALTIME_SIGNAL = 34;
 
-function signalNumber(signal: string): number {
+export function signalNumber(signal: string): number {
   const [name = '', offset] = signal.slice(3).split('+');
   return offset === undefined ? SIGNALS.split(' ').indexOf(name) + 1 : FIRST_REALTIME_SIGNAL + Number(offset);
 }

@@ -7,6 +7,8 @@ import type { Trend } from './memory-trend.ts';
 export interface Status {
   readonly running: boolean;
   readonly pid: number | null;
+  /** Of the process that takes over if a background supervisor dies. */
+  readonly standby_pid: number | null;
   /** The version of the running supervisor. */
   readonly version: string | null;
   readonly config: string;
@@ -139,6 +141,8 @@ export interface Exit {
   readonly failed: boolean;
   /** The supervisor sent SIGKILL to some of the run's processes. */
   readonly forced: boolean;
+  /** The stop signal, if the run died of it. */
+  readonly unhandled_signal?: string;
   /** The cause in words, where the reason alone does not give it. */
   readonly detail: string | null;
 }

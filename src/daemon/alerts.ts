@@ -29,12 +29,13 @@ export class Alerts {
   ) {}
 
   send({ config, env }: Setup, { event, name, summary, exit }: Omit<Alert, 'type'>): void {
+    const at = new Date().toISOString();
     for (const [index, hook] of config.onEvent.entries()) {
       if (!hook.events.includes(event)) continue;
       const host = hostname();
       const text = hidePasswords(`${host}: ${summary}`);
       // Without `mrkdwn: false`, Slack formats the `*` and `_` in a worker's words.
-      const body = { event, text, mrkdwn: false, name, at: new Date().toISOString(), host, config: config.file, exit };
+      const body = { event, text, mrkdwn: false, name, at, host, config: config.file, exit };
       const failed = (cause: string): void =>
         this.journal.note(null, `on_event hook ${index + 1} failed for ${event}: ${cause}`);
       if ('url' in hook) {

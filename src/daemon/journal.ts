@@ -9,6 +9,7 @@ export interface Screen {
   /** Never blocks. */
   show(label: string, lines: Buffer): void;
   flush(): Promise<void>;
+  readonly isBusy: boolean;
 }
 
 /** Where a supervisor writes: the workers' logs, the screen, and a log of its own that commands in progress listen to. */

@@ -29,6 +29,12 @@ const PROBE_PAUSE_MS = 15;
 const REPLACED_PAUSE_MS = 50;
 const RETAKE_TRIES = 20;
 
+export interface HeldLocks {
+  readonly folder: number;
+  readonly config: number | null;
+  readonly pid: { path: string; fd: number } | null;
+}
+
 /**
  * Three flocks keep a supervisor the only one. That on the state directory cannot be deleted by
  * accident; that on the config also stops another user or state directory; that on the PID file is
@@ -60,6 +66,19 @@ export class Locks {
     }
     linkConfig(location);
     return locks;
+  }
+
+  /** Those that this process has had since before an upgrade. */
+  static inherit(location: Location, { folder, config, pid }: HeldLocks): Locks {
+    const locks = new Locks(location, folder);
+    locks.config = config;
+    locks.pid = pid;
+    locks.watchConfig();
+    return locks;
+  }
+
+  get held(): HeldLocks {
+    return { folder: this.folderFd, config: this.config, pid: this.pid };
   }
 
   /** Makes the state directory again if it was deleted. Throws while another process has the lock on the new one. */

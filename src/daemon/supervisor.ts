@@ -2,12 +2,12 @@ import { existsSync, rmSync } from 'node:fs';
 import { version } from '../../package.json';
 import { defineAll } from '../config/invocation.ts';
 import { targetsIn } from '../config/targets.ts';
-import type { Boot } from '../control/requests.ts';
-import { ControlServer, type Handlers } from '../control/server.ts';
+import type { Boot, RequestOf } from '../control/requests.ts';
+import { type Caller, ControlServer, type Handlers } from '../control/server.ts';
 import { EXIT, messageOf } from '../core/failure.ts';
 import { adopt } from '../core/fleet/adopt.ts';
 import { assertSupervising, isFreshStart } from '../core/fleet/commands.ts';
-import type { Alert, Outcome } from '../core/fleet/events.ts';
+import type { Activation, Alert, Outcome } from '../core/fleet/events.ts';
 import { hasNothingToAttend } from '../core/fleet/report.ts';
 import { allInstances, hasRun } from '../core/fleet/state.ts';
 import type { Target } from '../core/spec.ts';
@@ -15,7 +15,7 @@ import type { Status } from '../core/status.ts';
 import { plural } from '../core/text.ts';
 import { assertLogDir } from '../logs/log-file.ts';
 import { reap } from '../os/children.ts';
-import { exitAtOnce } from '../os/libc.ts';
+import { close, exitAtOnce } from '../os/libc.ts';
 import { newMark } from '../os/mark.ts';
 import { FleetStore } from '../store/fleet.ts';
 import { appendHistory } from '../store/history.ts';
@@ -36,7 +36,10 @@ import { MetricsServer } from './metrics-server.ts';
 import { Processes } from './processes/processes.ts';
 import { RedisAccess } from './redis.ts';
 import { Saver } from './saver.ts';
+import { Standby } from './standby.ts';
 import { measureFleet } from './status.ts';
+import { type Handover, Upgrade } from './upgrade.ts';
+import { Waiting } from './waiting.ts';
 
 /** How long an attendant waits for the command that started it. */
 const CALLER_GRACE_MS = 5000;
@@ -49,6 +52,7 @@ export class Supervisor {
     carryOut: (effect) => this.carryOut(effect),
     rested: (hasChanged) => {
       if (hasChanged) this.server?.announceChange();
+      if (this.machine.isIdle) this.standby.update();
       this.leaveIfIdle();
     },
     stumbled: (error) => this.journal.note(null, `internal error: ${(error as Error | null)?.stack ?? error}`),
@@ -60,25 +64,31 @@ export class Supervisor {
   readonly redis: RedisAccess;
   readonly source: ConfigSource;
   readonly saver: Saver;
+  readonly standby: Standby;
+  readonly waiting: Waiting = new Waiting(this);
+  readonly errands = new Errands(() => this.leaveIfIdle());
   /** How many living processes it has taken over. */
   readonly adopted: number;
   setup: Setup;
   private readonly stateDir: string;
   private readonly store: FleetStore;
-  private readonly errands = new Errands(() => this.leaveIfIdle());
   private readonly metrics = new MetricsServer(() => this.status([]));
   private readonly alerts: Alerts;
+  private readonly upgrading: Upgrade;
   private server: ControlServer | null = null;
   /** Only a supervisor that has been given its role stores a setup. */
   private ownsSetup = false;
   private mayLeave = false;
   private hasLeft = false;
+  private turnsCallersAway = false;
   private reloading: Promise<unknown> = Promise.resolve();
 
   constructor(
     boot: Boot,
     readonly locks: Locks,
     screen: Screen | null,
+    /** How many supervisors in a row have died young. */
+    deaths: number,
   ) {
     const { machine, processes, errands, installation } = this;
     const { stateDir } = boot.location;
@@ -102,14 +112,30 @@ export class Supervisor {
       processes,
       errands,
       installation,
+      // Those that are adopted are opened before there is a standby.
+      onNewPipe: () => this.standby?.outdate(),
     });
+    this.upgrading = new Upgrade(this, boot.location);
     if (store.isDamaged)
       journal.note(null, 'the state file is damaged; it is rebuilt from the config and what is alive');
     this.redis.configure(this.setup.config);
     this.instances.configure(this.setup.config.specs);
     journal.logs.configure(this.setup.config, journal.file);
     try {
-      const survivors = this.instances.takeOver(findRuns(processes, boot.location));
+      const { runs, standbys } = findRuns(processes, boot.location);
+      const survivors = this.instances.takeOver(runs);
+      this.standby = new Standby(
+        {
+          location: boot.location,
+          isForeground: screen !== null,
+          programDir: () => installation.programDir,
+          env: () => this.setup.env,
+          descriptors: () => this.instances.descriptors(),
+          note: (text) => journal.note(null, text),
+        },
+        standbys,
+        deaths,
+      );
       const first = adopt(store.findings(survivors, newMark()), readClock());
       this.instances.dropUnclaimed(first.fleet);
       machine.take(first);
@@ -123,48 +149,81 @@ export class Supervisor {
   /** Commands are served only once it has its role. */
   async open(boot: Boot, handlers: Handlers): Promise<void> {
     const isActive = boot.mode !== 'attend' && (await this.activate(boot));
-    const allowLeaving = (): void => {
-      this.mayLeave = true;
-      this.leaveIfIdle();
-    };
-    this.server = new ControlServer(handlers, allowLeaving);
+    this.server = new ControlServer(handlers, this.allowLeaving);
     await this.server.listen(this.locks.folderFd, statePath(this.stateDir, 'socket'));
-    if (boot.mode === 'attend') setTimeout(allowLeaving, CALLER_GRACE_MS);
+    if (boot.mode === 'attend') setTimeout(this.allowLeaving, CALLER_GRACE_MS);
     else if (!isActive) this.shutDown('finishing an earlier stop', true);
+  }
+
+  /** After an upgrade in place. Until the commands are back, no output may be read and no exit be seen. */
+  async carryOn(boot: Boot, handlers: Handlers, { commands, askers, leftovers }: Handover): Promise<void> {
+    this.begin(boot, false);
+    const server = new ControlServer(handlers, this.allowLeaving);
+    this.server = server;
+    for (const { fd, wait } of commands) server.resume(fd, (caller) => this.waiting.resume(wait, caller));
+    reap();
+    this.standby.update();
+    for (const fd of leftovers) close(fd);
+    await this.claimResources(this.setup).catch((error) => this.journal.note(null, messageOf(error)));
+    await this.reopen();
+    for (const fd of askers) server.resume(fd, () => ({ pid: process.pid, adopted: this.adopted }));
+  }
+
+  upgrade(request: RequestOf<'upgrade'>, caller: Caller): Promise<never> {
+    return this.upgrading.ask(request, caller, this.server as ControlServer);
+  }
+
+  /** They find the lock without a socket, and wait. */
+  turnCallersAway(): void {
+    this.turnsCallersAway = true;
+    rmSync(statePath(this.stateDir, 'socket'), { force: true });
+  }
+
+  async reopen(): Promise<void> {
+    const socket = statePath(this.stateDir, 'socket');
+    this.turnsCallersAway = false;
+    if (!this.hasLeft && !existsSync(socket)) await this.server?.listen(this.locks.folderFd, socket);
   }
 
   /** From attending to supervising. False if a stop, or another start, came first. */
   async activate(boot: Boot): Promise<boolean> {
     const { machine, journal, stateDir } = this;
-    const mode = boot.mode === 'attend' ? 'start' : boot.mode;
-    const situation = (): { mode: typeof mode; wasStoppedOnPurpose: boolean } => ({
-      mode,
-      wasStoppedOnPurpose: isStoppedOnPurpose(stateDir),
-    });
     // The watchdog looked before it had the lock, and a `stop` may have come in between.
     const isTooLate = (): boolean =>
-      machine.fleet.role.kind !== 'attending' || this.hasLeft || (mode === 'recover' && isStoppedOnPurpose(stateDir));
+      machine.fleet.role.kind !== 'attending' ||
+      this.hasLeft ||
+      (boot.mode === 'recover' && isStoppedOnPurpose(stateDir));
     if (isTooLate()) return false;
-    const isFresh = isFreshStart(machine.fleet, situation());
+    const isFresh = isFreshStart(machine.fleet, this.situationOf(boot));
     // With workers to look after, a supervisor without its PID file or metrics is better than none.
     await this.claimResources(boot.setup).catch((error) => {
       if (isFresh) throw error;
       journal.note(null, messageOf(error));
     });
     machine.takeEvents();
-    const { role } = machine.fleet;
-    if (isTooLate() || role.kind !== 'attending') return false;
+    if (isTooLate()) return false;
+    this.begin(boot, isFresh);
+    return true;
+  }
 
+  private begin(boot: Boot, isFresh: boolean): void {
+    const { machine, journal, standby } = this;
+    const { role } = machine.fleet;
     this.use(withKnownParts(machine.fleet, boot.setup));
     const { config, env } = this.setup;
     const tookOver = this.adopted > 0 ? `, and adopted ${plural(this.adopted, 'process')}` : '';
     journal.note(null, `supervisor ${version} started (pid ${process.pid})${tookOver}`);
     if (boot.mode === 'recover' && boot.complaint) journal.note(null, `using the last good config: ${boot.complaint}`);
     const targets = boot.mode === 'start' ? targetsIn(config, boot.only) : [];
-    machine.ask({ type: 'activate', ...situation(), definitions: defineAll(config.specs, env), targets });
-    if (role.found !== 'stopped' && !isFresh && mode !== 'resume')
+    machine.ask({ type: 'activate', ...this.situationOf(boot), definitions: defineAll(config.specs, env), targets });
+    if (journal.screen) standby.dismissEarlier();
+    else standby.turnOn();
+    if (role.kind === 'attending' && role.found !== 'stopped' && !isFresh && boot.mode !== 'resume')
       this.alert('supervisor_recovered', `the supervisor had died; it is back${tookOver}`);
-    return true;
+  }
+
+  private situationOf({ mode }: Boot): Pick<Activation, 'mode' | 'wasStoppedOnPurpose'> {
+    return { mode: mode === 'attend' ? 'start' : mode, wasStoppedOnPurpose: isStoppedOnPurpose(this.stateDir) };
   }
 
   /**
@@ -211,7 +270,7 @@ export class Supervisor {
   async restoreStateDir(): Promise<void> {
     const { stateDir, locks, saver, server } = this;
     const socket = statePath(stateDir, 'socket');
-    if (!server || this.hasLeft || existsSync(socket)) return;
+    if (!server || this.hasLeft || this.turnsCallersAway || existsSync(socket)) return;
     try {
       locks.retakeStateDir();
       createPipesDir(stateDir);
@@ -226,6 +285,8 @@ export class Supervisor {
   }
 
   shutDown(cause: string, isDeliberate: boolean, { force = false, isUrgent = false } = {}): void {
+    // A deliberate stop is on record, so a successor would finish it. After any other it would start all again.
+    if (!isDeliberate) this.dismissStandbys();
     if (!this.hasLeft) this.machine.ask({ type: 'shutdown', cause, isDeliberate, force, isUrgent });
   }
 
@@ -238,6 +299,7 @@ export class Supervisor {
     return {
       running,
       pid: running ? process.pid : null,
+      standby_pid: this.standby.pid,
       version: running ? version : null,
       config: config.file,
       config_changed: running && this.source.unchanged(machine.fleet, this.setup) === null,
@@ -302,6 +364,7 @@ export class Supervisor {
       case 'exit':
         void this.errands.finish().then(() => {
           this.journal.note(null, 'supervisor stopped');
+          this.dismissStandbys();
           this.exit(effect.exitCode, true);
         });
         break;
@@ -326,11 +389,22 @@ export class Supervisor {
     this.redis.configure(config);
     this.instances.configure(config.specs);
     this.source.watch(config);
+    this.standby.outdate();
   }
 
   private alert(event: Alert['event'], summary: string): void {
     this.alerts.send(this.setup, { event, name: null, summary, exit: null });
   }
+
+  private dismissStandbys(): void {
+    this.standby.turnOff();
+    this.standby.dismissEarlier();
+  }
+
+  private readonly allowLeaving = (): void => {
+    this.mayLeave = true;
+    this.leaveIfIdle();
+  };
 
   private leaveIfIdle(): void {
     const { machine } = this;
@@ -342,6 +416,7 @@ export class Supervisor {
   private exit(exitCode: number, isClean: boolean): void {
     if (this.hasLeft) return;
     this.hasLeft = true;
+    this.standby.turnOff();
     for (const part of [this.saver, this.machine, this.server]) part?.close();
     try {
       if (isClean) rmSync(statePath(this.stateDir, 'pipes'), { recursive: true, force: true });

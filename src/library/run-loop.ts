@@ -59,8 +59,6 @@ export async function runLoop(step: (stopping: AbortSignal) => unknown, options:
 function isOver(limitBytes: number): boolean {
   const usedBytes = process.memoryUsage.rss();
   if (usedBytes <= limitBytes) return false;
-  console.error(
-    `HandlerExit the loop: memory is at ${formatSize(usedBytes)}, over the limit of ${formatSize(limitBytes)}.`,
-  );
+  console.error(`Ending the loop: memory is at ${formatSize(usedBytes)}, over the limit of ${formatSize(limitBytes)}.`);
   return true;
 }

@@ -5,6 +5,7 @@ import {
   fstatSync,
   ftruncateSync,
   openSync,
+  readSync,
   renameSync,
   rmSync,
   statSync,
@@ -16,6 +17,7 @@ import type { Config } from '../core/spec.ts';
 import { monotonicMs } from '../os/clock.ts';
 import { letAllPass, makeFolder } from '../os/folders.ts';
 import { assertAnswers } from '../os/mounts.ts';
+import { unlessGone } from '../os/procfs.ts';
 import { giveLog, ownersOfLogs } from './ownership.ts';
 
 export interface Rotation {
@@ -90,6 +92,8 @@ export class LogFile {
       if (this.owner !== undefined) giveLog(this.path, fd, stats, this.owner);
       this.open = { fd, inode: stats.ino, size: stats.size, isRegular: stats.isFile() };
       this.checkedAt = now;
+      // A supervisor that is killed in mid-write leaves half a line. The whole of it comes again.
+      if (this.open.isRegular && !endsInNewline(fd, stats.size)) this.open.size += writeSync(fd, '\n');
     }
     return this.open;
   }
@@ -106,6 +110,15 @@ export class LogFile {
     for (let age = keep; age > 0; age -= 1)
       renameIfPresent(rotatedPath(this.path, age - 1), rotatedPath(this.path, age));
   }
+}
+
+function endsInNewline(writeOnlyFd: number, size: number): boolean {
+  const last = Buffer.from('\n');
+  const fd = size > 0 ? unlessGone(() => openSync(`/proc/self/fd/${writeOnlyFd}`, 'r')) : null;
+  if (fd === null) return true;
+  readSync(fd, last, 0, 1, size - 1);
+  closeSync(fd);
+  return last[0] === 10;
 }
 
 /** Age 0 is the file being written, and age 1 the one before it. */

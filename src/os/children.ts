@@ -39,6 +39,17 @@ export function takeChild(child: ChildProcess, pid: number, listener: (status: W
   );
 }
 
+/** For a child of the program that this process was before. */
+export function adoptChild(pid: number, listener: (status: WaitStatus) => void): void {
+  listeners.set(pid, listener);
+}
+
+/** Waits for a child that has ended or been killed. Its listener is not told. */
+export function collect(pid: number): WaitStatus | null {
+  listeners.delete(pid);
+  return waitpid(pid, status, 0) === pid ? decodeStatus(status[0] ?? 0) : null;
+}
+
 /** `_handle` is private to Node. Closing it is the only way to make libuv forget a child. */
 function closeHandle(child: ChildProcess): boolean {
   try {
@@ -76,7 +87,7 @@ export function reapOne(which: number): boolean {
   if (pid <= 0) return false;
   const raw = status[0] ?? 0;
   if ((raw & 0xff) === STOPPED) traced.get(pid)?.((raw >> 8) & 0xff, raw >> 16 !== 0);
-  else report(pid, decode(raw));
+  else report(pid, decodeStatus(raw));
   return true;
 }
 
@@ -87,7 +98,7 @@ function report(pid: number, ended: WaitStatus): void {
   listener?.(ended);
 }
 
-function decode(raw: number): WaitStatus {
+export function decodeStatus(raw: number): WaitStatus {
   const number = raw & 0x7f;
   if (number === 0) return { kind: 'exit', code: (raw >> 8) & 0xff };
   const name = Object.entries(constants.signals).find(([, known]) => known === number)?.[0];

@@ -17,3 +17,13 @@ export function closeInheritedDescriptors(): void {
 export function keepInheritedDescriptorsFromChildren(): void {
   for (const fd of inheritedDescriptors()) fcntl(fd, F_SETFD, FD_CLOEXEC);
 }
+
+/** Whatever is started during `work` inherits these. */
+export function whileInherited<Result>(descriptors: readonly number[], work: () => Result): Result {
+  for (const fd of descriptors) fcntl(fd, F_SETFD, 0);
+  try {
+    return work();
+  } finally {
+    for (const fd of descriptors) fcntl(fd, F_SETFD, FD_CLOEXEC);
+  }
+}

@@ -161,7 +161,6 @@ describe('migrations', { concurrency: 3 }, () => {
     release(project, 'r3', { workers: { schema: migrate, app: { ...app, depends_on: 'schema' } } }, FILES);
     const reload = project.spawn(['reload'], CURRENT);
     await until(() => /waiting for migrate\.0 to exit/.test(reload.stdout));
-    assert.match((await project.expect(1, ['restart', '--supervisor'], CURRENT)).stderr, /migrate is running/);
     finish();
     assert.equal((await reload.done).code, 0, reload.stderr);
     assert.deepEqual(project.lines('ledger').slice(4), ['r2 migrated', 'r3 migrating', 'r3 migrated', 'r3 app']);

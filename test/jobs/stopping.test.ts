@@ -57,6 +57,12 @@ describe("stopping a job's run", { concurrency: 4 }, () => {
     assert.match((await project.ok(['why', 'a'])).stdout, /it died of SIGTERM instead of handling it/);
   });
 
+  test('the same is said of a worker whose shell turns its death into an exit code', async (t) => {
+    const project = createProject(t, { workers: { b: { command: 'cd . && sleep 1000' } } });
+    await project.start();
+    assert.match((await project.ok(['stop', 'b'])).stdout, /b\.0 died of SIGTERM instead of handling it/);
+  });
+
   test('stop NAME, a timeout and a stop_signal of its own signal it at once', async (t) => {
     const named = await midRun(t);
     await named.project.ok(['stop', 'a']);

@@ -104,10 +104,10 @@ describe('on_event', { concurrency: 4 }, () => {
     ];
     const sent = () =>
       eventsOf(project)
-        // On a slow machine, "bad" misses a slot while the supervisor is away.
+        // On a slow machine, a run of "bad" may outlast its slot.
         .filter(({ event, name }) => name !== 'bad' || event !== 'job_skipped')
         .map(({ event }) => event)
-        .filter((event) => event !== 'crash_loop')
+        .filter((event) => event !== 'crash_loop' && event !== 'recovered')
         .sort();
     await until(() => sent().length >= expected.length);
     assert.deepEqual(sent(), expected);

@@ -146,6 +146,8 @@ function calmDown(world, repairs) {
   };
   // The first may bring back what was stopped by name before a failed deploy removed it.
   startAndApply();
+  // A one-off that is replaced in mid-run may end too soon to pass, so it gets the time to finish.
+  world.run(20_000, () => false);
   const { troubles } = startAndApply();
   if (troubles.length > 0) throw new Violation('all settles', `a healthy project has ${JSON.stringify(troubles)}`);
 

@@ -266,6 +266,10 @@ export class Rules {
     for (const { label, text } of outcome.troubles) {
       const isReal = (one) =>
         labelOf(one) === label && (one.flaw || one.wasKilled || hasFailed(one) || one.parent !== this.world.daemon);
+      // It cannot be told from a worker that gives up with exit 0, as the run before it was cut off.
+      const endsUnlikeBefore = (one) =>
+        labelOf(one) === label && one.definition.spec.restart === 'on-failure' && one.isFinishing;
+      if (/^exit 0/.test(text) && this.history.some(endsUnlikeBefore)) continue;
       truly(/waits for|stop|unknown/.test(text) || this.history.some(isReal), () => `${label} never had "${text}"`);
     }
     if (type === 'run') {
@@ -314,7 +318,10 @@ export class Rules {
       for (const one of staying.filter(({ pid }) => pid > serial0)) {
         const earlier = this.history.findLast((other) => other.pid < one.pid && labelOf(other) === labelOf(one));
         const isReplacement =
-          earlier?.isFinishing && earlier.pid <= serial0 && versionOf(earlier.definition) !== versionOf(one.definition);
+          earlier?.isFinishing &&
+          !earlier.wasNamed &&
+          earlier.pid <= serial0 &&
+          versionOf(earlier.definition) !== versionOf(one.definition);
         truly(
           !isReplacement || this.world.now - one.startedAt >= MIN_UPTIME_MS,
           () => `${labelOf(one)} has not had its trial`,

@@ -1,6 +1,6 @@
 import { readGroup, storeGroup } from '../../src/store/fleet.ts';
 
-const NO_EVIDENCE = { memory_bytes: null, memory_trend: null, output: [], unreadyBecause: null };
+const NO_EVIDENCE = { memory_bytes: null, memory_trend: null, output: [], unreadyBecause: null, isCaughtBelow: null };
 
 class Killed extends Error {}
 
@@ -346,8 +346,10 @@ export class World {
     if (signal === 'SIGKILL') return this.end(process, { kind: 'signal', signal });
     this.tell({ type: 'signalled', key, mark, processes: [`${process.pid}`] });
     const isDeaf = process.definition.spec.stopTimeoutMs !== null && this.frailty > 0 && random.chance(0.03);
-    if (!isDeaf)
-      this.schedule(process, random.pick([5, 5, 400, 6000]), () => this.end(process, { kind: 'exit', code: 0 }));
+    // A reload may take the time-out away, so even the deaf end at last.
+    this.schedule(process, isDeaf ? 120_000 : random.pick([5, 5, 400, 6000]), () =>
+      this.end(process, { kind: 'exit', code: 0 }),
+    );
   }
 
   watch(effect) {

@@ -43,6 +43,7 @@ async function assertStopsWell(project, jobMs = 500) {
   await sleep(jobMs);
   project.write('finish', '');
   assert.equal((await stop.done).code, 0, stop.stderr);
+  assert.doesNotMatch(stop.stdout, /died of/);
   assert.deepEqual(project.lines('ledger'), ['began', 'signal', 'finished']);
   assert.deepEqual(project.processes(), []);
 }

@@ -20,6 +20,8 @@ export function kill(pid, signal = 'SIGKILL') {
   return attempt(() => process.kill(pid, signal));
 }
 
+export const parentOf = (pid) => Number(/^PPid:\t(\d+)/m.exec(readProc(pid, 'status'))?.[1]);
+
 export function environmentOf(pid) {
   return Object.fromEntries(
     readProc(pid, 'environ')

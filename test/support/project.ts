@@ -13,7 +13,7 @@ import {
 import { tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { stringify } from 'yaml';
-import { isAlive, kill, processesOf } from './processes.ts';
+import { isAlive, kill, parentOf, processesOf, readProc } from './processes.ts';
 import { until } from './until.ts';
 
 export const ROOT = resolve(import.meta.dirname, '../..');
@@ -91,12 +91,19 @@ export function createProject(t, config, files = {}, { folder = 'app' } = {}) {
     async log(name) {
       return project.read(join(dirname((await project.status()).log_file), `${name}.log`));
     },
-    async killSupervisor(options) {
-      const { pid } = await project.status(options);
-      kill(pid);
-      await until(() => !isAlive(pid));
+    /** Together with its standby, so that none is left. */
+    async killSupervisor(options, args = []) {
+      const { pid } = await project.json(['status', ...args], options);
+      kill(pid, 'SIGSTOP');
+      await until(() => /^State:\tT/m.test(readProc(pid, 'status')));
+      const victims = [...project.standbys().filter((one) => parentOf(one) === pid), pid];
+      for (const victim of victims) {
+        kill(victim);
+        await until(() => !isAlive(victim));
+      }
       return pid;
     },
+    standbys: () => project.processes().filter((pid) => readProc(pid, 'cmdline').includes('\0standby\0')),
     /** Every living process that was started for this project. */
     processes: () => processesOf(base),
   };

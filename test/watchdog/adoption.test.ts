@@ -47,7 +47,8 @@ describe('adoption', { concurrency: 3 }, () => {
 
     kill(before[1]);
     await until(async () => ![null, before[1]].includes((await project.worker('a.1')).pid));
-    assert.equal((await project.worker('a.1')).last_exit.reason, 'unknown');
+    // Before Linux 6.15 it depends on how soon init collects it.
+    assert.match((await project.worker('a.1')).last_exit.reason, /^(signal|unknown)$/);
   });
 
   test('an adopted worker keeps its memory limit', async (t) => {
@@ -180,7 +181,7 @@ describe('adoption', { concurrency: 3 }, () => {
     const before = await project.status();
     await project.ok(['restart', '--supervisor'], { env: { SHOP: 'second' } });
     const after = await project.status();
-    assert.notEqual(after.pid, before.pid);
+    assert.equal(after.pid, before.pid);
     assert.deepEqual(
       await project.pids(),
       before.workers.map(({ pid }) => pid),

@@ -3,7 +3,7 @@ import { spawn } from 'node:child_process';
 import { describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
-import { isAlive, kill, readProc } from '../support/processes.ts';
+import { isAlive, kill, parentOf, readProc } from '../support/processes.ts';
 import { createProject, fixture } from '../support/project.ts';
 import { until } from '../support/until.ts';
 
@@ -14,19 +14,11 @@ const SEED = Number(process.env.CHAOS_SEED ?? 1);
 const ACTIONS = [
   ...Array(5).fill('kill the supervisor'),
   ...Array(3).fill('kill a worker'),
+  ...Array(2).fill('kill the standby'),
+  'kill both',
   ...Array(5).fill('watchdog'),
-  ...[
-    'start -d',
-    'start -d',
-    'start -d',
-    'stop',
-    'stop a',
-    'start a',
-    'restart',
-    'restart --supervisor',
-    'reload',
-    'reload',
-  ],
+  ...Array(2).fill('restart --supervisor'),
+  ...['start -d', 'start -d', 'start -d', 'stop', 'stop a', 'start a', 'restart', 'reload', 'reload'],
 ];
 
 function configOf(version) {
@@ -52,7 +44,12 @@ describe('chaos', () => {
     const find = (pattern) => project.processes().filter((pid) => pattern.test(readProc(pid, 'cmdline')));
     const killedByTest = new Set();
     const commands = new Set();
-    const count = { supervisors: 0, workers: 0 };
+    const count = { supervisors: 0, standbys: 0, both: 0, workers: 0, upgrades: 0 };
+    const kills = () => count.supervisors + count.standbys + count.both + count.workers;
+    const supervisors = () => find(/^tsup-ervisor |(detached|successor)\.cjs/);
+    // Those that were alive when neither a supervisor nor a standby held their pipes.
+    const exposed = new Set();
+    const expose = () => find(/chaos-worker/).map((pid) => exposed.add(pid));
     await project.start();
 
     const steps = fc.sample(fc.tuple(fc.constantFrom(...ACTIONS), fc.nat(150), fc.nat()), {
@@ -61,12 +58,22 @@ describe('chaos', () => {
       unbiased: true,
     });
     for (const [index, [action, pauseMs, choice]] of steps.entries()) {
-      if (count.supervisors + count.workers >= KILLS) break;
+      if (kills() >= KILLS) break;
       await sleep(pauseMs);
       if (action === 'kill the supervisor') {
         // Those that are still starting too.
-        const pids = find(/^tsup-ervisor |detached\.cjs/);
+        const pids = supervisors();
+        const isAlone = project.standbys().length === 0;
         if (pids.length > 0 && kill(pids[choice % pids.length])) count.supervisors += 1;
+        if (isAlone) expose();
+      } else if (action === 'kill the standby') {
+        const pid = project.standbys().find((one) => supervisors().includes(parentOf(one)));
+        if (pid && kill(pid)) count.standbys += 1;
+        await until(() => !isAlive(pid));
+      } else if (action === 'kill both') {
+        if ([...project.standbys(), ...supervisors(), ...project.standbys()].filter((pid) => kill(pid)).length > 0)
+          count.both += 1;
+        expose();
       } else if (action === 'kill a worker') {
         const pids = find(/chaos-worker/);
         if (pids.length > 0 && kill(pids[choice % pids.length])) count.workers += 1;
@@ -74,12 +81,15 @@ describe('chaos', () => {
       } else {
         if (action === 'reload') project.configure(configOf(index));
         if (commands.size >= 4) await Promise.race(commands);
-        const done = project.cli(action.split(' ')).then(() => commands.delete(done));
+        const done = project.cli(action.split(' ')).then(({ code }) => {
+          if (action === 'restart --supervisor' && code === 0) count.upgrades += 1;
+          commands.delete(done);
+        });
         commands.add(done);
       }
     }
     await Promise.all(commands);
-    assert.equal(count.supervisors + count.workers, KILLS);
+    assert.equal(kills(), KILLS);
 
     // Whatever state that left, it converges.
     await until(async () => (await project.cli(['start', 'a', 'b'])).code === 0);
@@ -111,20 +121,13 @@ describe('chaos', () => {
     );
     const logged = new Set(printed);
     const lost = [...ended].filter((job) => !logged.has(job));
-    // A pipe's contents go with its last holder, which is the worker if it ends while no supervisor is there.
-    const endings = [...project.read('logs/tsup-ervisor.log').matchAll(/\(pid (\d+)\) ended: (.*)/g)];
-    const pidsOf = (chosen) => new Set(chosen.map(([, pid]) => Number(pid)));
-    const [recorded, unseen] = [pidsOf(endings), pidsOf(endings.filter(([, , how]) => how.includes('no supervisor')))];
+    // A pipe's contents go with its last holder. A worker that has lived to print more cannot have been that.
     const isFollowed = (job) => logged.has(job.replace(/\d+$/, (number) => Number(number) + 1));
-    const firstJobs = [...begun].filter((job) => job.endsWith(' 1')).map(pidOf);
-    for (const pid of firstJobs.filter((pid, index) => firstJobs.indexOf(pid) !== index)) recorded.delete(pid);
-    const lostOfSurvivors = lost.filter(
-      (job) => isFollowed(job) || (recorded.has(pidOf(job)) && !unseen.has(pidOf(job))),
-    );
-    assert.ok(unseen.size < recorded.size);
+    const unexcused = lost.filter((job) => isFollowed(job) || !exposed.has(pidOf(job)));
     t.diagnostic(
-      `seed ${SEED}: ${count.supervisors} kills of the supervisor, ${count.workers} of workers; ${ended.size} lines, ${lost.length} lost (${lostOfSurvivors.length} of workers that outlived the outage), ${printed.length - logged.size} repeated`,
+      `seed ${SEED}: ${JSON.stringify(count)}; ${ended.size} lines, ${lost.length} lost (${unexcused.length} with a supervisor or standby there), ${printed.length - logged.size} repeated`,
     );
-    assert.deepEqual(lostOfSurvivors, []);
+    assert.deepEqual(unexcused, []);
+    assert.doesNotMatch(project.read('logs/a.log') + project.read('logs/b.log'), /.\d{4}-\d\d-\d\dT/);
   });
 });

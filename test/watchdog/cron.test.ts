@@ -39,7 +39,7 @@ describe("with Debian's cron", { concurrency: true }, () => {
           const status = await statusOf(one);
           return status.workers.every(({ state }) => state === 'running') && status;
         });
-        process.kill(one.before.pid, 'SIGKILL');
+        await project.killSupervisor(one.options, one.args);
       }
       // Only now: cron overlooks a crontab that changes in the second in which it has read them.
       startCron();

@@ -20,7 +20,7 @@ describe('the watchdog', { concurrency: 3 }, () => {
     kill(before.pid, 'SIGSTOP');
     const runs = await Promise.all([project.ok(['watchdog']), project.ok(['watchdog'])]);
     assert.match(runs[0].stderr + runs[1].stderr, /has not answered for 30 s/);
-    assert.equal(runs.filter(({ stdout }) => stdout.includes('started the supervisor')).length, 1);
+    assert.equal((await project.log('tsup-ervisor')).match(/supervisor \S+ started/g).length, 2);
     assert.ok(!isAlive(before.pid));
     assert.deepEqual(await project.pids(), [before.workers[0].pid]);
   });

@@ -1,14 +1,18 @@
 import type { Command } from 'commander';
+import { version } from '../../../package.json';
 import type { Client } from '../../client/client.ts';
 import { launchDetached } from '../../client/launch.ts';
-import { lastSetup } from '../../client/setup.ts';
+import { lastSetup, PROGRAM_DIR } from '../../client/setup.ts';
 import { NoAnswer } from '../../control/call.ts';
-import { EXIT, Failure } from '../../core/failure.ts';
+import { OTHER_VERSION } from '../../control/protocol.ts';
+import { EXIT, Failure, messageOf } from '../../core/failure.ts';
 import type { Outcome } from '../../core/fleet/events.ts';
 import { SUPERVISOR_LABEL } from '../../core/spec.ts';
 import { listSome, plural } from '../../core/text.ts';
 import { clientOf, examples } from '../context.ts';
 import { showDeploy } from '../deploying.ts';
+
+const UPGRADE_MS = 60_000;
 
 export function addRestartCommand(program: Command): void {
   program
@@ -18,7 +22,7 @@ export function addRestartCommand(program: Command): void {
       'Restart half of the instances, and the rest as soon as one of them is ready. Each finishes its job first, and its replacement must live for min_uptime. It does not read the config again; "reload" does.',
     )
     .argument('[names...]', 'workers or instances (default: all that are running)')
-    .option('--supervisor', 'replace only the supervisor, as after an upgrade; the workers go on untouched')
+    .option('--supervisor', 'turn the supervisor into this version, in place; the workers go on untouched')
     .option('--json', 'print the result as JSON')
     .addHelpText('after', examples('restart', 'restart orders', 'restart --supervisor'))
     .action(
@@ -45,6 +49,17 @@ async function replaceSupervisor(client: Client): Promise<string> {
   const { location } = client;
   const running = await client.reach();
   if (!running || running.role === 'attending') throw new NoAnswer('absent');
+  try {
+    const { pid, adopted } = await client.ask(
+      'upgrade',
+      { node: process.execPath, programDir: PROGRAM_DIR },
+      { patienceMs: UPGRADE_MS },
+    );
+    return `the supervisor (pid ${pid}) is now ${version}, and has kept ${plural(adopted, 'process')}`;
+  } catch (error) {
+    if (messageOf(error) !== OTHER_VERSION) throw error;
+  }
+  // Version 0.1.0 can only make way.
   const setup = await lastSetup(location);
   const launched = await launchDetached(setup.env, async () => {
     await client.call('handover', {});

@@ -1,5 +1,5 @@
 import { type Definition, inRelease } from '../definition.ts';
-import { finishedAs, type Life, NEW_LIFE, runOf } from '../life/state.ts';
+import { finishedAs, type Life, NEW_LIFE, type ProcessExit, runOf } from '../life/state.ts';
 import { adoptDefinition } from './deploy.ts';
 import { Draft } from './draft.ts';
 import type { Clock } from './events.ts';
@@ -30,6 +30,8 @@ export interface Survivor {
   readonly pid: number | null;
   /** Null unless its main process is alive. */
   readonly alive: { readonly uptimeMs: number; readonly cwd: string | null } | null;
+  /** How that has ended, if the kernel still knows. */
+  readonly exit?: ProcessExit | null;
 }
 
 export interface Findings {
@@ -159,8 +161,8 @@ function resume(draft: Draft, saved: Instance, survivor: Survivor | undefined, i
   if (phase.kind === 'ending' && !phase.isSpared) signalRun(draft, instance);
   if (survivor?.alive || (phase.kind === 'ending' && phase.exit !== null)) return;
   const cause = isSameBoot ? instance.detail : 'the host or container was restarted';
-  const detail = [cause, 'no supervisor saw it end'].filter(Boolean).join('; ');
-  takeRunEvent(draft, { type: 'exited', key: instance, mark, exit: { kind: 'unknown' }, detail });
+  const detail = survivor?.exit ? null : [cause, 'no supervisor saw it end'].filter(Boolean).join('; ');
+  takeRunEvent(draft, { type: 'exited', key: instance, mark, exit: survivor?.exit ?? { kind: 'unknown' }, detail });
 }
 
 /** For a run that was spawned after the last save. */

@@ -25,8 +25,8 @@ import { addWait } from './waits.ts';
 
 type CommandOf<Type> = Command & { readonly type: Type };
 
-/** A handover is no downtime: a slot that falls into it still runs. */
-const HANDOVER_MS = 10_000;
+/** A slot that fell in a crash or an upgrade still runs. This covers a hung supervisor that the watchdog replaces. */
+const OUTAGE_MS = 300_000;
 
 /** Throws a Failure for a command that cannot be taken, which leaves the fleet as it was. */
 export function takeCommand(draft: Draft, command: Command): void {
@@ -61,6 +61,9 @@ export function takeCommand(draft: Draft, command: Command): void {
     case 'run':
       run(draft, command);
       return;
+    case 'resume':
+      draft.fleet.waits = [...draft.fleet.waits, { ...command.wait, request: command.request }];
+      return;
     case 'interrupt':
       for (const instance of chosen(draft.fleet, [whole(command)]).filter(({ serial }) => serial === command.serial)) {
         (command.force ? kill : hurry)(draft, draft.update(instance, { wanted: false }));
@@ -79,11 +82,11 @@ export function isFreshStart(
 
 function activate(draft: Draft, activation: Activation): void {
   const { fleet, clock } = draft;
-  const { definitions, targets, mode } = activation;
+  const { definitions, targets } = activation;
   if (fleet.role.kind !== 'attending') throw new Failure('the supervisor has already started');
   const isFresh = isFreshStart(fleet, activation);
   const beginsAgain = isFresh || fleet.role.found !== 'left';
-  fleet.role = { kind: 'supervising', since: clock.wall - (mode === 'resume' ? HANDOVER_MS : 0), seenAt: clock.wall };
+  fleet.role = { kind: 'supervising', since: clock.wall, owedMs: beginsAgain ? 0 : OUTAGE_MS, seenAt: clock.wall };
   draft.emit({ type: 'markStopped', stopped: false });
   draft.save('now');
 

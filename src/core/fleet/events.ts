@@ -4,7 +4,7 @@ import type { QueueSpec } from '../queue-spec.ts';
 import type { Backlog } from '../scaling.ts';
 import type { EventName, Health, JobSpec, Readiness, Target } from '../spec.ts';
 import type { Exit, ExitRecord, Trouble, Unhandled } from '../status.ts';
-import type { InstanceKey, Lock } from './state.ts';
+import type { InstanceKey, Lock, Wait } from './state.ts';
 
 export interface Clock {
   /** Monotonic milliseconds, which all processes of one boot share. */
@@ -39,6 +39,8 @@ export type Request =
   | { readonly type: 'reload' | 'apply'; readonly definitions: readonly Definition[] }
   /** An attendant runs the job as the caller's file has it. */
   | { readonly type: 'run'; readonly name: string; readonly borrowed: Definition | null }
+  /** A command that the program before an upgrade had taken. */
+  | { readonly type: 'resume'; readonly wait: Wait }
   | { readonly type: 'interrupt'; readonly name: string; readonly serial: number; readonly force: boolean };
 
 /** Takes a supervisor from attending to supervising. */
@@ -68,6 +70,8 @@ export type RunFact =
 export interface Evidence extends Pick<ExitRecord, 'memory_bytes' | 'memory_trend' | 'output'> {
   /** The last failure of its `ready` check. */
   readonly unreadyBecause: string | null;
+  /** Of the processes below the main one that got the stop signal: whether one had a handler. Null if none got it. */
+  readonly isCaughtBelow: boolean | null;
 }
 
 /** Events that the machine has asked for at a certain time. One that comes early or twice does no harm. */

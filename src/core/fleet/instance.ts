@@ -1,5 +1,5 @@
 import { needsNewProcess } from '../definition.ts';
-import { describeExit } from '../describe-exit.ts';
+import { describeExit, signalNumber } from '../describe-exit.ts';
 import { hasExitedCleanly, isInCrashLoop } from '../life/condition.ts';
 import { SHORTEST_LIFE_MS } from '../life/ending.ts';
 import { type Ending, type Life, type LifeEvent, type Policy, policyOf } from '../life/state.ts';
@@ -215,16 +215,32 @@ function exitOf(instance: Instance, ending: Ending, spec: Spec, evidence: Eviden
     signal: exit.kind === 'signal' ? exit.signal : null,
     at: new Date(wall).toISOString(),
     uptime_ms: ending.uptimeMs,
-    // A job whose exit code went with a killed supervisor is not known to have failed.
-    failed: failed && !(spec.job && reason === 'unknown'),
+    // An exit code that went with a killed supervisor may as well have been 0.
+    failed: failed && reason !== 'unknown',
     forced,
+    ...(diedOfStop(instance, ending, spec, evidence) && { unhandled_signal: spec.stopSignal }),
     detail:
       instance.detail ??
       (neverReady ? `never ready: ${evidence.unreadyBecause}` : ending.early ? early[ending.early] : leftovers),
   };
 }
 
-function outlook({ clock }: Draft, { life: { phase, failures } }: Instance): string {
+/** A wrapper may die of the signal while its worker handles it, or turn its worker's death into an exit code. */
+function diedOfStop(
+  { pid, signalled }: Instance,
+  { reason, exit, forced }: Ending,
+  { stopSignal }: Spec,
+  { isCaughtBelow }: Evidence,
+): boolean {
+  if (forced || reason === 'signal' || reason === 'exit' || stopSignal === 'SIGKILL') return false;
+  if (exit.kind === 'signal') return exit.signal === stopSignal && !isCaughtBelow;
+  const isRelayed = signalled.length === 1 && !signalled[0]?.startsWith(`${pid}:`);
+  return exit.kind === 'exit' && exit.code === 128 + signalNumber(stopSignal) && (isRelayed || isCaughtBelow === false);
+}
+
+function outlook({ clock }: Draft, { life: { phase, failures, previous }, launched }: Instance): string {
+  if (previous?.reason === 'unknown' && launched?.spec.restart === 'on-failure' && phase.kind === 'pending')
+    return '; it is started again, as it may have failed';
   if (phase.kind === 'failed' && failures > 1) return `; giving up after ${failures} failures in a row`;
   const delayMs = phase.kind === 'pending' && failures > 0 ? phase.at - clock.now : 0;
   return delayMs > 0 ? `; next try in ${formatDuration(delayMs)}` : '';

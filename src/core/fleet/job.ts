@@ -49,7 +49,9 @@ export function followSchedules(draft: Draft): void {
     if (!job || job.nextAt === null) continue;
     const isCorrected = Math.max(role.seenAt, job.cursor) - clock.wall > CORRECTION_MS;
     const isDue = isCorrected || clock.wall >= job.nextAt;
-    const nextAt = isDue ? takeSlot(draft, name, isCorrected ? clock.wall : job.cursor, supervisedSince) : job.nextAt;
+    const nextAt = isDue
+      ? takeSlot(draft, name, isCorrected ? clock.wall : job.cursor, supervisedSince, role.owedMs)
+      : job.nextAt;
     earliest = Math.min(earliest, nextAt ?? earliest);
   }
   if (earliest === Number.POSITIVE_INFINITY) return;
@@ -58,7 +60,7 @@ export function followSchedules(draft: Draft): void {
 }
 
 /** Deals with the latest slot since `from`, and returns when the next one is. */
-function takeSlot(draft: Draft, name: string, from: number, supervisedSince: number): number | null {
+function takeSlot(draft: Draft, name: string, from: number, supervisedSince: number, owedMs: number): number | null {
   const { clock } = draft;
   const group = draft.group(name);
   const spec = group.definition.spec.job;
@@ -67,7 +69,7 @@ function takeSlot(draft: Draft, name: string, from: number, supervisedSince: num
   const nextAt = clock.nextSlot(spec, cursor);
   updateJob(draft, name, { cursor, nextAt });
   if (slot === null) return nextAt;
-  const isLate = clock.wall - slot > ON_TIME_MS || slot < supervisedSince;
+  const isLate = clock.wall - Math.max(slot, supervisedSince) > ON_TIME_MS || slot < supervisedSince - owedMs;
   if (isLate && !spec.catchUp) {
     leaveUnserved(draft, name, `missed its run at ${new Date(slot).toISOString()}`, false);
   } else if (isBusy(group) && spec.overlap === 'queue' && !group.job?.queued) {

@@ -67,9 +67,10 @@ export function judge(draft: Draft, name: string): FailedReplacement[] {
     if (!instance || !replacement || replacement.stage === 'over') return [];
     const isSuccessor = group.extras.has(instance.serial);
     const isWanted = instance.wanted && group.inUse;
+    const isBarred = isSuccessor && !hasRun(instance) && !mayOverlap(group, instance);
     if (
       isSuccessor &&
-      (!isWanted || draft.group(name).instances[instance.index]?.replacement?.stage !== 'overlapped')
+      (!isWanted || isBarred || draft.group(name).instances[instance.index]?.replacement?.stage !== 'overlapped')
     ) {
       retire(draft, instance);
       return [];
@@ -90,7 +91,7 @@ export function judge(draft: Draft, name: string): FailedReplacement[] {
     if (stage === 'failed') return [fail(draft, instance, replacement, troubleOf(instance))];
     if (stage === replacement.stage) return [];
     const judged = setStage(draft, instance, stage);
-    if (isSuccessor) promote(draft, judged);
+    if (isSuccessor && stage !== 'due') promote(draft, judged);
     return [];
   });
 }
@@ -99,7 +100,7 @@ function stageReached(
   fleet: Fleet,
   group: Group,
   instance: Instance,
-  { afterRun, purpose }: Replacement,
+  { afterRun, purpose, wasFinished }: Replacement,
 ): Replacement['stage'] | 'failed' {
   const spec = specOf(group, instance);
   const { life } = instance;
@@ -111,12 +112,15 @@ function stageReached(
     if (previous.reason !== 'exit') return previous.wasReady || spec.ready.kind === 'after' ? 'over' : 'failed';
     if (spec.restart === 'never' || spec.ready.kind === 'exit') return 'over';
     // It would stay down. That is no success where the one before it was still at work by then.
+    const expectedMs = wasFinished || group.rollout?.exitedEarly ? 0 : (group.rollout?.livedMs ?? 0);
     if (spec.restart === 'on-failure')
-      return previous.uptimeMs < Math.min(spec.minUptimeMs, group.rollout?.livedMs ?? 0) ? 'failed' : 'over';
+      return previous.uptimeMs < Math.min(spec.minUptimeMs, expectedMs) ? 'failed' : 'over';
     // PHP's `die("no database")` exits 0. That passes for recycling only if the old runs ended as early.
     const isLongEnough = previous.uptimeMs >= spec.minUptimeMs || group.rollout?.exitedEarly;
     return isLongEnough && (previous.wasReady || !group.rollout?.gotReady) ? 'over' : 'failed';
   }
+  // Its run went with the host, and so says nothing.
+  if (finishedAs(life)) return 'due';
   if (life.runs <= afterRun || !isReady(life)) return 'starting';
   const isConsuming = !spec.queue || ['well', 'excused'].includes(consumerOf(fleet, instance)?.kind ?? '');
   if (purpose !== 'rollback' && !isConsuming) return 'trial';

@@ -33,8 +33,11 @@ export type Saved = Pick<Fleet, 'deploy' | 'groups'>;
 export type Role =
   /** It holds the lock for one `run` or `stop`, and starts no worker and no schedule. */
   | { readonly kind: 'attending'; readonly found: Predecessor }
-  /** No schedule was followed until `since`, and the wall clock was last read at `seenAt`. In Unix milliseconds. */
-  | { readonly kind: 'supervising'; readonly since: number; readonly seenAt: number }
+  /**
+   * No schedule was followed until `since`, though slots of the `owedMs` before it are still run. The wall clock was last
+   * read at `seenAt`. In Unix milliseconds.
+   */
+  | { readonly kind: 'supervising'; readonly owedMs: number; readonly since: number; readonly seenAt: number }
   | { readonly kind: 'stopping'; readonly exitCode: number | null; readonly hasKilled: boolean }
   | { readonly kind: 'stopped' };
 

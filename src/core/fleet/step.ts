@@ -1,4 +1,4 @@
-import { describeExit, unhandledSignal } from '../describe-exit.ts';
+import { describeExit } from '../describe-exit.ts';
 import { labelOf } from '../spec.ts';
 import { takeCommand } from './commands.ts';
 import { Draft } from './draft.ts';
@@ -103,8 +103,8 @@ export function takeRunEvent(draft: Draft, event: RunEvent): void {
     if (fleet.role.kind === 'stopping') fleet.role = { ...fleet.role, hasKilled: true };
     report(draft, { label, text: describeExit(exit), output: [] }, hasStoppedIt);
   }
-  const signal = unhandledSignal(exit);
-  if (signal !== null)
+  const signal = exit.unhandled_signal;
+  if (signal !== undefined)
     fleet.waits = fleet.waits.map((wait) =>
       hasStoppedIt(wait) ? { ...wait, unhandled: wait.unhandled.concat({ label, signal }) } : wait,
     );

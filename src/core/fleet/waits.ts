@@ -87,7 +87,7 @@ export function isAbout({ scope }: Wait, { name, index }: InstanceKey): boolean 
   return indexes === null || (indexes?.includes(index) ?? false);
 }
 
-export function replacesRuns({ kind }: Wait): boolean {
+export function replacesRuns({ kind }: { readonly kind: string }): boolean {
   return kind === 'restart' || kind === 'reload' || kind === 'apply';
 }
 

@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import { destinationOf } from '../../core/destination.ts';
 import { forInstance, type Health, type Probe, type Readiness } from '../../core/spec.ts';
 import { formatDuration } from '../../core/units.ts';
@@ -80,10 +80,23 @@ export async function checkHealth(
   }
 }
 
+const LONGEST_SILENCE_PAUSE_MS = 5000;
+/** A timer that is this late shows that the supervisor was frozen. */
+const FROZEN_MS = 500;
+
 async function checkSilence(subject: Subject, silenceMs: number, signal: AbortSignal): Promise<void> {
   const since = monotonicMs();
-  const leftMs = (): number => Math.max(since, subject.output.lastAt) + silenceMs - monotonicMs();
-  while (await pause(Math.min(leftMs(), 5000), signal)) {
+  let excusedUntil = since;
+  const leftMs = (): number => Math.max(excusedUntil, subject.output.lastAt) + silenceMs - monotonicMs();
+  for (;;) {
+    const pauseMs = Math.max(0, Math.min(leftMs(), LONGEST_SILENCE_PAUSE_MS));
+    const dueAt = monotonicMs() + pauseMs;
+    if (!(await pause(pauseMs, signal))) return;
+    // While we were frozen, its output was not read, and it may have been frozen too.
+    if (monotonicMs() - dueAt > FROZEN_MS) excusedUntil = monotonicMs();
+    // Timers come before reads.
+    await setImmediate();
+    if (signal.aborted) return;
     if (leftMs() <= 0) subject.failed(`no output for ${formatDuration(silenceMs)}`);
     else if (subject.output.lastAt > since) subject.passed();
   }

@@ -4,6 +4,7 @@ import type { Event, Signal, Spawn, Watch } from '../../core/fleet/events.ts';
 import { type Fleet, groupOf, hasRun, type InstanceKey, instanceOf } from '../../core/fleet/state.ts';
 import { type LogSpec, labelOf, mostInstances, type Spec } from '../../core/spec.ts';
 import { monotonicMs, timerMs } from '../../os/clock.ts';
+import { statusOf } from '../../os/exit-watch.ts';
 import { fifoCapacity } from '../../os/fifo.ts';
 import { survivorOf } from '../../store/pipes.ts';
 import type { Installation } from '../installation.ts';
@@ -27,6 +28,7 @@ export interface InstancesContext extends Pick<RunContext, 'processes' | 'errand
   readonly pipesDir: string;
   readonly journal: Journal;
   tell(event: Event): void;
+  onNewPipe(): void;
 }
 
 /** Carries out the effects that are about an instance, with its pipes, its timer and the processes of its run. */
@@ -47,20 +49,24 @@ export class Instances {
     return this.held.get(serial)?.run ?? null;
   }
 
+  descriptors(): number[] {
+    return [...this.held.values()].flatMap(({ pipes }) => pipes.descriptors);
+  }
+
   outputOf(key: InstanceKey): Output {
     return this.hold(key).output;
   }
 
   /** Opens the pipes of the runs that were found, and tells which are alive. */
   takeOver(found: readonly FoundRun[]): Survivor[] {
-    return found.map(({ entry, pipePath, tree, main }) => {
+    return found.map(({ entry, pipePath, stderrPath, tree, main }) => {
       const held = this.hold(entry);
-      held.pipes.adopt(pipePath);
+      held.pipes.adopt(pipePath, stderrPath);
       held.run = new Run(held, tree);
-      // Looked at only now that its pipe is open: output goes with a process that died before that.
-      const survivor = survivorOf({ ...entry, main: main ?? entry.main });
+      const id = main ?? entry.main;
+      const survivor = survivorOf({ ...entry, main: id });
       if (main && survivor.alive) held.run.adopt(main);
-      return survivor;
+      return { ...survivor, exit: id && !survivor.alive ? statusOf(id, -1) : null };
     });
   }
 
@@ -132,6 +138,7 @@ export class Instances {
       ...{ key, index, output, processes, errands, installation, run: null, log: null, tickAt: null, timer: undefined },
       pipes: new Pipes(pipesDir, key, () => fifoCapacity(Math.max(this.configuredPipes, this.held.size)), {
         deliver: (lines, stream, isCut) => held.log && output.deliver(lines, stream, isCut, held.log),
+        opened: this.context.onNewPipe,
         isBackedUp: () => output.follower?.isBackedUp() ?? false,
       }),
       report: (mark, fact) => tell({ ...fact, key, mark }),

@@ -16,6 +16,7 @@ export interface Sink {
   /** `isCut`: the last newline is not the run's own. */
   deliver(lines: Buffer, stream: Stream, isCut: boolean): void;
   isBackedUp(): boolean;
+  opened(): void;
 }
 
 const READER_CHECK_MS = 1000;
@@ -36,10 +37,15 @@ export class Pipes {
     private readonly sink: Sink,
   ) {}
 
-  adopt(path: string): void {
+  get descriptors(): number[] {
+    return [this.stdout, this.stderr].flatMap((pump) => pump?.fifo.fd ?? []);
+  }
+
+  /** `stderrPath` is given for one that was deleted. */
+  adopt(path: string, stderrPath = this.stderrPath): void {
     this.path = path;
     this.stdout = this.open(path, 'stdout');
-    if (existsSync(this.stderrPath)) this.stderr = this.open(this.stderrPath, 'stderr');
+    if (existsSync(stderrPath)) this.stderr = this.open(stderrPath, 'stderr');
   }
 
   /** Records the run, and lends the descriptors for its stdout and stderr. */
@@ -137,6 +143,7 @@ export class Pipes {
       }
       this.sink.deliver(lines, stream, isCut);
     };
+    this.sink.opened();
     return new Pump(new Fifo(path), deliver, this.sink.isBackedUp);
   }
 

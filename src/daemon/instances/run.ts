@@ -8,6 +8,7 @@ import type { RunFact, Signal, Watch } from '../../core/fleet/events.ts';
 import type { ProcessExit } from '../../core/life/state.ts';
 import { addSample, type MemoryTrace, newTrace, trendOf } from '../../core/memory-trend.ts';
 import { formatSize } from '../../core/units.ts';
+import { adoptChild } from '../../os/children.ts';
 import { watchExit } from '../../os/exit-watch.ts';
 import { combinedBytes } from '../../os/memory.ts';
 import type { ProcessInfo } from '../../os/procfs.ts';
@@ -83,11 +84,16 @@ export class Run {
   adopt(main: ProcessInfo): void {
     const { pipes, processes } = this.context;
     pipes.record(this.tree.mark, main);
-    processes.tracker.setMain(this.tree, main, false);
-    this.unwatchExit = watchExit(main, () => {
-      this.exited({ kind: 'unknown' });
+    // After an upgrade in place it is still our child.
+    const isChild = main.parent === process.pid;
+    processes.tracker.setMain(this.tree, main, isChild);
+    const onExit = (status: ProcessExit | null): void => {
+      this.tree.drop(main.pid);
+      this.exited(status ?? { kind: 'unknown' });
       processes.sweeper.wake();
-    });
+    };
+    if (isChild) adoptChild(main.pid, onExit);
+    else this.unwatchExit = watchExit(main, onExit);
   }
 
   /** Calls `onGone` before it reports that nothing of the run is left. */
@@ -107,7 +113,13 @@ export class Run {
         const lines = output.lastLines(() => (definition ? secretsOf(definition) : []));
         this.report({
           type: 'cleared',
-          evidence: { unreadyBecause, memory_bytes, memory_trend: trendOf(this.memory), output: lines },
+          evidence: {
+            unreadyBecause,
+            isCaughtBelow: this.tree.isCaughtBelow,
+            memory_bytes,
+            memory_trend: trendOf(this.memory),
+            output: lines,
+          },
         });
       },
     });

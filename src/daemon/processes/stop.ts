@@ -67,13 +67,17 @@ export class Stop {
   private watch(member: TreeMember): void {
     const { tree, signal, watched } = this;
     if (watched.has(member) || !catchesSignal(member.pid, signal)) return;
-    const onSignal = (): void => void tree.signalled.add(idOf(member));
+    const onSignal = (): void => {
+      tree.signalled.add(idOf(member));
+      tree.isCaughtBelow = true;
+    };
     watched.set(member, watchForSignal(member.pid, [signal, ...STOP_SIGNALS], onSignal));
   }
 
   private send(member: TreeMember): void {
     const { tree, signal } = this;
     tree.signalled.add(idOf(member));
+    if (member.pid !== tree.mainPid) tree.isCaughtBelow ||= catchesSignal(member.pid, signal);
     // CONT, or a stopped process would never get to it.
     if (sendSignal(member.pid, signal)) sendSignal(member.pid, 'SIGCONT');
     else if (member.pid !== tree.mainPid) tree.drop(member.pid);

@@ -11,6 +11,8 @@ export class Tree {
   readonly members = new Map<number, TreeMember>();
   /** `pid:startTime` of those that have had the stop signal. */
   readonly signalled = new Set<string>();
+  /** Whether one of those below the main process had a handler for it. Null while none has had it. */
+  isCaughtBelow: boolean | null = null;
   /** The main process's pid while it lives. */
   mainPid: number | null = null;
   /** Our own child cannot vanish unnoticed, and its pid stays ours until we reap it. */

@@ -1,0 +1,145 @@
+import { closeSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { NODE_FLAGS } from '../control/protocol.ts';
+import type { RequestOf } from '../control/requests.ts';
+import type { Caller, ControlServer } from '../control/server.ts';
+import { Failure, messageOf } from '../core/failure.ts';
+import { assertSupervising } from '../core/fleet/commands.ts';
+import type { Environment } from '../core/spec.ts';
+import { reap } from '../os/children.ts';
+import { monotonicMs } from '../os/clock.ts';
+import { openMemoryFile, replaceProgram } from '../os/exec.ts';
+import { newMark } from '../os/mark.ts';
+import { PROCESS_TITLE } from '../store/holder.ts';
+import type { Location } from '../store/location.ts';
+import type { Errands } from './errands.ts';
+import type { HeldLocks, Locks } from './locks.ts';
+import type { Saver } from './saver.ts';
+import type { Standby } from './standby.ts';
+import type { HandedCommand, Waiting, WaitingContext } from './waiting.ts';
+
+/** What a program leaves to the one that it turns into. Every later version must understand it, so keys are only added. */
+export interface Handover {
+  readonly location: Location;
+  readonly isForeground: boolean;
+  readonly locks: HeldLocks;
+  readonly commands: readonly HandedCommand[];
+  /** The connections of those who asked for the upgrade. */
+  readonly askers: readonly number[];
+  /** To be closed once the runs are adopted and there is a new standby. */
+  readonly leftovers: readonly number[];
+}
+
+export interface UpgradeContext extends WaitingContext {
+  readonly errands: Errands;
+  readonly locks: Locks;
+  readonly saver: Saver;
+  readonly standby: Standby;
+  readonly waiting: Waiting;
+  restoreStateDir(): Promise<void>;
+  turnCallersAway(): void;
+  reopen(): Promise<void>;
+}
+
+/** Not 0, which an empty file would give too. */
+export const TRIAL_PASSED = 42;
+const TRIAL_MS = 30_000;
+const QUIET_POLL_MS = 5;
+/** For alerts, checks and `status` commands that are under way. */
+const MOST_QUIET_MS = 3000;
+const STOP_SIGNALS = ['SIGTERM', 'SIGINT', 'SIGQUIT'] as const;
+
+/** Turns this process into another version of the supervisor. It stays the parent of its runs, and keeps its locks. */
+export class Upgrade {
+  private readonly askers = new Set<Caller>();
+  private pending: Promise<never> | null = null;
+
+  constructor(
+    private readonly supervisor: UpgradeContext,
+    private readonly location: Location,
+  ) {}
+
+  /** It only ever rejects, with nothing changed. The next program gives the answer. */
+  ask(request: RequestOf<'upgrade'>, caller: Caller, server: ControlServer): Promise<never> {
+    this.askers.add(caller);
+    this.pending ??= this.carryOut(request, server).catch(async (error) => {
+      this.pending = null;
+      this.askers.clear();
+      await this.supervisor.reopen();
+      throw new Failure(`the supervisor goes on as it was: ${messageOf(error)}`);
+    });
+    return this.pending;
+  }
+
+  private async carryOut({ node, programDir }: RequestOf<'upgrade'>, server: ControlServer): Promise<never> {
+    const { supervisor, location } = this;
+    const { machine, instances, journal, errands, waiting, processes } = supervisor;
+    assertSupervising(machine.fleet);
+    await supervisor.restoreStateDir();
+    const args = [...NODE_FLAGS, join(programDir, 'upgraded.cjs')];
+    const env = { ...process.env } as Environment;
+    const trial = { argv: [node, ...args, 'trial'], cwd: '/', env, user: null, mark: newMark() };
+    const trouble = await processes.runBriefly(trial, TRIAL_MS, JSON.stringify(location));
+    if (trouble?.split(':')[0] !== `exit ${TRIAL_PASSED}`)
+      throw new Error(`the version in ${programDir} cannot start (${trouble ?? 'it does nothing'})`);
+
+    supervisor.turnCallersAway();
+    journal.note(null, 'supervisor is being replaced in place');
+    const giveUpAt = monotonicMs() + MOST_QUIET_MS;
+    for (;;) {
+      await Promise.race([journal.screen?.flush(), sleep(QUIET_POLL_MS)]);
+      await sleep(QUIET_POLL_MS);
+      // Signals that have come so far are handled before an immediate.
+      await new Promise(setImmediate);
+      reap();
+      instances.flush();
+      machine.takeEvents();
+      assertSupervising(machine.fleet);
+      const isLate = monotonicMs() > giveUpAt;
+      const isQuiet = errands.areDone && server.callers <= waiting.size + this.askers.size && !journal.screen?.isBusy;
+      if (server.hasSentAll && (isQuiet || isLate)) return withoutStopHandlers(() => this.become(node, args));
+      if (isLate) throw new Error('a command is not reading its output');
+    }
+  }
+
+  private become(node: string, args: readonly string[]): never {
+    const { location } = this;
+    const { saver, standby, locks, instances, waiting, journal } = this.supervisor;
+    saver.save('now');
+    if (saver.failures.state !== null) throw new Error(`its state cannot be saved: ${saver.failures.state}`);
+    // In the foreground, only for the moment in which Node has no signal handlers.
+    standby.turnOn();
+    standby.update();
+    const handover: Handover = {
+      location,
+      isForeground: journal.screen !== null,
+      locks: locks.held,
+      commands: waiting.handOver(),
+      askers: [...this.askers].flatMap((caller) => caller.descriptor() ?? []),
+      leftovers: [...standby.descriptors, ...instances.descriptors()],
+    };
+    const { folder, config, pid } = handover.locks;
+    const file = openMemoryFile(JSON.stringify(handover));
+    const kept = [file, folder, config ?? [], pid?.fd ?? [], handover.askers, handover.leftovers].flat();
+    try {
+      // Commands know a supervisor by its title.
+      const argv = [`${PROCESS_TITLE} ${location.configFile}`, ...args, String(file)];
+      replaceProgram(node, argv, [...kept, ...handover.commands.map(({ fd }) => fd)]);
+    } finally {
+      closeSync(file);
+      if (handover.isForeground) standby.turnOff();
+    }
+  }
+}
+
+/** A signal that is caught now would never be handled. One that kills us is seen by the standby, which carries it out. */
+function withoutStopHandlers(work: () => never): never {
+  const handlers = STOP_SIGNALS.flatMap((signal) => process.listeners(signal).map((handler) => ({ signal, handler })));
+  for (const { signal, handler } of handlers) process.off(signal, handler);
+  try {
+    return work();
+  } finally {
+    for (const { signal, handler } of handlers) process.on(signal, handler);
+  }
+}
