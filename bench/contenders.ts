@@ -45,7 +45,7 @@ const namesOf = ({ count }: Workload): string[] => Array.from({ length: count },
 export const OUR_SUPERVISOR: Contender = {
   name: OURS,
   hasLimits: true,
-  titles: [/^tsup-ervisor /],
+  titles: [/^tsup-ervisor /, /tsup-ervisor.standby/],
   stopSignal: 'SIGTERM',
   configure(site, workload) {
     const worker = (): object => ({

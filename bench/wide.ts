@@ -1,6 +1,8 @@
-import { appendFileSync, readdirSync, readFileSync } from 'node:fs';
+import { appendFileSync, readdirSync, readFileSync, statSync } from 'node:fs';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { stringify } from 'yaml';
+import { kill } from '../test/support/processes.ts';
 import { OUR_SUPERVISOR, ours, ownProcesses, startUp, writeSleeper } from './contenders.ts';
 import { cpuMs, privateMb } from './idle.ts';
 import { median, medianOf, OURS, type Row } from './rows.ts';
@@ -49,7 +51,22 @@ async function everyCommand(site: Site, count: number): Promise<Row[]> {
   for (const command of ['check', 'status', 'reload', 'why w0', 'metrics', 'logs -n 50', 'restart --supervisor']) {
     rows.push(row(`\`${command}\`, ${about}`, await medianOf(5, () => site.time(ours(...command.split(' '))))));
   }
+  rows.push(
+    row(`kill -9 of the supervisor until the next listens, ${about}`, await medianOf(3, () => timeTakeover(site))),
+  );
   return [...rows, row(`\`stop\`, ${about}`, await site.time(ours('stop')))];
+}
+
+async function timeTakeover(site: Site): Promise<number> {
+  await sleep(1000);
+  const [pid] = ownProcesses(site, OUR_SUPERVISOR);
+  const root = site.path('.local/state/tsup-ervisor');
+  const socket = join(root, readdirSync(root)[0] ?? '', 'private/control.sock');
+  const madeAt = (): number | undefined => statSync(socket, { throwIfNoEntry: false })?.ctimeMs;
+  const [before, killedAt] = [madeAt(), performance.now()];
+  kill(pid);
+  while ((madeAt() ?? before) === before) await sleep(1);
+  return performance.now() - killedAt;
 }
 
 async function manyJobs(site: Site): Promise<Row[]> {

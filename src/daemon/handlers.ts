@@ -26,7 +26,7 @@ export function handlersFor(supervisor: Supervisor): Handlers {
     programDir: string,
     own?: Pick<Setup, 'env' | 'umask'>,
   ): Promise<Outcome> =>
-    supervisor.reload(own, ({ plan, definitions }: Proposal) => {
+    supervisor.reloader.reload(own, ({ plan, definitions }: Proposal) => {
       if (programDir !== installation.programDir) supervisor.standby.outdate();
       installation.moveTo(programDir);
       caller.tell({ plan });
@@ -88,7 +88,7 @@ export function handlersFor(supervisor: Supervisor): Handlers {
       supervisor.leave(EXIT.done);
       return { pid: process.pid };
     },
-    upgrade: (request, caller) => supervisor.upgrade(request, caller),
+    upgrade: (request, caller) => supervisor.upgrade.ask(request, caller),
     supervise: async ({ boot }) => ({ activated: await supervisor.activate(boot.value) }),
   };
 }

@@ -20,13 +20,15 @@ export function catchSignals(opened: Promise<Supervisor | null>, isForeground: b
 
   const handle = (supervisor: Supervisor, signal: (typeof SIGNALS)[number]): void => {
     if (signal === ROUSE_SIGNAL) {
-      void supervisor.restoreStateDir();
+      void supervisor.reception.restore();
     } else if (signal === 'SIGUSR1' || signal === 'SIGUSR2') {
       for (const group of supervisor.machine.fleet.groups)
         for (const instance of allInstances(group))
           if (specOf(group, instance).forwardSignals.includes(signal)) signalMain(supervisor, instance, signal);
     } else if (signal === 'SIGHUP') {
-      logout.hup(() => (isOnTerminal ? supervisor.shutDown('got SIGHUP', false) : supervisor.reloadUnattended()));
+      logout.hup(() =>
+        isOnTerminal ? supervisor.shutDown('got SIGHUP', false) : supervisor.reloader.reloadUnattended(),
+      );
     } else if (signal === 'SIGTERM') {
       logout.term(supervisor, () => supervisor.shutDown('got SIGTERM', false));
     } else {

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { NODE_FLAGS } from '../control/protocol.ts';
 import type { RequestOf } from '../control/requests.ts';
-import type { Caller, ControlServer } from '../control/server.ts';
+import type { Caller } from '../control/server.ts';
 import { Failure, messageOf } from '../core/failure.ts';
 import { assertSupervising } from '../core/fleet/commands.ts';
 import type { Environment } from '../core/spec.ts';
@@ -15,6 +15,7 @@ import { PROCESS_TITLE } from '../store/holder.ts';
 import type { Location } from '../store/location.ts';
 import type { Errands } from './errands.ts';
 import type { HeldLocks, Locks } from './locks.ts';
+import type { Reception } from './reception.ts';
 import type { Saver } from './saver.ts';
 import type { Standby } from './standby.ts';
 import type { HandedCommand, Waiting, WaitingContext } from './waiting.ts';
@@ -37,9 +38,7 @@ export interface UpgradeContext extends WaitingContext {
   readonly saver: Saver;
   readonly standby: Standby;
   readonly waiting: Waiting;
-  restoreStateDir(): Promise<void>;
-  turnCallersAway(): void;
-  reopen(): Promise<void>;
+  readonly reception: Reception;
 }
 
 /** Not 0, which an empty file would give too. */
@@ -61,22 +60,24 @@ export class Upgrade {
   ) {}
 
   /** It only ever rejects, with nothing changed. The next program gives the answer. */
-  ask(request: RequestOf<'upgrade'>, caller: Caller, server: ControlServer): Promise<never> {
+  ask(request: RequestOf<'upgrade'>, caller: Caller): Promise<never> {
     this.askers.add(caller);
-    this.pending ??= this.carryOut(request, server).catch(async (error) => {
+    this.pending ??= this.carryOut(request).catch(async (error) => {
       this.pending = null;
       this.askers.clear();
-      await this.supervisor.reopen();
+      const { machine, reception } = this.supervisor;
+      if (machine.fleet.role.kind !== 'stopped') await reception.open();
       throw new Failure(`the supervisor goes on as it was: ${messageOf(error)}`);
     });
     return this.pending;
   }
 
-  private async carryOut({ node, programDir }: RequestOf<'upgrade'>, server: ControlServer): Promise<never> {
-    const { supervisor, location } = this;
-    const { machine, instances, journal, errands, waiting, processes } = supervisor;
+  private async carryOut({ node, programDir }: RequestOf<'upgrade'>): Promise<never> {
+    const { location } = this;
+    const { machine, instances, journal, errands, waiting, processes, reception } = this.supervisor;
+    const { server } = reception;
     assertSupervising(machine.fleet);
-    await supervisor.restoreStateDir();
+    await reception.restore();
     const args = [...NODE_FLAGS, join(programDir, 'upgraded.cjs')];
     const env = { ...process.env } as Environment;
     const trial = { argv: [node, ...args, 'trial'], cwd: '/', env, user: null, mark: newMark() };
@@ -84,7 +85,7 @@ export class Upgrade {
     if (trouble?.split(':')[0] !== `exit ${TRIAL_PASSED}`)
       throw new Error(`the version in ${programDir} cannot start (${trouble ?? 'it does nothing'})`);
 
-    supervisor.turnCallersAway();
+    reception.turnCallersAway();
     journal.note(null, 'supervisor is being replaced in place');
     const giveUpAt = monotonicMs() + MOST_QUIET_MS;
     for (;;) {

@@ -28,7 +28,7 @@ import type { Setup } from '../store/setup.ts';
 export async function supervise(boot: Boot, screen: Screen | null): Promise<Supervisor | null> {
   prepareProcess(boot.location);
   const locks = await Locks.acquire(boot.location);
-  return locks && launch(boot, locks, screen, 0, (supervisor) => supervisor.open(boot, handlersFor(supervisor)));
+  return locks && launch(boot, locks, screen, 0, (supervisor) => supervisor.open(boot));
 }
 
 /** The same for a standby's successor. A stop signal that has killed its predecessor is carried out. */
@@ -44,8 +44,8 @@ export async function succeed(boot: Boot, succession: Succession, deaths: number
   // The standby keeps the FIFOs until they are open anew.
   for (const fd of succession.inherited) close(fd);
   return launch(boot, locks, null, deaths, async (supervisor) => {
-    if (!signal && !mustStop) return supervisor.open(boot, handlersFor(supervisor));
-    await supervisor.open({ ...boot, mode: 'attend' }, handlersFor(supervisor));
+    if (!signal && !mustStop) return supervisor.open(boot);
+    await supervisor.open({ ...boot, mode: 'attend' });
     supervisor.shutDown(
       signal ? `got ${signal}` : 'it has ended in the foreground',
       signal === 'SIGINT' || signal === 'SIGQUIT',
@@ -57,7 +57,7 @@ export async function succeed(boot: Boot, succession: Succession, deaths: number
 export function carryOn(boot: Boot, screen: Screen | null, handover: Handover): Promise<Supervisor> {
   prepareProcess(boot.location);
   const locks = Locks.inherit(boot.location, handover.locks);
-  return launch(boot, locks, screen, 0, (supervisor) => supervisor.carryOn(boot, handlersFor(supervisor), handover));
+  return launch(boot, locks, screen, 0, (supervisor) => supervisor.carryOn(boot, handover));
 }
 
 /** Does all of a start that changes nothing, and returns the exit code that says so. */
@@ -88,7 +88,7 @@ function launch(
     // So that it keeps no release folder or mount busy.
     process.chdir('/');
     startReaping();
-    const supervisor = new Supervisor(boot, locks, screen, deaths);
+    const supervisor = new Supervisor(boot, locks, screen, deaths, handlersFor);
     // Its runs are better off with a supervisor that stumbled than with none.
     process.on('uncaughtException', (error) =>
       supervisor.journal.note(null, `internal error: ${error?.stack ?? error}`),
