@@ -64,7 +64,7 @@ export class RedisAccess {
         this.use((link) => link.report(queue), redisUrl),
         this.inspect(queue, redisUrl, INSPECT_EVERY_MS),
       ]);
-      const consumers = report.consumers.map(({ pid, failing }) => ({ mark: readMark(pid), failing }));
+      const consumers = report.consumers.map(({ pid, ...standing }) => ({ mark: readMark(pid), ...standing }));
       // Consumers go on draining a Redis that is full.
       const keepsLeases = server.refusal === null || /\bOOM\b/.test(server.refusal);
       this.tell({

@@ -43,7 +43,7 @@ function exactToken(item: unknown): string | null {
 }
 
 /** Replaces what `tokens` matches outside strings. It must also match a quote. */
-export function replaceTokens(text: string, tokens: RegExp, replacement: (token: string) => string): string {
+function replaceTokens(text: string, tokens: RegExp, replacement: (token: string) => string): string {
   let replaced = '';
   let copied = 0;
   for (const [token, at] of outsideStrings(text, tokens)) {
@@ -82,6 +82,11 @@ export function objectOf(members: Iterable<readonly [string, string]>): string {
 /** In valid JSON, line breaks and tabs are only ever spacing. */
 export function oneLine(json: string): string {
   return json.replace(/[\r\n\t]\s*/g, ' ');
+}
+
+/** Python writes NaN and Infinity, though they are not JSON. */
+export function withoutNonFinite(text: string): string {
+  return replaceTokens(text, /"|-?Infinity|NaN/g, () => 'null');
 }
 
 export function isJson(text: string): boolean {

@@ -7,6 +7,8 @@ import { keyBase, type Namespace, queuesOf } from './store/keys.ts';
 import { inspectServer } from './store/server.ts';
 import { Store } from './store/store.ts';
 
+type LocalConsumer = ConsumerReport & { readonly unproven: boolean };
+
 /** All that the supervisor asks of Redis. While Redis is unreachable, each call rejects within three seconds. */
 export interface Link {
   acquire(request: LockRequest): Promise<LockAnswer>;
@@ -16,7 +18,7 @@ export interface Link {
   successAgeMs(lockName: string): Promise<number | null>;
   counts(queue: QueueSpec): Promise<Counts>;
   /** Cheap enough for every second: it reads no failed message. */
-  report(queue: QueueSpec): Promise<QueueReport>;
+  report(queue: QueueSpec): Promise<Omit<QueueReport, 'consumers'> & { consumers: readonly LocalConsumer[] }>;
   inspect(namespace: Namespace): Promise<RedisReport>;
   close(): void;
 }
@@ -46,9 +48,9 @@ export function openLink(url: string): Link {
       const [{ store, backlog }, queues] = [open(queue), queuesOf(queue)];
       const overview = await readOverview(store, queues);
       const { waiting, running } = await backlog.counts(queues, overview, ['due']);
-      const consumers = overview.consumers.flatMap((consumer): ConsumerReport[] => {
+      const consumers = overview.consumers.flatMap((consumer): LocalConsumer[] => {
         const pid = consumer.alive ? localPidOf(consumer) : null;
-        return pid === null ? [] : [{ pid, failing: consumer.failing ?? null }];
+        return pid === null ? [] : [{ pid, failing: consumer.failing ?? null, unproven: consumer.unproven ?? false }];
       });
       return { waiting, running, consumers };
     },

@@ -1,7 +1,8 @@
 import assert from 'node:assert/strict';
-import { renameSync } from 'node:fs';
+import { existsSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, it } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { until } from '../support/until.ts';
 import { DELAYED, FAILED, range, setUp } from './support.ts';
 
@@ -20,7 +21,8 @@ describe('a consumer whose handler is broken', { concurrency: 3 }, () => {
     it(`keeps the backlog of ${kind}, reports the error, and finishes after the fix`, async (t) => {
       const box = await setUp(t);
       await (spec.list ? box.redis.rpush('orders', range(60)) : box.push(range(60)));
-      box.write('handler.php', '<?php if (');
+      box.write('handler.php', '<?php require "library.php";');
+      box.write('library.php', '<?php if (');
       const settings = { handler: 'process', retryDelayMs: 10, ...spec };
       const consumers = range(2).map(() => box.consumer(['php', 'handler.php'], settings));
       await until(() => consumers.some(({ output }) => /Holding back the queue.*Parse error/.test(output)));
@@ -42,6 +44,78 @@ describe('a consumer whose handler is broken', { concurrency: 3 }, () => {
     await until(async () => box.notes().length + (await box.redis.llen(FAILED)) === 50);
     assert.ok(box.notes().length >= 42);
   });
+
+  it('gives up no more probes with four consumers than with one', async (t) => {
+    const box = await setUp(t);
+    box.write('handler.php', `<?php fgets(STDIN); usleep(200000); die('no database');`);
+    for (const _ of range(4)) box.consumer(['php', 'handler.php'], { handler: 'process' });
+    await box.consumersJoined(4);
+    await box.push(range(150));
+    await until(async () => (await box.redis.hget('{redis-queue}-probes:q', 'count')) === '2');
+    await sleep(2000);
+    // Five, those that were running by then, and one probe.
+    assert.ok((await box.redis.llen(FAILED)) <= 10);
+    fix(box);
+    await until(async () => box.notes().length + (await box.redis.llen(FAILED)) === 150);
+  });
+
+  it('keeps the backlog of one queue while it gets another done', async (t) => {
+    const box = await setUp(t);
+    await box.push(range(20));
+    let isDown = true;
+    const done = { q: 0, other: 0 };
+    const handler = (_, { queue }) => (queue === 'q' && isDown ? Promise.reject(new Error('down')) : done[queue]++);
+    await box.queue.subscribe(['q', 'other'], handler, { retryDelay: '10ms' });
+    for (const n of range(60)) {
+      await box.queue.send('other', n);
+      await until(() => done.other > n);
+    }
+    isDown = false;
+    await until(async () => done.q + (await box.redis.llen(FAILED)) === 20);
+    assert.deepEqual(await box.failed(), []);
+  });
+
+  it('is unproven while a serial queue waits for its own retry, but not for that of the one before', async (t) => {
+    const box = await setUp(t);
+    const standing = async () => JSON.parse((await box.redis.hvals('{redis-queue}-consumers'))[0] ?? '{}');
+    const start = () => box.consumer(box.handler('throw new Error("down")'), { serial: true, retryDelayMs: 600_000 });
+    await box.push([1]);
+    const first = start();
+    await until(() => /down/.test(first.output));
+    await sleep(500);
+    assert.equal((await standing()).unproven, true);
+    await first.kill('SIGTERM');
+    start();
+    await until(async () => Object.keys(await standing()).join() === 'lanes,pidSpace');
+  });
+
+  it('is rid of a few bad messages once one good one has succeeded', async (t) => {
+    const box = await setUp(t);
+    await box.push(Array(6).fill('bad'));
+    const handler = (data) => data === 'bad' && Promise.reject(new Error('bad'));
+    await box.queue.subscribe('q', handler, { retryDelay: '50ms' });
+    await until(async () => /bad/.test(await failing(box)));
+    await box.queue.send('q', 'good');
+    await until(async () => (await box.redis.llen(FAILED)) === 6);
+    await until(async () => (await failing(box)).every((error) => error === undefined));
+  });
+
+  for (const [program, script, good, bad] of [
+    ['php', 'handler.php', '<?php touch("notes");', '<?php if ('],
+    ['python3', 'handler.py', 'open("notes", "w")', 'if ('],
+    ['node', 'handler.mjs', '(await import("node:fs")).writeFileSync("notes", "")', 'if ('],
+  ]) {
+    it(`finds a syntax error with an empty queue, and runs nothing (${program})`, async (t) => {
+      const box = await setUp(t);
+      const [sound, broken] = [good, bad].map((text, n) =>
+        box.consumer([program, box.write(n + script, text)], { handler: 'process' }),
+      );
+      assert.equal(await broken.exited, 1);
+      await until(() => /Cannot start the handler .*(Parse error|SyntaxError)/s.test(broken.output));
+      await sleep(1000);
+      assert.deepEqual([sound.running, existsSync(join(box.dir, 'notes'))], [true, false]);
+    });
+  }
 
   it('gets to a few good messages between two runs of bad ones', async (t) => {
     const box = await setUp(t);

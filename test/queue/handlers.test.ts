@@ -78,6 +78,14 @@ describe('a process handler', { concurrency: 3 }, () => {
     ]);
   });
 
+  it("has succeeded though its result has Python's NaN", async (t) => {
+    const box = await setUp(t);
+    box.consumer(['python3', '-c', 'import json; input(); print(json.dumps([float("nan")]))'], { handler: 'process' });
+    assert.deepEqual(await results(box, [1]), [
+      { state: 'done', result: null, error: 'its result could not be kept: it has NaN or Infinity: [NaN]' },
+    ]);
+  });
+
   it('has not succeeded when a real-time signal kills it', async (t) => {
     const box = await setUp(t);
     box.consumer(['sh', '-c', 'kill -40 $$'], { handler: 'process', ...ONCE });

@@ -30,6 +30,7 @@ async function deployed(t, handler, serverArgs = []) {
     queue: { name: 'q', handler, retry_delay: '10ms' },
     env,
     min_uptime: '3s',
+    stop_timeout: '8s',
   };
   project.configure({ redis: server.url, on_event: [{ command: 'cat >> events' }], workers: { q } });
   const release = (name, work) => {
@@ -74,6 +75,9 @@ describe('a queue worker that gets no work done', { concurrency: 3 }, () => {
   for (const [handler, work, backlog, cause] of [
     ['process', 'if (', 1, /Parse error/],
     ['process', 'die("no database");', 40, /not JSON: no database/],
+    ['process', 'if (', 0, /Parse error/],
+    ['process', 'sleep(1); throw new Exception("timed out");', 40, /timed out/],
+    ['process', 'sleep(1000);', 40, /got no message done within its stop_timeout of 8s/],
     ['lines', 'if (', 0, /Parse error/],
     ['lines', 'throw new Exception("no table");', 40, /no table/],
   ]) {
@@ -92,6 +96,26 @@ describe('a queue worker that gets no work done', { concurrency: 3 }, () => {
       assert.deepEqual([deploy.state, workers[0].release], ['rolled_back', project.path('first')]);
     });
   }
+
+  it('is rolled back if a lines handler dies with code 0 before its first message', async (t) => {
+    const { project, release } = await deployed(t, 'lines');
+    await project.start();
+    release('second', '');
+    project.write('second/handler.php', '<?php die("no database");');
+    assert.match((await project.expect(1, ['reload'])).stderr, /Before its first message/);
+  });
+
+  it('is not taken for one whose first job outlasts min_uptime', async (t) => {
+    const { project, release, push } = await deployed(t, 'process');
+    await project.start();
+    const [before] = await project.pids();
+    release('second', 'sleep(5);');
+    const reloading = project.ok(['reload']);
+    await until(async () => (await project.pids())[0] !== before);
+    await push(1);
+    await reloading;
+    assert.deepEqual(project.lines('notes'), ['0']);
+  });
 
   it('is failing while it is frozen', async (t) => {
     const { project, becomes } = await deployed(t, 'process');

@@ -8,6 +8,7 @@ import { range } from './support.ts';
 const SEEDED = { seed: 7, numRuns: 300 };
 const run = (key, more) => ({
   key: String(key),
+  queue: 'q',
   error: 'down',
   isFirstRun: false,
   isProbe: false,
@@ -22,7 +23,7 @@ test('an attempt counts exactly while few different messages have failed since a
     const failed = new Set();
     for (const [nowMs, key] of events.entries()) {
       if (key === null) {
-        holdBack.succeeded(false);
+        holdBack.succeeded('q', false);
         failed.clear();
       } else {
         assert.equal(holdBack.failed(run(key), nowMs), failed.add(key).size < STREAK.parallel);
@@ -33,19 +34,22 @@ test('an attempt counts exactly while few different messages have failed since a
   fc.assert(holds, SEEDED);
 });
 
-test('probes come ever more slowly, and far more so when each costs a message', () => {
-  const probeTimes = (isFinal) => {
+test('probes come ever more slowly, but stay brisk while they find untried messages', () => {
+  const longestGaps = [false, true].map((isFirstRun) => {
     const holdBack = newHoldBack();
-    for (const key of range(5)) holdBack.failed(run(key, { isFinal, isFirstRun: true }), 0);
-    return range(9600)
+    for (const key of range(5)) holdBack.failed(run(key), 0);
+    const isDue = (ms) => ['newest', 'any'].includes(holdBack.probeAt(ms));
+    const gaps = range(9600)
       .map((tick) => tick * 10)
-      .filter(
-        (ms) => holdBack.probeAt(ms) && !holdBack.failed(run(ms, { isFinal, isFirstRun: true, isProbe: true }), ms),
-      );
-  };
-  const gaps = probeTimes(false).map((ms, index, all) => ms - (all[index - 1] ?? 0));
-  assert.deepEqual([gaps, gaps.at(-1), gaps.length], [gaps.toSorted((a, b) => a - b), 10_000, 57]);
-  assert.deepEqual(probeTimes(true), [0, 3000, 12_000, 39_000]);
+      .filter((ms) => isDue(ms) && !holdBack.failed(run(ms, { isFirstRun, isProbe: true }), ms))
+      .map((ms, index, all) => ms - (all[index - 1] ?? 0));
+    assert.deepEqual(
+      gaps,
+      gaps.toSorted((a, b) => a - b),
+    );
+    return gaps.at(-1);
+  });
+  assert.deepEqual(longestGaps, [10_000, 250]);
 });
 
 test('a hold that a new message ends allows a longer streak, but never into the failed list', () => {
@@ -54,7 +58,7 @@ test('a hold that a new message ends allows a longer streak, but never into the 
   const streaks = [[true], [true], [true, { isLastAttempt: true }], [false], [true, {}, 60_000]].map(
     ([isFirstRun, ...next]) => {
       if (!holdBack.holding) failUntilHeld();
-      holdBack.succeeded(isFirstRun);
+      holdBack.succeeded('q', isFirstRun);
       return failUntilHeld(...next);
     },
   );

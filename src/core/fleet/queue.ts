@@ -1,5 +1,6 @@
 import { hideSecrets } from '../secrets.ts';
 import { labelOf, type Spec } from '../spec.ts';
+import { formatDuration } from '../units.ts';
 import type { Draft } from './draft.ts';
 import type { QueueReading } from './events.ts';
 import {
@@ -80,10 +81,18 @@ function healthOf(
   if (life.phase.kind !== 'alive' || placeOf(specOf(group, instance)) !== placeOf(group.definition.spec))
     return undefined;
 
-  const consumer = report?.consumers.find(({ mark }) => mark === instance.mark);
+  const consumer: { failing: string | null; unproven?: boolean } | undefined = report?.consumers.find(
+    ({ mark }) => mark === instance.mark,
+  );
   if (consumer?.failing) {
     const error = hideSecrets(consumer.failing, { ...launched?.inherited, ...launched?.spec.env });
     return { kind: 'failing', text: `gets no message done: ${error.slice(0, MOST_ERROR_CHARACTERS)}` };
+  }
+  const { minUptimeMs, stopTimeoutMs } = specOf(group, instance);
+  // A handler that hangs or fails slowly outlives `min_uptime`, so the trial waits for as long as a job may take.
+  if (consumer?.unproven && minUptimeMs > 0 && isOnTrial(instance)) {
+    if (stopTimeoutMs === null || now - life.phase.run.startedAt < minUptimeMs + stopTimeoutMs) return undefined;
+    return { kind: 'failing', text: `got no message done within its stop_timeout of ${formatDuration(stopTimeoutMs)}` };
   }
   if (consumer) return { kind: 'well' };
   // No consumer can keep a lease in a Redis that is away or takes no writes.
@@ -94,6 +103,11 @@ function healthOf(
   const since = earlier?.kind === 'missing' ? earlier.since : now;
   if (now - since < MISSING_MS) return { kind: 'missing', since };
   return { kind: 'failing', text: 'is not consuming: it has no lease in Redis, so it is frozen, stuck or cut off' };
+}
+
+function isOnTrial({ replacement, life }: Instance): boolean {
+  if (!replacement || replacement.stage === 'over' || replacement.purpose === 'rollback') return false;
+  return life.runs > replacement.afterRun;
 }
 
 function remind(draft: Draft, { name, rollout }: Group): void {

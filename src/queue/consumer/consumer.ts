@@ -35,6 +35,8 @@ const STOP_PATIENCE_MS = 30_000;
 /** These mean that the settings are wrong, and that waiting will not help. */
 const WRONG_SETTINGS = /WRONGPASS|NOAUTH|NOPERM|CROSSSLOT|WRONGTYPE|DB index|SELECT is not allowed/;
 
+type Standing = Pick<Registration, 'failing' | 'unproven'>;
+
 export interface ConsumerOptions {
   readonly url: string;
   readonly spec: QueueSpec;
@@ -63,7 +65,11 @@ export class Consumer {
   readonly #holdBack: HoldBack;
   readonly #held = new HeldMessages();
   readonly #wakeup = new Wakeup();
-  #registration: { json: string; failing: string | undefined; recorded: boolean };
+  #registration: Standing & { json: string; recorded: boolean };
+  /** Its handler has given an answer that was no failure. */
+  #hasProvedItself = false;
+  #hasFailedNewMessage = false;
+  #isIdle = false;
   #stopping = false;
   #fatal: unknown;
   #everJoined = false;
@@ -96,7 +102,7 @@ export class Consumer {
       leaseMs: this.#lease.lengthMs,
       weights: suspectWeights(spec.concurrency),
     };
-    this.#registration = this.#newRegistration(undefined);
+    this.#registration = this.#newRegistration({ unproven: true });
     this.#arrivals = new Arrivals(url, this.#participant.lanes, () => this.#lookForMessages());
     this.#pool = new RunnerPool(spec, options.newRunner, this.#held, {
       mayStart: (nowMs) => nowMs - this.#readySinceMs < STALE_MS && this.#lease.validAt(nowMs),
@@ -244,6 +250,7 @@ export class Consumer {
       want,
       probe,
       probePlace: this.#holdBack.probePlace,
+      costly: this.#holdBack.probesAreCostly,
       free: this.#pool.free,
       room,
       hadTurn: serial && this.#lease.hasTurn && this.#lease.validAt(uptimeMs()),
@@ -280,6 +287,9 @@ export class Consumer {
     const [held, nowMs] = [this.#held, uptimeMs()];
     if (standsBy && this.#participant.serial) this.#stoodByAtMs = nowMs;
     const isIdle = claims.length + held.count === 0 && !standsBy && probe !== 'untried';
+    // A serial queue that pauses for a retry still has work, unless the retry is an earlier handler's.
+    const awaitsRetry = waitMs > 0 && !standsBy && this.#hasFailedNewMessage;
+    this.#isIdle = claims.length + held.count === 0 && !awaitsRetry;
     this.#holdBack.heard(streak, isIdle, nowMs);
     this.#followHoldBack();
     if (isIdle && !this.#stopping) this.#pool.prepare();
@@ -338,7 +348,9 @@ export class Consumer {
 
   #settle(delivery: Delivery, answer: Answer): void {
     const run = failedRunOf(delivery, answer, delivery === this.#probe, this.#options.spec);
-    if (answer.kind === 'done') this.#holdBack.succeeded(isFirstRun(delivery.envelope));
+    if (answer.kind === 'done') this.#holdBack.succeeded(delivery.lane.queue, isFirstRun(delivery.envelope));
+    this.#hasProvedItself ||= run === null;
+    this.#hasFailedNewMessage ||= run?.isFirstRun === true;
     const counts = run === null || this.#holdBack.failed(run, uptimeMs());
     const { move, note } = decide(delivery, answer, this.#options.spec, counts);
     this.#held.settle(delivery, { claim: delivery, move, stateKeys: delivery.stateKeys });
@@ -353,7 +365,9 @@ export class Consumer {
     if (holding !== this.#wasHolding) this.#mayHaveMessages = true;
     if (holding && !this.#wasHolding) this.#held.giveBackReady();
     this.#wasHolding = holding;
-    if (failing !== this.#registration.failing) this.#registration = this.#newRegistration(failing);
+    const unproven = (!this.#hasProvedItself && (holding || !this.#isIdle)) || undefined;
+    if (failing !== this.#registration.failing || unproven !== this.#registration.unproven)
+      this.#registration = this.#newRegistration({ failing, unproven });
     const isHeld = holding && failing !== undefined;
     if (isHeld !== this.#saidHeld) {
       const held = `Holding back the queue until a message succeeds. The last error: ${failing}`;
@@ -362,10 +376,9 @@ export class Consumer {
     this.#saidHeld = isHeld;
   }
 
-  #newRegistration(failing: string | undefined): { json: string; failing: string | undefined; recorded: boolean } {
-    const { lanes } = this.#participant;
-    const registration: Registration = { lanes, pidSpace, failing };
-    return { json: JSON.stringify(registration), failing, recorded: false };
+  #newRegistration(standing: Standing): Standing & { json: string; recorded: boolean } {
+    const registration: Registration = { lanes: this.#participant.lanes, pidSpace, ...standing };
+    return { ...standing, json: JSON.stringify(registration), recorded: false };
   }
 
   #awaitMessages(waitMs: number): void {

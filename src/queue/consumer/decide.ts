@@ -53,7 +53,7 @@ export function decide(delivery: Delivery, answer: Answer, policy: RetryPolicy, 
 
 /** Null unless the answer is a failure. Discarding a message, or putting it off, is a handler at work. */
 export function failedRunOf(
-  { envelope }: Delivery,
+  { envelope, lane }: Delivery,
   answer: Answer,
   isProbe: boolean,
   policy: RetryPolicy,
@@ -63,8 +63,10 @@ export function failedRunOf(
   const identity = `${scalarText(envelope.fields.id)} ${dataJsonOf(envelope)}`;
   return {
     key: createHash('sha1').update(identity).digest('base64'),
+    queue: lane.queue,
     error: shortened(answer.error, MOST_ERROR_CHARACTERS),
     isFirstRun: isFirstRun(envelope),
+    wasBlamed: attemptsOf(envelope) > 0,
     isLastAttempt: attemptsOf(envelope) >= policy.maxAttempts,
     isProbe,
     isFinal: answer.kind === 'unusable',

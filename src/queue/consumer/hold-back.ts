@@ -4,8 +4,8 @@ import type { Probe } from '../store/exchange.ts';
 /** This many different messages failing in a row are the handler's fault. A serial queue gets through few. */
 export const STREAK = { parallel: 5, serial: 2 } as const;
 const PROBE_DELAY = { firstMs: 20, factor: 1.12, longestMs: 10_000 } as const;
-/** For probes that each cost a message. */
-const COSTLY_PROBE_DELAY = { firstMs: 3000, factor: 3, longestMs: 120_000 } as const;
+/** Any message that has not failed yet may be a good one, so the search through those stays brisk. */
+const LONGEST_UNTRIED_DELAY_MS = 250;
 /** A run of bad messages is not reported if a good one turns up within so many probes, or so soon. */
 const REPORT_AFTER = { probes: 3, ms: 300 } as const;
 /** Long enough for a supervisor to see the report. */
@@ -19,8 +19,11 @@ const GOLDEN_RATIO = 0.618_033_988_75;
 export interface FailedRun {
   /** The same for each run of one message. */
   readonly key: string;
+  readonly queue: string;
   readonly error: string;
   readonly isFirstRun: boolean;
+  /** An earlier failure was counted against it. */
+  readonly wasBlamed: boolean;
   readonly isProbe: boolean;
   /** It goes to the failed list whatever its attempts. */
   readonly isFinal: boolean;
@@ -35,14 +38,16 @@ export class HoldBack {
   failing: string | undefined;
   readonly #spec: Pick<QueueSpec, 'serial' | 'retryDelayMs'>;
   readonly #keys = new Set<string>();
+  /** By queue, what has failed since a success in that queue. */
+  readonly #keysByQueue = new Map<string, Set<string>>();
+  #lastSucceededIn: string | undefined;
   #streak = 0;
   #sharedStreak = 0;
   #last: { run: FailedRun; atMs: number } | undefined;
-  #hold: { sinceMs: number; probes: number; costlyProbes: number; nextProbeMs: number } | undefined;
+  #hold: { sinceMs: number; probes: number; nextProbeMs: number } | undefined;
   #headFreeUntilMs = 0;
   #tolerance = { streak: 0, untilMs: 0 };
   #placesTried = 0;
-  #everSucceeded = false;
   #news: { succeeded: boolean; failures: string[] } = { succeeded: false, failures: [] };
 
   constructor(spec: Pick<QueueSpec, 'serial' | 'retryDelayMs'>) {
@@ -58,17 +63,23 @@ export class HoldBack {
     return Math.max(this.#streak, this.#sharedStreak) >= STREAK.parallel;
   }
 
+  /** A probe would cost a message, so Redis paces those of all consumers together. */
+  get probesAreCostly(): boolean {
+    return this.holding && this.#last?.run.isFinal === true && this.blamesHandler;
+  }
+
   /**
    * A hold that ends while no failed message has succeeded may have been for a run of bad messages. Then the next
    * streak may be longer, to get through that run, as long as it sends nothing to the failed list.
    */
-  succeeded(isFirstRun: boolean): void {
+  succeeded(queue: string, isFirstRun: boolean): void {
     if (!isFirstRun) this.#tolerance.untilMs = 0;
-    else if (this.#hold && this.#last) {
+    else if (this.#hold && this.#last?.run.queue === queue) {
       const streak = TOLERANCE.factor * this.#limitAt(this.#hold.sinceMs);
       this.#tolerance = { streak, untilMs: this.#last.atMs + TOLERANCE.forMs };
     }
-    this.#everSucceeded = true;
+    this.#lastSucceededIn = queue;
+    this.#keysByQueue.delete(queue);
     this.#news.succeeded = true;
     this.#sharedStreak = 0;
     if (this.#last) this.#reset();
@@ -76,7 +87,10 @@ export class HoldBack {
 
   /** Returns whether the failure counts as one of the message's attempts. */
   failed(run: FailedRun, nowMs: number): boolean {
-    const isNew = run.isFirstRun || !this.#keys.has(run.key);
+    // A message that was blamed before says nothing about the handler, or a few bad ones would hold it again and again.
+    const isNew = run.isFirstRun || (!this.#keys.has(run.key) && (this.#spec.serial || !run.wasBlamed));
+    const inQueue = this.#keysByQueue.get(run.queue) ?? new Set();
+    if (inQueue.size < STREAK.parallel) this.#keysByQueue.set(run.queue, inQueue.add(run.key));
     // Past the limit only the number matters, and the sets must not grow with an outage.
     if (isNew && (this.#spec.serial || this.#streak < 4 * STREAK.parallel)) {
       this.#keys.add(run.key);
@@ -84,16 +98,16 @@ export class HoldBack {
     }
     if (isNew) this.#streak++;
     this.#last = { run, atMs: nowMs };
-    if (run.isUnread && !this.#everSucceeded) this.failing = run.error;
+    if (run.isUnread && this.#lastSucceededIn === undefined) this.failing = run.error;
     this.#holdIfDue(nowMs);
     const hold = this.#hold;
     if (!hold) return true;
 
     if (run.isProbe) {
-      const isCostly = run.isFinal && this.blamesHandler;
       if (hold.probes % 3 !== 0 || !run.isFirstRun) this.#placesTried++;
-      const delayMs = grown(PROBE_DELAY, hold.probes++);
-      hold.nextProbeMs = nowMs + Math.max(delayMs, isCostly ? grown(COSTLY_PROBE_DELAY, hold.costlyProbes++) : 0);
+      const { firstMs, factor, longestMs } = PROBE_DELAY;
+      const delayMs = firstMs * factor ** hold.probes++;
+      hold.nextProbeMs = nowMs + Math.min(delayMs, run.isFirstRun ? LONGEST_UNTRIED_DELAY_MS : longestMs);
     }
     if (!this.#spec.serial) return false;
     // Nothing may overtake the head of a serial queue. So that bad messages cannot block it for ever, each is tried
@@ -146,11 +160,19 @@ export class HoldBack {
     return nowMs < this.#tolerance.untilMs ? this.#tolerance.streak : STREAK.parallel;
   }
 
+  /** A handler may need something else for each queue, so its successes in one do not vouch for another. */
+  #isQueueBroken(): boolean {
+    const queue = this.#last?.run.queue;
+    if (queue === undefined || queue === this.#lastSucceededIn || this.#lastSucceededIn === undefined) return false;
+    return this.#keysByQueue.get(queue)?.size === STREAK.parallel;
+  }
+
   #holdIfDue(nowMs: number): void {
     const { isFinal, isLastAttempt } = this.#last?.run ?? {};
     const limit = isFinal || isLastAttempt ? STREAK.parallel : this.#limitAt(nowMs);
-    if (Math.max(this.#streak, this.#sharedStreak) >= limit || (this.#spec.serial && this.#streak >= STREAK.serial)) {
-      this.#hold ??= { sinceMs: nowMs, probes: 0, costlyProbes: 0, nextProbeMs: nowMs };
+    const isDue = this.#spec.serial ? this.#streak >= STREAK.serial : this.#isQueueBroken();
+    if (isDue || Math.max(this.#streak, this.#sharedStreak) >= limit) {
+      this.#hold ??= { sinceMs: nowMs, probes: 0, nextProbeMs: nowMs };
     }
   }
 
@@ -160,8 +182,4 @@ export class HoldBack {
     this.#news.failures = [];
     this.#last = this.#hold = this.failing = undefined;
   }
-}
-
-function grown({ firstMs, factor, longestMs }: Record<keyof typeof PROBE_DELAY, number>, times: number): number {
-  return Math.min(longestMs, firstMs * factor ** times);
 }

@@ -85,7 +85,7 @@ export class RunnerPool {
     return this.#held.ready.length > Math.max(LONGEST_PIPELINE, this.#prefetch.ahead / 2);
   }
 
-  /** With nothing to do, starts one handler, so that a release whose handler cannot start fails at once. */
+  /** With nothing to do, tries one handler, so that a release whose handler cannot start fails at once. */
   prepare(): void {
     if (this.#prepared) return;
     this.#prepared = true;

@@ -26,7 +26,7 @@ export interface Runner {
   readonly pipelined: boolean;
   /** Resolves when the runner is free again. Rejects if no handler can be run at all. Deliveries not settled go back. */
   run(deliveries: readonly [Delivery, ...Delivery[]], settle: Settle): Promise<void>;
-  /** Starts a long-lived handler with no message for it. Rejects if that fails before it gets one. */
+  /** Tries the handler as far as it can be tried with no message. Rejects if it cannot start. */
   prepare?(): Promise<void>;
   /** Stops the handler as hard as it can be stopped. */
   interrupt(reason: string): void;

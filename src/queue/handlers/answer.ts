@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { type Answer, doneWithoutResult } from '../consumer/runner.ts';
 import { scalarText } from '../envelope.ts';
-import { membersOf, replaceTokens } from '../json.ts';
+import { membersOf, withoutNonFinite } from '../json.ts';
 import { decodeOutput } from '../printable.ts';
 
 type Field = 'ref' | 'result' | 'error' | 'discard' | 'notyet';
@@ -21,8 +21,7 @@ export function parseAnswer(bytes: string): LineAnswer {
   let fault = buffer && !isUtf8(buffer) ? 'it is not UTF-8' : null;
   let object = parse(line);
   if (!object) {
-    // Python writes these, though they are not JSON.
-    object = parse(replaceTokens(line, /"|-?Infinity|NaN/g, () => 'null'));
+    object = parse(withoutNonFinite(line));
     fault = 'it has NaN or Infinity';
   }
 

@@ -1,5 +1,5 @@
 import { Failure } from '../../core/failure.ts';
-import { after } from '../clock.ts';
+import { after, uptimeMs } from '../clock.ts';
 import { type Answer, type Delivery, type Runner, type Settle, timedOut } from '../consumer/runner.ts';
 import { editEnvelope, MOST_MESSAGE_BYTES } from '../envelope.ts';
 import { oneLine } from '../json.ts';
@@ -9,6 +9,8 @@ import { Child, crashCause, type HandlerExit, NEVER_READ, type Program } from '.
 
 /** After the end of its stdin, or of its answers, a handler has this long to exit by itself. */
 const EXIT_PATIENCE_MS = 2000;
+/** PHP's die() exits 0, as does a handler that retires when idle. Only the first does so at once. */
+const SHORTEST_IDLE_MS = 1000;
 const SILENCE_MS = 30_000;
 const NOTES = {
   silent:
@@ -116,9 +118,11 @@ class LinesProcess {
   /** Rejects if it fails by itself before it is given a message. */
   async failedToStart(): Promise<void> {
     this.#startedIdle = !this.#everAsked;
+    const startMs = uptimeMs();
     await this.#ended;
     const exit = await this.#child.ended;
-    if (this.#everAsked || this.#closed || exit.code === 0 || exit.signal === 'SIGKILL') return;
+    const hasRetired = exit.code === 0 && uptimeMs() - startMs >= SHORTEST_IDLE_MS;
+    if (this.#everAsked || this.#closed || hasRetired || exit.signal === 'SIGKILL') return;
     throw new Failure(`Before its first message, ${crashCause(exit, this.#child.lastErrors)}`);
   }
 

@@ -10,9 +10,10 @@ import {
   timedOut,
 } from '../consumer/runner.ts';
 import { attemptsOf, dataJsonOf, MOST_MESSAGE_BYTES, scalarText } from '../envelope.ts';
-import { isJson, oneLine } from '../json.ts';
+import { isJson, oneLine, withoutNonFinite } from '../json.ts';
 import { decodeOutput, printable } from '../printable.ts';
 import { Child, crashCause, type HandlerExit, NEVER_READ, type Program, tailOf } from './child.ts';
+import { checkSyntax } from './syntax.ts';
 
 // From sysexits.h.
 const EX_DATAERR = 65;
@@ -28,6 +29,10 @@ export class ProcessRunner implements Runner {
   constructor(program: Program, spec: QueueSpec) {
     this.#program = program;
     this.#spec = spec;
+  }
+
+  prepare(): Promise<void> {
+    return checkSyntax(this.#program.argv);
   }
 
   async run([delivery]: readonly [Delivery, ...Delivery[]], settle: Settle): Promise<void> {
@@ -87,6 +92,7 @@ function resultOf(stdout: Buffer, format: QueueSpec['result']): Answer {
   const start = (): string => decodeOutput(stdout.subarray(0, 4000)).trim();
   if (stdout.length > MOST_MESSAGE_BYTES && /^["[{]/.test(json)) return doneWithoutResult('it is over 16MB');
   if (format === 'json' && !isJson(json)) {
+    if (isJson(withoutNonFinite(json))) return doneWithoutResult(`it has NaN or Infinity: ${start()}`);
     return { kind: 'unusable', error: `the handler exited with code 0, but its output is not JSON: ${start()}` };
   }
   return isUtf8(stdout) ? { kind: 'done', resultJson: () => json } : doneWithoutResult(`it is not UTF-8: ${start()}`);

@@ -1,8 +1,9 @@
 -- A consumer's main request: renews its lease, records its handlers' answers, and claims more messages.
 -- An answer counts only while its message is still held, so a repeated request records nothing twice.
 --
--- KEYS  absent, leases, consumers, turns, fences, delayed, failed, epoch, the streak; for each lane its list, held,
---       crashes and pause; the result and unique keys in ARGV; as needed, what other consumers hold of a serial queue
+-- KEYS  absent, leases, consumers, turns, fences, delayed, failed, epoch, the streak and the probes; for each lane its
+--       list, held, crashes and pause; the result and unique keys in ARGV; as needed, what other consumers hold of a
+--       serial queue
 -- ARGV  consumer, its registration as JSON, the request as JSON (see exchange.ts); then for each move: the new text,
 --       the final state, the result key and the unique key, each "" for none
 -- @include declare
@@ -84,8 +85,8 @@ for index, move in ipairs(request.moves) do
   end
 end
 
-local streak = base .. 'streak:' .. lanes[1].queue
-if request.news.succeeded then call('DEL', streak) end
+local streak, probes = base .. 'streak:' .. lanes[1].queue, base .. 'probes:' .. lanes[1].queue
+if request.news.succeeded then call('DEL', streak, probes) end
 if #request.news.failures > 0 then
   call('SADD', streak, unpack(request.news.failures))
   call('PEXPIRE', streak, STREAK_TTL_MS)
@@ -128,6 +129,21 @@ if request.serial then
 end
 
 -- Claim ----------------------------------------------------------------------------------------------------------------
+
+-- Probes that each cost a message are paced here, so that more consumers lose no more. The first waits too.
+local function put_off_costly_probe()
+  local delay_ms = math.min(120000, 3000 * 3 ^ (call('HINCRBY', probes, 'count', 1) - 1))
+  call('HSET', probes, 'next', whole(now_ms() + delay_ms))
+  call('PEXPIRE', probes, STREAK_TTL_MS)
+end
+
+if request.costly then
+  if call('EXISTS', probes) == 0 then put_off_costly_probe() end
+  if now_ms() < tonumber(call('HGET', probes, 'next')) then
+    wait_ms = request.pollMs
+    return reply()
+  end
+end
 
 local count, bytes, room, stop = 0, 0, request.room, false
 
@@ -228,5 +244,6 @@ for turn = 1, #lanes do
   end
   if #fields > 0 then call('HSET', held[number], unpack(fields)) end
 end
+if request.costly and count > 0 then put_off_costly_probe() end
 more = count > 0 and (stop or bytes >= PAGE_BYTES or count >= math.min(request.want, PAGE_MESSAGES))
 return reply()

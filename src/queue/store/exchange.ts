@@ -13,6 +13,8 @@ export interface Registration {
   readonly pidSpace?: string | undefined;
   /** Why its handler gets no work done. */
   readonly failing?: string | undefined;
+  /** It has work, and its handler has yet to show that it can do any. */
+  readonly unproven?: true | undefined;
 }
 
 /** What is the same in all of a consumer's requests. */
@@ -69,6 +71,8 @@ export interface ExchangeRequest {
   readonly probe: Probe | undefined;
   /** For `any`: from 0, the newest, to 1. */
   readonly probePlace: number;
+  /** It is a probe that will probably end in the failed list. */
+  readonly costly: boolean;
   /** How many messages could start at once. */
   readonly free: number;
   /** What is left for suspects. */
@@ -90,7 +94,7 @@ export interface ExchangeReply {
   readonly streak: number;
   /** Above 0, messages may be waiting that cannot be claimed yet. */
   readonly waitMs: number;
-  /** It waits because another consumer has the turn, or messages. */
+  /** It waits because another consumer has the turn, or messages, or for a costly probe. */
   readonly standsBy: boolean;
   /** More could have been claimed. */
   readonly more: boolean;
@@ -120,13 +124,14 @@ export async function exchange(
       keys.push(...(stateKeys ?? []));
     }
   }
-  const { firstTicket, fence, want, probe, free, room, hadTurn, register, news } = request;
+  const { firstTicket, fence, want, probe, costly, free, room, hadTurn, register, news } = request;
   // Spelt out, as spreading the objects would cost more than all the rest of an idle consumer's request.
   const header = JSON.stringify({
     firstTicket,
     fence,
     want,
     probe,
+    costly,
     free,
     room,
     hadTurn,
@@ -185,7 +190,8 @@ export async function markRunning(
 }
 
 export function exchangeKeys(store: Store, consumer: string, lanes: readonly Lane[], serial: boolean): string[] {
-  const keys = store.keys('leases', 'consumers', 'turns', 'fences', 'delayed', 'failed', `streak:${lanes[0]?.queue}`);
+  const keys = store.keys('leases', 'consumers', 'turns', 'fences', 'delayed', 'failed');
+  keys.push(...store.keys(`streak:${lanes[0]?.queue}`, `probes:${lanes[0]?.queue}`));
   if (serial) keys.push(...store.keys('epoch', ...lanes.map(({ queue }) => `pause:${queue}`)));
   lanes.forEach(({ queue, key }, index) => {
     keys.push(key, ...store.keys(`held:${consumer}:${index + 1}`, `crashes:${queue}`));
