@@ -75,6 +75,19 @@ describe('a consumer whose handler is broken', { concurrency: 3 }, () => {
     assert.deepEqual(await box.failed(), []);
   });
 
+  it('soon gets to a second queue behind one that fails', async (t) => {
+    const box = await setUp(t);
+    await box.push(range(300));
+    await box.queue.send('other', 1);
+    const queues = [];
+    await box.queue.subscribe(['q', 'other'], (_, { queue }) => {
+      queues.push(queue);
+      if (queue === 'q') throw new Error('down');
+    });
+    await until(() => queues.includes('other'));
+    assert.ok(queues.indexOf('other') < 15);
+  });
+
   it('is unproven while a serial queue waits for its own retry, but not for that of the one before', async (t) => {
     const box = await setUp(t);
     const standing = async () => JSON.parse((await box.redis.hvals('{redis-queue}-consumers'))[0] ?? '{}');

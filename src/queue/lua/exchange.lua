@@ -153,10 +153,10 @@ local function is_retry(raw)
 end
 
 -- While it holds back, a consumer tries messages other than the oldest, which may be a run of bad ones. From the
--- place that it names, it looks a little way for one that has not failed yet.
+-- place that it names, with the lanes laid end to end, it looks a little way for one that has not failed yet.
 local function pop_probe(lane)
   local length, read = call('LLEN', lane.key), 0
-  local place = math.floor(request.place * math.min(length, 100000))
+  local place = math.floor(request.place * #lanes % 1 * math.min(length, 100000))
   local function at(depth) return call('LINDEX', lane.key, lane.bare and -depth - 1 or depth) end
   local function take(raw) return call('LREM', lane.key, lane.bare and -1 or 1, raw) > 0 and raw end
   local first, last, step = 0, math.min(length, 200) - 1, 1
@@ -233,7 +233,7 @@ end
 
 for number = 1, #lanes do claimed[number] = {} end
 for turn = 1, #lanes do
-  local number = request.probe == 'any' and (turn + math.floor(request.place * 1e6)) % #lanes + 1 or turn
+  local number = request.probe == 'any' and (turn - 1 + math.floor(request.place * #lanes)) % #lanes + 1 or turn
   local fields = {}
   if not closed[number] and not stop then
     if request.probe or crashes[number] then
