@@ -1,6 +1,6 @@
 import { isatty } from 'node:tty';
 import { Chalk, type ChalkInstance } from 'chalk';
-import { codeOf } from '../core/failure.ts';
+import { codeOf, messageOf } from '../core/failure.ts';
 import { plainText } from '../core/text.ts';
 
 function paintFor(fd: number): ChalkInstance {
@@ -32,10 +32,19 @@ export function colourOf(name: string): ChalkInstance {
 export function write(stream: NodeJS.WriteStream, data: string | Buffer): void {
   if (stream.listenerCount('error') === 0) {
     stream.on('error', (error) => {
-      if (codeOf(error) !== 'EPIPE') process.exitCode ||= 1;
+      if (codeOf(error) !== 'EPIPE') reportLostOutput(error);
     });
   }
   stream.write(data);
+}
+
+let hasLostOutput = false;
+
+export function reportLostOutput(error: unknown): void {
+  process.exitCode ||= 1;
+  if (hasLostOutput) return;
+  hasLostOutput = true;
+  warn(`the output is incomplete: ${messageOf(error)}`);
 }
 
 export function print(text: string): void {

@@ -1,11 +1,15 @@
 import type { Definition } from './definition.ts';
-import { hideValues, secretsIn } from './secrets.ts';
+import { hideValues, secretsIn, secretsInCommand } from './secrets.ts';
 import type { Environment } from './spec.ts';
 
 /** What must not get from the output of a run or of its checks to `why`, the supervisor's log or an alert. */
 export function secretsOf(definition: Definition): string[] {
   const { inherited, spec } = definition;
-  return [...secretsIn({ ...inherited, ...spec.env }), ...Object.values(usedByChecks(definition))];
+  return [
+    ...secretsIn({ ...inherited, ...spec.env }),
+    ...secretsInCommand(spec.argv),
+    ...Object.values(usedByChecks(definition)),
+  ];
 }
 
 /** A cause quotes the check, so a secret that was filled in is hidden there however short it is. */

@@ -2,9 +2,11 @@ export function hidePasswords(text: string): string {
   return text.replace(/(:\/\/[^\s/:@]*:)[^\s/]*@/g, '$1***@').replace(/([?&]sentinel_password=)[^\s&]*/g, '$1***');
 }
 
-const SECRET_NAME = /secret|pass|token|key|auth|credential|dsn/i;
+const SECRET_NAME = /secret|pass|token|key|auth|credential|dsn|[_-]pwd$|webhook/i;
 /** A shorter value turns up in other text by chance. */
 const SHORTEST_SECRET = 6;
+/** A stack trace of PHP shows this much of each argument. */
+const PHP_TRACE_CHARACTERS = 15;
 /** A whole PEM key, its start, or its end where the text begins inside it. It may have come from a file. */
 const PRIVATE_KEY =
   /-----BEGIN[A-Z ]* PRIVATE KEY-----(?:.*?-----END[A-Z ]* PRIVATE KEY-----|(?:\s+[\w+/=]{16,})*)|^[\w+/=\\\s]*-----END[A-Z ]* PRIVATE KEY-----/gs;
@@ -22,13 +24,28 @@ export function hideSecrets(
 export function secretsIn(env: Readonly<Record<string, string>>): string[] {
   return Object.entries(env).flatMap(([name, value]) => [
     ...(SECRET_NAME.test(name) ? [value] : []),
-    ...(/^[\w+]+:\/\/[^\s/:@]*:([^\s/]+)@/.exec(value)?.slice(1) ?? []),
+    ...(/^[\w+]+:\/\/[^\s/:@]*:([^\s/]+)@/.exec(value)?.slice(1) ?? []).flatMap((password) => [
+      password,
+      password.replace(/%([0-7][\da-f])/gi, (_, hex: string) => String.fromCharCode(Number.parseInt(hex, 16))),
+    ]),
   ]);
+}
+
+/** The same for the assignments and options of a command, such as `DB_PASSWORD=…` and `--token=…`. */
+export function secretsInCommand(argv: readonly string[]): string[] {
+  const pairs = argv.flatMap((word) => [...word.matchAll(/(?<![\w-])([\w-]+)=(?:'([^']*)'|"([^"]*)"|(\S+))/g)]);
+  return pairs.flatMap(([, name = '', ...values]) => secretsIn({ [name]: values.find(Boolean) ?? '' }));
 }
 
 /** Hides each value and each line of one, however it is escaped. All are found before any is hidden, as they may overlap. */
 export function hideValues(text: string, values: readonly string[]): string {
-  const pieces = values.flatMap((value) => [value, ...value.split(/\n|\\n/)].map((piece) => piece.trim()));
+  const traced = values.flatMap((value) =>
+    value.length > PHP_TRACE_CHARACTERS ? `${value.slice(0, PHP_TRACE_CHARACTERS)}...` : [],
+  );
+  const pieces = [
+    ...traced,
+    ...values.flatMap((value) => [value, ...value.split(/\n|\\n/)].map((piece) => piece.trim())),
+  ];
   const spans = [
     ...[...new Set(pieces)].flatMap((piece) => (piece.length < SHORTEST_SECRET ? [] : spansOf(piece, text))),
     ...[...text.matchAll(PRIVATE_KEY)].map(({ 0: key, index }): Span => [index, index + key.length]),
@@ -77,10 +94,14 @@ const SPECIAL_SPELLINGS: Readonly<Record<string, readonly string[]>> = {
   '\r': ['\\r', '\\\\r'],
   '\t': ['\\t', '\\\\t'],
   ' ': ['+'],
-  "'": ["'\\''", `'"'"'`],
+  "'": ["'\\''", `'"'"'`, '&#039;', '&#39;', '&#x27;', '&apos;'],
+  '"': ['&quot;', '&#34;'],
+  '&': ['&amp;'],
+  '<': ['&lt;'],
+  '>': ['&gt;'],
 };
 
-/** As it is, and as JSON (also within JSON), a URL or a shell escapes it. */
+/** As it is, and as JSON (also within JSON), a URL, HTML or a shell escapes it. */
 function spellingsOf(character: string): string[] {
   if (/[A-Za-z\d]/.test(character)) return [character];
   const hex = (prefix: string, digits: number, codes: readonly number[]): string[] => {

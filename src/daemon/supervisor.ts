@@ -80,6 +80,8 @@ export class Supervisor {
   private readonly metrics = new MetricsServer(() => this.status([]));
   /** Only a supervisor that has been given its role stores a setup. */
   private ownsSetup = false;
+  /** No supervisor has run this config before. */
+  private readonly isFirst: boolean;
   private mayLeave = false;
   private hasLeft = false;
 
@@ -97,6 +99,7 @@ export class Supervisor {
     const store = new FleetStore(stateDir, boot.setup);
     this.stateDir = stateDir;
     this.setup = store.setup;
+    this.isFirst = store.setup === boot.setup;
     const journal = new Journal(journalFile(this.setup.config), screen);
     this.journal = journal;
     this.alerts = new Alerts(processes, journal, errands, () => /^(attending|stopped)$/.test(machine.fleet.role.kind));
@@ -185,7 +188,7 @@ export class Supervisor {
     const isFresh = isFreshStart(machine.fleet, this.situationOf(boot));
     // With workers to look after, a supervisor without its PID file or metrics is better than none.
     await this.claimResources(boot.setup).catch((error) => {
-      if (isFresh) throw error;
+      if (isFresh || (this.isFirst && this.adopted === 0)) throw error;
       journal.note(null, messageOf(error));
     });
     machine.takeEvents();

@@ -18,7 +18,7 @@ import { monotonicMs } from '../os/clock.ts';
 import { letAllPass, makeFolder } from '../os/folders.ts';
 import { assertAnswers } from '../os/mounts.ts';
 import { unlessGone } from '../os/procfs.ts';
-import { giveLog, ownersOfLogs } from './ownership.ts';
+import { giveLog, holdsOnlyLogs, ownersOfLogs } from './ownership.ts';
 
 export interface Rotation {
   readonly maxSizeBytes: number;
@@ -158,7 +158,8 @@ export class LogFiles {
   /** Each file opens again at its next write, and then goes to the user of its workers. */
   configure({ specs, logDir }: Config, journalFile: string): void {
     if (process.geteuid?.() === 0) this.owners = ownersOfLogs(specs, journalFile);
-    if ([...this.owners].some(([path, uid]) => uid !== 0 && path.startsWith(`${logDir}/`))) letAllPass(logDir);
+    if ([...this.owners].some(([path, uid]) => uid !== 0 && path.startsWith(`${logDir}/`)) && holdsOnlyLogs(logDir))
+      letAllPass(logDir);
     for (const file of this.files.values()) file.close();
     this.files.clear();
   }

@@ -1,7 +1,9 @@
-import { fchownSync, lstatSync, readlinkSync, type Stats } from 'node:fs';
+import { fchownSync, lstatSync, readdirSync, readlinkSync, type Stats } from 'node:fs';
 import { dirname } from 'node:path';
 import { foldersAbove } from '../core/paths.ts';
 import type { Spec } from '../core/spec.ts';
+import { whyHung } from '../os/mounts.ts';
+import { unlessGone } from '../os/procfs.ts';
 
 /** By path: the uid of all that write to a log, or root's where they differ. */
 export function ownersOfLogs(specs: readonly Spec[], journalFile: string): Map<string, number> {
@@ -14,10 +16,18 @@ export function ownersOfLogs(specs: readonly Spec[], journalFile: string): Map<s
   return owners;
 }
 
+/** A folder with anything else in it may be closed to protect that. */
+export function holdsOnlyLogs(folder: string): boolean {
+  const names = whyHung(folder) ? null : unlessGone(() => readdirSync(folder));
+  return names?.every((name) => /\.log(\.\d+)?$/.test(name)) ?? false;
+}
+
 /** Not to the user's group, which other users may be in. Only root can do this. */
 export function giveLog(path: string, fd: number, stats: Stats, uid: number): void {
   // With root's group, another owner is our own earlier doing. Otherwise someone has arranged it, and it stays.
   if (stats.uid === uid || (uid === 0 && stats.gid !== 0) || !stats.isFile() || stats.nlink > 1) return;
+  // Someone has closed it, with what it holds.
+  if (uid !== 0 && stats.size > 0 && (stats.mode & 0o077) === 0) return;
   try {
     if (uid === 0 || !mayHaveSteered(uid, path, readlinkSync(`/proc/self/fd/${fd}`))) fchownSync(fd, uid, -1);
   } catch {

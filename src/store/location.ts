@@ -88,7 +88,19 @@ export function locate(options: LocationOptions): Location {
   // But `$PWD` may be stale too, so it counts only for a supervisor that has run the file that is really here.
   const byPwd = configPath({ config: resolve(process.env.PWD || '/', options.config ?? CONFIG_NAME) });
   const isOldRelease = byPwd === configOf(stateDir) && isConfigOf(stateDir, configFile);
+  if (!isOldRelease) assertSameProject(configPath(options), configFile, options.config !== undefined);
   return { configFile: isOldRelease ? byPwd : configFile, stateDir };
+}
+
+/** Paths start at a config's folder, so links to one file in two folders are two projects. A link named with -c may be a short cut. */
+function assertSameProject(asked: string, running: string, wasNamed: boolean): void {
+  const isLink = (file: string): boolean => attempt(() => readlinkSync(file)) !== undefined;
+  if (asked === running || !isLink(asked) || isSameFile(dirname(asked), dirname(running))) return;
+  if (wasNamed && !isLink(running)) return;
+  throw new Failure(
+    `${asked} leads to the same file as ${running}, whose supervisor is running. To control that one, name it with -c. For a second project, copy the file.`,
+    EXIT.usage,
+  );
 }
 
 function locateFile(configFile: string, options: LocationOptions): Location {

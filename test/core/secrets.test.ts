@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { generateKeyPairSync } from 'node:crypto';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { hideSecrets } from '../../src/core/secrets.ts';
+import { hideSecrets, secretsInCommand } from '../../src/core/secrets.ts';
 import { shellQuote } from '../../src/core/text.ts';
 
 const PEM = generateKeyPairSync('rsa', { modulusLength: 1024 }).privateKey.export({ type: 'pkcs8', format: 'pem' });
@@ -19,6 +19,7 @@ const ESCAPES = {
   lowerCaseUrl: (text) => encodeURIComponent(text).replace(/%../g, (code) => code.toLowerCase()),
   form: (text) => String(new URLSearchParams({ a: text })).slice(2),
   shell: (text) => shellQuote(text).replace(/^'(.*)'$/s, '$1'),
+  html: (text) => text.replace(/[&"']/g, (character) => ({ '&': '&amp;', '"': '&quot;', "'": '&#039;' })[character]),
   backslashes: (text) => text.replace(/[ -/:-@[-`{-~]/g, '\\$&'),
 };
 
@@ -67,4 +68,22 @@ test("a URL's password is hidden on its own too, and other values are not", () =
 
 test('a secret of backslashes does not stall the search', () => {
   assert.equal(hideSecrets(`a${'\\'.repeat(300)}`, { A_KEY: `${'\\'.repeat(60)}a` }).length, 301);
+});
+
+test('so is one in a PHP stack trace, a decoded URL password, and one that a command sets', () => {
+  const env = {
+    STRIPE_SECRET: 'hunter2stripe1415926',
+    DATABASE_URL: 'mysql://app:p%40ssword@db',
+    MYSQL_PWD: 'my-own-pw',
+    PWD: '/srv/shop',
+  };
+  const others = secretsInCommand([
+    '/bin/sh',
+    '-c',
+    "MY_PASSWORD='in command' exec php w.php --token=in-option --queue=orders",
+  ]);
+  assert.equal(
+    hideSecrets("connect('hunter2stripe14...') p@ssword my-own-pw in command in-option orders /srv/shop", env, others),
+    "connect('***') *** *** *** *** orders /srv/shop",
+  );
 });

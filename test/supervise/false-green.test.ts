@@ -74,20 +74,21 @@ describe('never green while nothing works', { concurrency: 4 }, () => {
     await until(async () => (await project.cli(['status'])).code === 0);
   });
 
-  test('a job that missed its slot, until it is run', async (t) => {
-    const soon = Math.floor(Date.now() / 1000) + 6;
-    const project = createProject(t, {
-      ...ON_EVENT,
-      jobs: { a: { command: 'true', schedule: `${soon % 60} * * * * *` } },
+  for (const command of ['run', 'start'])
+    test(`a job that missed its slot, until a ${command} names it`, async (t) => {
+      const soon = Math.floor(Date.now() / 1000) + 6;
+      const project = createProject(t, {
+        ...ON_EVENT,
+        jobs: { a: { command: 'true', schedule: `${soon % 60} * * * * *` } },
+      });
+      await project.start();
+      await project.ok(['stop']);
+      await sleep(soon * 1000 + 100 - Date.now());
+      await project.start();
+      await assertRed(project, 'a', /missed its run/, 'job_skipped');
+      await project.ok([command, 'a']);
+      await project.ok(['status']);
     });
-    await project.start();
-    await project.ok(['stop']);
-    await sleep(soon * 1000 + 100 - Date.now());
-    await project.start();
-    await assertRed(project, 'a', /missed its run/, 'job_skipped');
-    await project.ok(['run', 'a']);
-    await project.ok(['status']);
-  });
 
   test('but after a crash of everything, a start is not red for the runs that died', async (t) => {
     const project = createProject(t, { workers: { a: sleeper({ instances: 2, ready: { after: '500ms' } }) } });

@@ -35,6 +35,15 @@ describe('a worker with another user', { concurrency: 3 }, () => {
     assert.deepEqual([shell._NAP, shell.ROOTS, all.ROOTS, root.ROOTS], ['1000', undefined, 'private', 'private']);
   });
 
+  test('opens no folder or file that root has closed', NEEDS_ROOT, async (t) => {
+    const worker = talker({ user: 'nobody', cwd: '/', log: { file: 'closed.txt' } });
+    const project = createProject(t, { log_dir: '.', workers: { a: worker } });
+    project.write('closed.txt', 'private\n', 0o600);
+    chmodSync(project.dir, 0o750);
+    await project.start();
+    assert.deepEqual([statSync(project.dir).mode & 0o777, statSync(project.path('closed.txt')).uid], [0o750, 0]);
+  });
+
   test("can read its own log, rotated too, and no other's", NEEDS_ROOT, async (t) => {
     const project = createProject(t, null);
     const [one, other] = [createUser(t, project), createUser(t, project)];

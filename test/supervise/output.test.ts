@@ -179,6 +179,16 @@ open("written", "w"); time.sleep(1000)`;
     assert.equal((await project.ok(['run', 'both'], { wrap: ['sh', '-c', '"$@" 2>&1', '-'] })).stdout, '1\n2\n3');
   });
 
+  test('run exits 1 if its output does not reach the file whole', async (t) => {
+    const project = createProject(t, { jobs: { dump: { command: 'seq 1000' } } });
+    await project.start();
+    for (const script of ['exec "$@" > /dev/full', 'trap "" XFSZ; ulimit -f 1; exec "$@" > cut'])
+      assert.match(
+        (await project.expect(1, ['run', 'dump'], { wrap: ['sh', '-c', script, '-'] })).stderr,
+        /output is incomplete/,
+      );
+  });
+
   test('the last output is masked before it is cut, also where a pause splits a secret', async (t) => {
     const key = generateKeyPairSync('rsa', { modulusLength: 4096 }).privateKey.export({ type: 'pkcs8', format: 'pem' });
     const command = 'seq 5000; head -n -3 key.pem; printf "\\ncorrect-"; sleep 1.3; echo horse; exit 1';

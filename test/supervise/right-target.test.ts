@@ -45,6 +45,27 @@ describe('which supervisor a command means', { concurrency: 3 }, () => {
     assert.ok(!isAlive(pid));
   });
 
+  test("a link to the config in another project's folder does not control this one", async (t) => {
+    const project = withFolders(t, 'shared');
+    for (const name of ['shop', 'blog']) {
+      mkdirSync(project.path(name));
+      symlinkSync('../shared/supervisor.yaml', project.path(`${name}/supervisor.yaml`));
+    }
+    await project.start({ cwd: 'shop' });
+    for (const args of [['start', '-d'], ['status'], ['stop'], ['stop', '-c', '.']])
+      assert.match((await project.expect(2, args, { cwd: 'blog' })).stderr, /leads to the same file as \S+shop/);
+    await project.ok(['stop'], { cwd: 'shop' });
+    await project.start({ cwd: 'blog' });
+  });
+
+  test('the watchdog does not start what start has refused', async (t) => {
+    const project = createProject(t, null);
+    for (const name of ['a', 'b']) project.configure({ ...CONFIG, pid_file: '../same.pid' }, `${name}/supervisor.yaml`);
+    await project.start({ cwd: 'a' });
+    for (const args of [['start', '-d'], ['watchdog']])
+      assert.match((await project.expect(1, args, { cwd: 'b' })).stderr, /Give each a pid_file of its own/);
+  });
+
   test('-c FOLDER means the supervisor.yaml in it', async (t) => {
     const project = withFolders(t, 'shop');
     await project.ok(['check', '-c', 'shop']);

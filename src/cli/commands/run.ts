@@ -1,4 +1,4 @@
-import { fstatSync } from 'node:fs';
+import { fstatSync, writeFileSync } from 'node:fs';
 import type { Command } from 'commander';
 import { version } from '../../../package.json';
 import { type Client, unlessItLeft } from '../../client/client.ts';
@@ -14,7 +14,7 @@ import type { Exit } from '../../core/status.ts';
 import { plainText } from '../../core/text.ts';
 import type { Setup } from '../../store/setup.ts';
 import { clientOf, examples } from '../context.ts';
-import { warn, write } from '../print.ts';
+import { reportLostOutput, warn, write } from '../print.ts';
 
 export function addRunCommand(program: Command): void {
   program
@@ -28,7 +28,7 @@ export function addRunCommand(program: Command): void {
     .action(async (name: string, _flags: object, command: Command) => {
       const exit = await untilSettled(() => tryRun(clientOf(command), name));
       if (exit.reason !== 'exit') warn(describeExit(exit), `${name}:`);
-      process.exitCode = exitCodeFor(exit);
+      process.exitCode = exitCodeFor(exit) || process.exitCode;
     });
 }
 
@@ -51,7 +51,13 @@ async function tryRun(client: Client, name: string): Promise<Exit | undefined> {
     if ('note' in progress) warn(progress.note, `${name}:`);
     if (!('output' in progress)) return;
     const [stream, bytes] = [process[progress.stream], Buffer.from(progress.output, 'latin1')];
-    write(stream, stream.isTTY ? plainText(bytes.toString()) : bytes);
+    try {
+      // Node's stream would take a short write, as on a disk that is filling up, for a whole one.
+      if (fstatSync(stream.fd).isFile()) writeFileSync(stream.fd, bytes);
+      else write(stream, stream.isTTY ? plainText(bytes.toString()) : bytes);
+    } catch (error) {
+      reportLostOutput(error);
+    }
   };
   const callerSetup = role === 'attending' ? { version, value: await ownSetup() } : undefined;
   return client.call('run', { name, callerSetup, stderrApart: !isSameFile(1, 2) }, { onProgress }).catch((error) => {

@@ -156,7 +156,13 @@ function resume(draft: Draft, saved: Instance, survivor: Survivor | undefined, i
   if (phase.kind === 'alive' || phase.kind === 'ending')
     instance = draft.update(instance, {
       pid: survivor?.pid ?? instance.pid,
-      life: { ...life, phase: { ...phase, run: { ...phase.run, ...startedAt, adoptedAt: clock.now } } },
+      life: {
+        ...life,
+        phase: {
+          ...phase,
+          run: { ...phase.run, ...startedAt, adoptedAt: clock.now, hasEndedUnseen: !survivor?.alive },
+        },
+      },
     });
   if (phase.kind === 'ending' && !phase.isSpared) signalRun(draft, instance);
   if (survivor?.alive || (phase.kind === 'ending' && phase.exit !== null)) return;

@@ -150,6 +150,11 @@ function start(draft: Draft, command: CommandOf<'start'>): void {
   const targets = withStoppedDependencies(fleet, command.targets);
   want(draft, targets, true);
   draft.save('now');
+  // Whoever names a job has seen what it missed.
+  for (const { name } of command.targets) {
+    const group = draft.edit(name);
+    group.job &&= { ...group.job, unserved: null };
+  }
   // One that has given up, finished, or is waiting out a delay starts afresh.
   for (const instance of chosen(fleet, targets))
     if (!draft.group(instance.name).job && !hasRun(instance)) send(draft, instance, { type: 'stop' });

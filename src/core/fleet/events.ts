@@ -93,7 +93,7 @@ export type Answer = { readonly name: string } & (
 export interface QueueReading {
   /** Null if no consumer could keep a lease there. It lists those on this host that have one. */
   readonly report:
-    | (Backlog & { readonly consumers: readonly { mark: number | null; failing: string | null }[] })
+    | (Backlog & { readonly consumers: readonly { mark: number | null; failing: string | null; unproven?: boolean }[] })
     | null;
   /** What is wrong with Redis. */
   readonly trouble: string | null;

@@ -94,7 +94,10 @@ export function problemOf(fleet: Fleet, group: Group): string | null {
   if (upstream?.supply === 'stuck') return describeStuck(upstream);
   if (!job?.unserved || (job.unserved.wasBusy && job.unserved.slots < MOST_SKIPS)) return null;
   const { slots, cause } = job.unserved;
-  return slots > 1 ? `${cause} (${slots} slots in a row)` : cause;
+  const advice = cause.startsWith('missed')
+    ? `; "run ${group.name}" makes up for it, and "start ${group.name}" lets it go`
+    : '';
+  return `${cause}${slots > 1 ? ` (${slots} slots in a row)` : ''}${advice}`;
 }
 
 /** Begins a run for a `run` command or, without one, for the latest slot, unless the overlap rule forbids it. */

@@ -81,9 +81,7 @@ function healthOf(
   if (life.phase.kind !== 'alive' || placeOf(specOf(group, instance)) !== placeOf(group.definition.spec))
     return undefined;
 
-  const consumer: { failing: string | null; unproven?: boolean } | undefined = report?.consumers.find(
-    ({ mark }) => mark === instance.mark,
-  );
+  const consumer = report?.consumers.find(({ mark }) => mark === instance.mark);
   if (consumer?.failing) {
     const error = hideSecrets(consumer.failing, { ...launched?.inherited, ...launched?.spec.env });
     return { kind: 'failing', text: `gets no message done: ${error.slice(0, MOST_ERROR_CHARACTERS)}` };

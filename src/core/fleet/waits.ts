@@ -163,7 +163,7 @@ function startOf(fleet: Fleet, wait: Wait, group: Group, instance: Instance): 'p
   const hasEnded = previous !== null && previous.at >= wait.since;
   // An end that no supervisor saw says nothing about this start.
   const hasFailed =
-    life.failures > 0 && previous?.reason !== 'unknown' && (hasEnded || (!hasRun(instance) && keepsFailing(life)));
+    life.failures > 0 && !previous?.wasUnseen && (hasEnded || (!hasRun(instance) && keepsFailing(life)));
   if (hasFailed || (isInCrashLoop(life) && (hasEnded || !hasRun(instance)))) return troubleOf(instance);
   if (phase.kind === 'done') return 'up';
   const trouble = consumerTrouble(fleet, instance);

@@ -24,7 +24,7 @@ export function keepsFailing(life: Life): boolean {
   const { failures, previous } = life;
   if (isInCrashLoop(life)) return true;
   if (failures === 0 || !previous) return false;
-  return failures > 1 || !previous.wasReady || previous.reason === 'unhealthy';
+  return failures > 1 || !(previous.wasReady || previous.wasUnseen) || previous.reason === 'unhealthy';
 }
 
 /** Or it has ended for good without having done its work. */

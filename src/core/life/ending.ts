@@ -31,6 +31,7 @@ export function conclude(life: Life, phase: EndingPhase, policy: Policy, now: nu
     at: now,
     uptimeMs,
     wasReady: phase.run.ready,
+    ...(phase.run.hasEndedUnseen && { wasUnseen: true }),
     failed,
     ...(early && { early }),
     forced: phase.forced,

@@ -46,6 +46,8 @@ export interface Run {
   readonly startedAt: number;
   /** When a later supervisor took it over. */
   readonly adoptedAt?: number;
+  /** It had ended by then. */
+  readonly hasEndedUnseen?: boolean;
   readonly ready: boolean;
   /** It is ready, and has been up for `min_uptime`. */
   readonly stable: boolean;
@@ -68,6 +70,8 @@ export interface Ending {
   readonly at: number;
   readonly uptimeMs: number;
   readonly wasReady: boolean;
+  /** No supervisor was there, so it may have been ready after all. */
+  readonly wasUnseen?: boolean;
   readonly failed: boolean;
   /** A worker exited 0 before `min_uptime`, where it was meant to stay up or had put itself in the background. */
   readonly early?: 'exited' | 'daemonized';
