@@ -70,6 +70,7 @@ export class Standby {
   }
 
   turnOn(): void {
+    if (this.isOn) return;
     this.isOn = true;
     setTimeout(() => {
       this.supervisorDeaths = 0;

@@ -198,7 +198,7 @@ export class Supervisor {
   }
 
   private begin(boot: Boot, isFresh: boolean): void {
-    const { machine, journal, standby } = this;
+    const { machine, journal } = this;
     const { role } = machine.fleet;
     this.use(withKnownParts(machine.fleet, boot.setup));
     const { config, env } = this.setup;
@@ -207,8 +207,7 @@ export class Supervisor {
     if (boot.mode === 'recover' && boot.complaint) journal.note(null, `using the last good config: ${boot.complaint}`);
     const targets = boot.mode === 'start' ? targetsIn(config, boot.only) : [];
     machine.ask({ type: 'activate', ...this.situationOf(boot), definitions: defineAll(config.specs, env), targets });
-    if (journal.screen) standby.dismissEarlier();
-    else standby.turnOn();
+    this.guard();
     if (role.kind === 'attending' && role.found !== 'stopped' && !isFresh && boot.mode !== 'resume')
       this.alert('supervisor_recovered', `the supervisor had died; it is back${tookOver}`);
   }
@@ -220,6 +219,7 @@ export class Supervisor {
   shutDown(cause: string, isDeliberate: boolean, { force = false, isUrgent = false } = {}): void {
     // A deliberate stop is on record, so a successor would finish it. After any other it would start all again.
     if (!isDeliberate) this.dismissStandbys();
+    else if (this.adopted > 0 && !this.hasLeft) this.guard();
     if (!this.hasLeft) this.machine.ask({ type: 'shutdown', cause, isDeliberate, force, isUrgent });
   }
 
@@ -285,6 +285,14 @@ export class Supervisor {
 
   alert(event: Alert['event'], summary: string): void {
     this.alerts.send(this.setup, { event, name: null, summary, exit: null });
+  }
+
+  /** An earlier standby may lack some of the FIFOs that were adopted, and their runs may be signalled at once. */
+  private guard(): void {
+    const { standby } = this;
+    if (this.journal.screen) standby.dismissEarlier();
+    else standby.turnOn();
+    if (this.adopted > 0) standby.update();
   }
 
   private dismissStandbys(): void {

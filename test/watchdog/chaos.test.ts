@@ -127,7 +127,9 @@ describe('chaos', () => {
     t.diagnostic(
       `seed ${SEED}: ${JSON.stringify(count)}; ${ended.size} lines, ${lost.length} lost (${unexcused.length} with a supervisor or standby there), ${printed.length - logged.size} repeated`,
     );
-    assert.deepEqual(unexcused, []);
+    const journal = project.lines('logs/tsup-ervisor.log');
+    const at = journal.findIndex((line) => line.includes(`started (pid ${pidOf(unexcused[0] ?? '')})`));
+    assert.deepEqual(unexcused, [], journal.slice(Math.max(0, at - 5), at + 50).join('\n'));
     assert.doesNotMatch(project.read('logs/a.log') + project.read('logs/b.log'), /.\d{4}-\d\d-\d\dT/);
   });
 });
