@@ -14,6 +14,9 @@ export interface Facts<M extends Member> {
   kindOf(member: M): WrapperKind;
   catchesSignal(member: M): boolean;
   hasHadSignal(member: M): boolean;
+  /** A process above it has sent it the signal, which was kept from it because it is a relay. */
+  wasPassedSignal(member: M): boolean;
+  commandOf(member: M): string;
   /** The members that write to a pipe that it reads. Null if it reads none. */
   writersTo(member: M): readonly M[] | null;
 }
@@ -23,10 +26,12 @@ interface Family<M> {
   readonly children: ReadonlyMap<number, readonly M[]>;
 }
 
-/** For a process that should end by itself now: a relay whose command has ended, or a reader whose input has. */
+/** For a relay whose command has ended, or a reader whose input had ended before the stop. */
 const BRIEF_GRACE_MS = 1000;
-/** For a reader that the signal would kill, such as `gzip`, which may still hold output. */
-const DRAIN_MS = 10_000;
+/** For a reader whose input has just ended. A handler is no proof that it would survive: PHP and Node always have one. */
+const DRAIN_MS = { caught: 10_000, fatal: 60_000 };
+/** For what a run has left behind and looks like a daemon. */
+export const DAEMON_GRACE_MS = 5000;
 
 /**
  * Who gets the stop signal when, for one stop of one tree. It goes from the top down, so a helper that a
@@ -36,6 +41,8 @@ export class StopOrder<M extends Member> {
   /** Those that have been waiting for another process, and since when they no longer do. */
   private readonly hasWaited = new WeakSet<M>();
   private readonly freeSince = new WeakMap<M, number>();
+  /** What was signalled below each shell that had outlasted the signal, by command. */
+  private readonly endedBelow = new WeakMap<M, Map<string, M>>();
 
   /** `patienceMs` is the longest that a process waits for its turn on a mere chance that it needs no signal. */
   constructor(
@@ -44,30 +51,42 @@ export class StopOrder<M extends Member> {
     private readonly patienceMs: number,
   ) {}
 
-  due(members: ReadonlyMap<number, M>, facts: Facts<M>, now: number): M[] {
+  /** `looping` are shells that start their worker again after it has obeyed the signal. Only SIGKILL ends them. */
+  due(members: ReadonlyMap<number, M>, facts: Facts<M>, now: number): { due: M[]; looping: M[] } {
     const children = childrenByParent(members);
     const due: M[] = [];
-    const visit = (member: M, onlyIfCaught: boolean): void => {
+    const looping: M[] = [];
+    // Below an `overdue` shell, only those that catch the signal get it.
+    const visit = (member: M, overdue: M | null): void => {
       const below = children.get(member.pid) ?? [];
       const kind = below.length > 0 ? facts.kindOf(member) : null;
-      const visitBelow = (ifCaught: boolean): void => {
-        for (const child of below) visit(child, ifCaught);
+      const visitBelow = (shell: M | null): void => {
+        for (const child of below) if (!facts.wasPassedSignal(child)) visit(child, shell);
       };
       if (facts.hasHadSignal(member)) {
         // A shell puts its trap off until its command ends, and that command may be the worker.
         const isOverdue = kind !== null && now - this.beganAt >= this.patienceMs;
-        if (this.waitsThroughSignal(kind)) visitBelow(onlyIfCaught);
-        else if (isOverdue) visitBelow(true);
-      } else if (kind === 'relay' || (onlyIfCaught && !facts.catchesSignal(member))) {
+        if (this.waitsThroughSignal(kind)) visitBelow(overdue);
+        else if (isOverdue) visitBelow(member);
+      } else if (kind === 'relay' || (overdue && !facts.catchesSignal(member))) {
         this.wait(member);
-        visitBelow(onlyIfCaught);
+        visitBelow(overdue);
       } else if (this.isTurnOf(member, { members, children }, facts, now)) {
         due.push(member);
-        if (this.waitsThroughSignal(kind)) visitBelow(onlyIfCaught);
+        if (overdue && this.isRepeat(overdue, member, facts.commandOf(member), members)) looping.push(overdue);
+        if (this.waitsThroughSignal(kind)) visitBelow(overdue);
       }
     };
-    for (const member of members.values()) if (!members.has(member.parent)) visit(member, false);
-    return due;
+    for (const member of members.values())
+      if (!members.has(member.parent) || facts.wasPassedSignal(member)) visit(member, null);
+    return { due, looping };
+  }
+
+  private isRepeat(shell: M, member: M, command: string, members: ReadonlyMap<number, M>): boolean {
+    const byCommand = this.endedBelow.get(shell) ?? new Map<string, M>();
+    const earlier = byCommand.get(command);
+    this.endedBelow.set(shell, byCommand.set(command, member));
+    return earlier !== undefined && !members.has(earlier.pid);
   }
 
   /** A shell that gets SIGINT or SIGQUIT goes on waiting for its child, which would then never hear. */
@@ -94,7 +113,7 @@ export class StopOrder<M extends Member> {
     if (!writers && !hasWaited) return true;
     const since = this.freeSince.get(member) ?? now;
     this.freeSince.set(member, since);
-    const graceMs = writers && hasWaited && !facts.catchesSignal(member) ? DRAIN_MS : BRIEF_GRACE_MS;
+    const graceMs = writers && hasWaited ? DRAIN_MS[facts.catchesSignal(member) ? 'caught' : 'fatal'] : BRIEF_GRACE_MS;
     return now - since >= Math.min(graceMs, this.patienceMs / 2);
   }
 

@@ -1,15 +1,18 @@
 import { constants } from 'node:os';
-import { onTraceStop, reapOne } from './children.ts';
-import { libc } from './libc.ts';
+import { reapOne } from './children.ts';
 import { readProc } from './procfs.ts';
+import { traceSignals } from './trace.ts';
 
-const ptrace = libc('long ptrace(int request, int pid, long address, long data)');
-const [CONT, DETACH, SEIZE, LISTEN] = [7, 17, 0x4206, 0x4208];
 const NUMBERS: Readonly<Record<string, number>> = constants.signals;
 
-/** Whether it has a handler for the signal, or blocks it. PHP and Node always have one, which by default ends them. */
+/** Whether it has a handler for the signal, blocks it or waits for signals. PHP and Node always have one, which by default ends them. */
 export function catchesSignal(pid: number, signal: string): boolean {
-  return isInMask(pid, /^Sig(?:Cgt|Blk):\s(\w+)/gm, signal);
+  return isInMask(pid, /^Sig(?:Cgt|Blk):\s(\w+)/gm, signal) || isInSigwait(pid);
+}
+
+/** For as long as it waits there, the signals that it waits for do not show as blocked. */
+function isInSigwait(pid: number): boolean {
+  return readProc(`${pid}/wchan`)?.includes('sigtimedwait') ?? false;
 }
 
 function isInMask(pid: number, masks: RegExp, signal: string): boolean {
@@ -24,19 +27,20 @@ function isInMask(pid: number, masks: RegExp, signal: string): boolean {
  * Returns a function that brings the watch up to date, or null where tracing is not allowed.
  */
 export function watchForSignal(pid: number, signals: readonly string[], onSignal: () => void): (() => void) | null {
-  if (ptrace(SEIZE, pid, 0, 0) !== 0) return null;
-  onTraceStop(pid, (number, isEvent) => {
-    // Without options, the only events are those of SIGSTOP and SIGCONT. LISTEN leaves it stopped.
-    if (isEvent) return void ptrace(number === NUMBERS.SIGTRAP ? CONT : LISTEN, pid, 0, 0);
-    const isAwaited = signals.some((signal) => NUMBERS[signal] === number && catchesSignal(pid, signal));
-    ptrace(isAwaited ? DETACH : CONT, pid, 0, number);
-    if (!isAwaited) return;
-    onTraceStop(pid, null);
+  const isTraced = traceSignals(pid, isInSigwait(pid), (number) => {
+    if (!signals.some((signal) => NUMBERS[signal] === number && catchesSignal(pid, signal))) return 'pass';
     onSignal();
+    return 'last';
   });
+  if (!isTraced) return null;
   return () => {
     // In this order: a signal that is no longer pending has already stopped the process.
     if (signals.some((signal) => isInMask(pid, /^ShdPnd:\s(\w+)/gm, signal))) onSignal();
     else reapOne(pid);
   };
+}
+
+/** Keeps `signal` from a process each time that `isWithheld` says so, where tracing is allowed. */
+export function withholdSignal(pid: number, signal: string, isWithheld: () => boolean): void {
+  traceSignals(pid, false, (number) => (number === NUMBERS[signal] && isWithheld() ? 'withhold' : 'pass'));
 }

@@ -7,7 +7,7 @@ import { type ProcessInfo, readStrings, unlessGone } from './procfs.ts';
  * after two seconds, signal it twice, signal its helpers too, keep the signal, or take its output with them.
  */
 const RELAY =
-  /^(su|runuser|sudo|doas|script|timeout|time|flock|setsid|unshare|nsenter|tini(-static)?|docker-init|dumb-init|catatonit|npm|npx|pnpm|yarn)( |$)/;
+  /^(su|runuser|sudo|doas|script|timeout|time|strace|ltrace|flock|setsid|unshare|nsenter|tini(-static)?|docker-init|dumb-init|catatonit|npm|npx|pnpm|yarn)( |$)/;
 /** The same, as the script of an interpreter. */
 const RELAY_SCRIPT = /\/(yarn|pnpm|composer|chronic)(\.c?js|\.phar)?$/;
 const SHELL = /^-?(ba|da|a|z|m?k)?sh$/;

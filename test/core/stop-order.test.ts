@@ -15,10 +15,12 @@ function stopOf(processes, signal = 'SIGTERM') {
     kindOf: ({ kind = null }) => kind,
     catchesSignal: ({ catches = false }) => catches,
     hasHadSignal: ({ signalled = false }) => signalled,
+    wasPassedSignal: ({ passed = false }) => passed,
+    commandOf: ({ command = '' }) => command,
     writersTo: ({ writers }) => writers?.flatMap((pid) => members.get(pid) ?? []) ?? null,
   };
   const signalAt = (now) =>
-    order.due(members, facts, now).map((member) => Object.assign(member, { signalled: true }).pid);
+    order.due(members, facts, now).due.map((member) => Object.assign(member, { signalled: true }).pid);
   return { members, signalAt };
 }
 
@@ -31,7 +33,7 @@ test('whatever the wrappers and pipes, a tree whose processes end at the signal 
   });
   const isCleared = (processes) => {
     const { members, signalAt } = stopOf(processes.map((one, index) => ({ ...one, parent: one.parent % (index + 1) })));
-    for (let now = 0; now < PATIENCE_MS; now += 1000) for (const pid of signalAt(now)) members.delete(pid);
+    for (let now = 0; now < 4 * PATIENCE_MS; now += 1000) for (const pid of signalAt(now)) members.delete(pid);
     return members.size === 0;
   };
   fc.assert(fc.property(fc.array(process, { maxLength: 8 }), isCleared), { seed: 3, numRuns: 2000 });
@@ -51,5 +53,5 @@ test('a reader waits for its writer however long, and then has time to drain', (
   const { members, signalAt } = stopOf([{}, { parent: 0, writers: [1] }]);
   assert.deepEqual([signalAt(0), signalAt(1e6)], [[1], []]);
   members.delete(1);
-  assert.deepEqual([signalAt(2e6), signalAt(2e6 + 9999), signalAt(2e6 + 10_000)], [[], [], [2]]);
+  assert.deepEqual([signalAt(2e6), signalAt(2e6 + 59_999), signalAt(2e6 + 60_000)], [[], [], [2]]);
 });

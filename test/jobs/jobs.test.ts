@@ -210,7 +210,10 @@ describe('jobs', { concurrency: 4 }, () => {
   test('what a job leaves running is stopped and named, or with stop_signal none waited for', async (t) => {
     const command = '(sleep 1; echo done) & true';
     const project = createProject(t, {
-      jobs: { stopped: { command: 'sleep 1000 & true' }, awaited: { command, stop_signal: 'none' } },
+      jobs: {
+        stopped: { command: 'tail -f /dev/null & true', stop_timeout: '2s' },
+        awaited: { command, stop_signal: 'none' },
+      },
     });
     await project.ok(['run', 'stopped']);
     assert.equal((await project.exits('stopped'))[0].detail, '1 process that it left behind had to be stopped');

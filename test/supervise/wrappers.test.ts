@@ -60,6 +60,8 @@ describe('a job is finished, on one signal', { concurrency: 4 }, () => {
     'timeout 999 sh -c "php w.php | tee out"',
     'dumb-init sh -c "php w.php | tee out"',
     bash('php w.php > >(cat > out) 2>&1'),
+    `php w.php | php -r '$all = stream_get_contents(STDIN); sleep(2); file_put_contents("out", $all);'`,
+    bash('{ cat > out; true; } < <(php w.php)'),
     bash('exec > >(tee out); php w.php; true'),
     bash('php w.php | tee >(cat > out) > /dev/null'),
   ]) {
@@ -77,7 +79,6 @@ describe('a job is finished, on one signal', { concurrency: 4 }, () => {
   });
 
   for (const command of [
-    'yes | php w.php',
     'echo job | php w.php | cat',
     'env A=1 nice ionice -c3 nohup stdbuf -oL chpst -o 99 setpriv --nnp php w.php',
     'setsid --wait php w.php',
@@ -99,6 +100,16 @@ describe('a job is finished, on one signal', { concurrency: 4 }, () => {
     `trap exit TERM; php w.php & wait`,
     bash(`trap 'echo bye' EXIT; php w.php; true`),
     'while true; do php w.php; done',
+    'strace -f -o /dev/null php w.php',
+    `trap 'kill $!; wait' TERM; timeout -k 0.1 999 php w.php & wait`,
+    bash('while read -r line; do echo "$line"; done < <(php w.php)'),
+    bash('out=$(php w.php); echo "$out"'),
+    bash('shopt -s lastpipe; php w.php | while read -r line; do echo "$line"; done'),
+    ['php', '-r', 'passthru("php w.php | cat");'],
+    ['php', '-r', 'exec("php w.php");'],
+    ['python3', '-c', 'from subprocess import *\nfor l in Popen(["php", "w.php"], stdout=PIPE).stdout: print(l)'],
+    ['python3', '-c', 'import pty; pty.spawn(["php", "w.php"])'],
+    ['node', '-e', 'require("child_process").spawn("php", ["w.php"]).stdout.pipe(process.stdout)'],
   ]) {
     test(`under ${command}`, (t) => assertStopsWell(setUp(t, command)));
   }
@@ -109,6 +120,14 @@ describe('a job is finished, on one signal', { concurrency: 4 }, () => {
   test('under a shell that puts its trap off, after half of stop_timeout', (t) =>
     assertStopsWell(setUp(t, `trap 'echo bye' TERM; php w.php; true`, { stop_timeout: '8s' })));
 
+  test('behind a writer, when it does not end with its input', (t) =>
+    assertStopsWell(setUp(t, 'yes | php w.php', { stop_timeout: '8s' })));
+
+  test('under a program that ignores the signal', (t) => {
+    const script = 'import signal, subprocess; signal.signal(15, signal.SIG_IGN); subprocess.run(["php", "w.php"])';
+    return assertStopsWell(setUp(t, ['python3', '-c', script], { stop_timeout: '8s' }));
+  });
+
   test('under a relay with leave_children', (t) =>
     assertStopsWell(setUp(t, 'cd . && flock lock php w.php', { leave_children: true })));
 
@@ -116,6 +135,7 @@ describe('a job is finished, on one signal', { concurrency: 4 }, () => {
     'su USER -c "exec php w.php"',
     'su - USER -c "cd DIR && PHP w.php | cat"',
     'runuser -u USER -- php w.php',
+    `su USER -c "exec php w.php" & trap "kill $!; wait" TERM; wait`,
   ]) {
     test(`under ${command}, which kills two seconds after a signal`, NEEDS_ROOT, async (t) => {
       const project = setUp(t, 'true');
@@ -138,6 +158,54 @@ for (const [name, command] of Object.entries({
     assert.deepEqual(project.processes(), []);
   });
 }
+
+describe('a stop ends without SIGKILL', { concurrency: 4 }, () => {
+  async function ledgerOfStop(t, command, script) {
+    const project = setUp(t, command, { stop_timeout: '8s' });
+    project.write(
+      'w.py',
+      `import signal, subprocess, time\ndef record(event): open("ledger", "a").write(event + "\\n")\n${script}`,
+    );
+    await project.start();
+    await until(() => project.read('ledger').includes('began'));
+    await project.ok(['stop']);
+    assert.deepEqual(project.processes(), []);
+    return project.lines('ledger');
+  }
+
+  test('of a worker that reads all that its child writes, and hangs up on another', async (t) => {
+    const script = `signal.signal(15, lambda *_: record("signal"))
+dump, endless = (subprocess.Popen(c, shell=True, stdout=subprocess.PIPE) for c in ["sleep 2; seq 99999", "exec yes"])
+record("began")
+record(str(len(dump.stdout.readlines())))
+endless.stdout.close()
+record(str(endless.wait()))`;
+    assert.deepEqual(await ledgerOfStop(t, ['python3', 'w.py'], script), ['began', 'signal', '99999', '-13']);
+  });
+
+  test('of a worker that writes more than a pipe holds once its reader is dead', async (t) => {
+    const script = `signal.signal(15, lambda *_: None); record("began"); signal.pause(); print("x" * 2**22); record("finished")`;
+    assert.deepEqual(await ledgerOfStop(t, 'out=$(python3 w.py)', script), ['began', 'finished']);
+  });
+
+  test('of a loop whose trap does not end it', async (t) => {
+    const script = `signal.signal(15, lambda *_: None); record("began"); signal.pause(); time.sleep(0.5); record("finished")`;
+    const command = bash(`trap 'rm -f lock' EXIT INT TERM; while true; do python3 w.py; sleep 0.2; done`);
+    assert.match((await ledgerOfStop(t, command, script)).join(), /^began,finished(,began,finished)?$/);
+  });
+
+  for (const command of [
+    `trap 'rm -f lock' TERM; python3 w.py; true`,
+    `trap 'kill $!; sleep 0.2' TERM; python3 w.py & wait`,
+    bash(`trap 'kill $!' TERM; python3 w.py & wait`),
+  ]) {
+    test(`of a worker in sigwait, on one signal, under ${command}`, async (t) => {
+      const script = `signal.pthread_sigmask(signal.SIG_BLOCK, {15}); record("began"); signal.sigwait({15})
+record("again" if signal.sigtimedwait({15}, 1) else "finished")`;
+      assert.deepEqual(await ledgerOfStop(t, command, script), ['began', 'finished']);
+    });
+  }
+});
 
 test('a helper that is watched for a forwarded signal gets its other signals, and its exit reaches its parent', async (t) => {
   const helper = `trap 'echo usr1 >> ledger' USR1; trap 'echo term >> ledger' TERM; echo $$ > helper

@@ -43,6 +43,7 @@ function summarizeFailure({
   uptime_ms,
 }: WorkerStatus): string {
   if (waiting_for.length > 0 || !last_exit) return `is waiting for ${listSome(waiting_for)}, which is not ready`;
+  if (state === 'stopped') return `is stopped until the next start: ${describeExit(last_exit)}`;
   const since = failing_since === null ? '' : ` since ${formatMoment(failing_since)}`;
   const next =
     state === 'failed'

@@ -142,6 +142,8 @@ export interface Signal {
   readonly mark: number;
   readonly signal: string;
   readonly onlyMain: boolean;
+  /** Until the next `signal`, what is left may end by itself. */
+  readonly isLingering: boolean;
   /** Those that have had the stop signal, and must not get it again. */
   readonly signalled: readonly string[];
 }

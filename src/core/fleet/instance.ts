@@ -96,9 +96,10 @@ export function signalRun(draft: Draft, instance: Instance): void {
   const { stopSignal, leaveChildren } = specOf(draft.group(instance.name), instance);
   const { phase } = instance.life;
   const signal = phase.kind === 'ending' && phase.forced ? 'SIGKILL' : stopSignal;
+  const isLingering = phase.kind === 'ending' && phase.isLingering === true;
   const { mark, signalled } = instance;
   if (mark !== null)
-    draft.emit({ type: 'signal', key: keyOf(instance), mark, signal, onlyMain: leaveChildren, signalled });
+    draft.emit({ type: 'signal', key: keyOf(instance), mark, signal, onlyMain: leaveChildren, isLingering, signalled });
 }
 
 function note(draft: Draft, { name, index }: InstanceKey, text: string): void {

@@ -34,6 +34,8 @@ export interface EndingPhase {
   readonly forced: boolean;
   /** It has not been signalled yet, in the hope that it ends by itself. */
   readonly isSpared?: boolean;
+  /** It has exited 0, and what it left behind may still end by itself. */
+  readonly isLingering?: boolean;
   readonly exit: ProcessExit | null;
   /** When the main process ended by itself, if that was not at `since`. */
   readonly exitedAt?: number;

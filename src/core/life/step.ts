@@ -1,4 +1,4 @@
-import { CRASH_LOOP, conclude, outlivedAt, provenAt } from './ending.ts';
+import { CRASH_LOOP, conclude, lingersUntil, outlivedAt, provenAt } from './ending.ts';
 import { type Cause, type EndingPhase, isStarted, type Life, type LifeEvent, type Policy, type Run } from './state.ts';
 
 export interface LifeStep {
@@ -29,6 +29,7 @@ export function deadlineOf(life: Life, policy: Policy): number | null {
       return unlessNever(Math.min(...Object.values(milestones(life, phase.run, policy))));
     case 'ending':
       if (phase.forced) return null;
+      if (phase.isLingering) return unlessNever(lingersUntil(phase, policy));
       return unlessNever(phase.since + (phase.isSpared ? policy.graceMs : (policy.stopTimeoutMs ?? NEVER)));
     case 'stopped':
     case 'done':
@@ -86,7 +87,10 @@ function whileAlive(life: Life, run: Run, event: LifeEvent, policy: Policy, now:
       next: 'policy',
       ...changes,
     };
-    return { life: { ...life, phase }, effect: isSpared ? 'spare' : phase.forced ? 'kill' : 'signal' };
+    return {
+      life: { ...life, phase: lingering(phase, policy, now) },
+      effect: isSpared ? 'spare' : phase.forced ? 'kill' : 'signal',
+    };
   };
   const withRun = (changes: Partial<Run>): Life => ({ ...life, phase: { kind: 'alive', run: { ...run, ...changes } } });
   switch (event.type) {
@@ -119,10 +123,17 @@ function whileAlive(life: Life, run: Run, event: LifeEvent, policy: Policy, now:
   }
 }
 
+function lingering(phase: EndingPhase, policy: Policy, now: number): EndingPhase {
+  const hasSucceeded = phase.exit?.kind === 'exit' && phase.exit.code === 0;
+  return hasSucceeded && now < lingersUntil(phase, policy) ? { ...phase, isLingering: true } : phase;
+}
+
 function whileEnding(life: Life, phase: EndingPhase, event: LifeEvent, policy: Policy, now: number): LifeStep {
   const withPhase = (changes: Partial<EndingPhase>): Life => ({ ...life, phase: { ...phase, ...changes } });
   const kill = (): LifeStep =>
-    phase.forced ? { life } : { life: withPhase({ forced: true, isSpared: false }), effect: 'kill' };
+    phase.forced
+      ? { life }
+      : { life: withPhase({ forced: true, isSpared: false, isLingering: false }), effect: 'kill' };
   switch (event.type) {
     case 'start':
       return { life: withPhase({ next: 'pending' }) };
@@ -135,13 +146,16 @@ function whileEnding(life: Life, phase: EndingPhase, event: LifeEvent, policy: P
     case 'kill':
       return kill();
     case 'tick':
-      return phase.isSpared ? { life: withPhase({ isSpared: false }), effect: 'signal' } : kill();
+      if (!phase.isSpared && !phase.isLingering) return kill();
+      return { life: withPhase({ isSpared: false, isLingering: false }), effect: 'signal' };
     case 'fault':
       return event.kill ? kill() : { life };
     case 'exited':
       // A run that was never signalled has ended by itself, and only what it left behind is cleared.
-      if (phase.isSpared)
-        return { life: withPhase({ exit: event.exit, exitedAt: now, cause: null, isSpared: false }), effect: 'signal' };
+      if (phase.isSpared) {
+        const ended = { ...phase, exit: event.exit, exitedAt: now, cause: null, isSpared: false };
+        return { life: withPhase(lingering(ended, policy, now)), effect: 'signal' };
+      }
       return { life: withPhase({ exit: phase.exit ?? event.exit }) };
     case 'cleared':
       return { life: conclude(life, phase, policy, now, event.leftChildren ?? false), effect: 'ended' };

@@ -97,12 +97,13 @@ export class Run {
   }
 
   /** Calls `onGone` before it reports that nothing of the run is left. */
-  clear({ signal, onlyMain, signalled }: Signal, onGone: () => void): void {
+  clear({ signal, onlyMain, isLingering, signalled }: Signal, onGone: () => void): void {
     const { processes, pipes, output } = this.context;
     for (const id of signalled) this.tree.signalled.add(id);
     processes.sweeper.clear(this.tree, {
       signal,
       onlyMain,
+      isLingering,
       timeoutMs: this.definition?.spec.stopTimeoutMs ?? null,
       signalled: () => this.report({ type: 'signalled', processes: [...this.tree.signalled] }),
       cleared: () => {

@@ -8,26 +8,31 @@ const REREAD_MS = 1000;
 type OpenFiles = ReturnType<typeof readOpenFiles>;
 const known = new WeakMap<TreeMember, OpenFiles & { readonly at: number }>();
 
+function filesOf(member: TreeMember, now: number): OpenFiles {
+  const files = known.get(member);
+  if (files && now - files.at < REREAD_MS) return files;
+  const fresh = { ...readOpenFiles(member.pid), at: now };
+  known.set(member, fresh);
+  return fresh;
+}
+
+export function readsPipe(member: TreeMember, pipe: string, now: number): boolean {
+  return filesOf(member, now).reads.has(pipe);
+}
+
 /** Gives, for a member that reads a pipe on stdin or a named FIFO, the members that write to it. Otherwise null. */
 export function findWriters(
   members: ReadonlyMap<number, TreeMember>,
   now: number,
 ): (reader: TreeMember) => TreeMember[] | null {
-  const filesOf = (member: TreeMember): OpenFiles => {
-    const files = known.get(member);
-    if (files && now - files.at < REREAD_MS) return files;
-    const fresh = { ...readOpenFiles(member.pid), at: now };
-    known.set(member, fresh);
-    return fresh;
-  };
   const writers = new Map<string, TreeMember[]>();
   const writersOf = (file: string): TreeMember[] => {
-    const found = writers.get(file) ?? [...members.values()].filter((member) => filesOf(member).writes.has(file));
+    const found = writers.get(file) ?? [...members.values()].filter((member) => filesOf(member, now).writes.has(file));
     writers.set(file, found);
     return found;
   };
   return (reader) => {
-    const pipes = [...filesOf(reader).reads].filter(([file, fd]) =>
+    const pipes = [...filesOf(reader, now).reads].filter(([file, fd]) =>
       // Other unnamed pipes are how a program talks to its own forks, and the run's FIFO is its log.
       file.startsWith('pipe:')
         ? fd === 0

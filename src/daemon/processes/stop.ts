@@ -1,10 +1,13 @@
 import { NO_SIGNAL } from '../../core/spec.ts';
-import { childrenByParent, reachable, StopOrder } from '../../core/stop-order.ts';
+import { childrenByParent, DAEMON_GRACE_MS, reachable, StopOrder } from '../../core/stop-order.ts';
 import { monotonicMs } from '../../os/clock.ts';
-import { sendSignal } from '../../os/procfs.ts';
-import { catchesSignal, watchForSignal } from '../../os/signal-watch.ts';
+import { readStrings, sendSignal } from '../../os/procfs.ts';
+import { dispositionOf } from '../../os/signal-disposition.ts';
+import { catchesSignal, watchForSignal, withholdSignal } from '../../os/signal-watch.ts';
 import { wrapperKind } from '../../os/wrappers.ts';
+import { isDaemon, isSleep } from './leftovers.ts';
 import { findWriters } from './pipelines.ts';
+import { StandIn } from './stand-in.ts';
 import type { Tree, TreeMember } from './tree.ts';
 
 /** A wrapper may pass the stop on as another signal than it got. */
@@ -15,6 +18,10 @@ export class Stop {
   private readonly order: StopOrder<TreeMember>;
   /** With how to bring each watch up to date. */
   private readonly watched = new WeakMap<TreeMember, (() => void) | null>();
+  private readonly passedTo = new WeakSet<TreeMember>();
+  private readonly standIn = new StandIn();
+  private lookedForDaemonsAt = monotonicMs();
+  private areDaemons = false;
   private hasHadOthers = false;
 
   constructor(
@@ -23,6 +30,21 @@ export class Stop {
     timeoutMs: number | null,
   ) {
     this.order = new StopOrder(signal, monotonicMs(), (timeoutMs ?? Number.POSITIVE_INFINITY) / 2);
+  }
+
+  /** In place of `signalDue`, while what a run has left behind may end by itself. */
+  linger(members: ReadonlyMap<number, TreeMember>): void {
+    const [left, now] = [[...members.values()], monotonicMs()];
+    if (this.signal !== NO_SIGNAL && left.every(isSleep)) for (const { pid } of left) sendSignal(pid, 'SIGKILL');
+    if (now - this.lookedForDaemonsAt >= DAEMON_GRACE_MS) {
+      this.lookedForDaemonsAt = now;
+      this.areDaemons ||= left.every((member) => isDaemon(member, this.tree));
+    }
+    if (this.areDaemons) this.signalDue(members);
+  }
+
+  close(): void {
+    this.standIn.close();
   }
 
   signalDue(members: ReadonlyMap<number, TreeMember>): void {
@@ -40,33 +62,51 @@ export class Stop {
     }
     this.hasHadOthers = true;
     const now = monotonicMs();
+    this.standIn.update(tree.members, now);
     const writersTo = findWriters(members, now);
-    const due = this.order.due(
+    const { due, looping } = this.order.due(
       members,
       {
-        kindOf: wrapperKind,
+        // One that ignores the signal will no more pass it on than a shell that puts its trap off.
+        kindOf: (member) =>
+          wrapperKind(member) ?? (dispositionOf(member.pid)(signal as NodeJS.Signals) === 'ignored' ? 'shell' : null),
+        wasPassedSignal: (member) => this.passedTo.has(member),
+        commandOf: ({ pid }) => readStrings(pid, 'cmdline').join(' '),
         catchesSignal: ({ pid }) => catchesSignal(pid, signal),
         hasHadSignal: (member) => tree.signalled.has(idOf(member)),
         writersTo: (member) => (member.pid === tree.mainPid ? null : writersTo(member)),
       },
       now,
     );
+    for (const { pid } of looping) sendSignal(pid, 'SIGKILL');
     const children = childrenByParent(members);
     for (const member of due) {
       this.watched.get(member)?.();
       if (tree.signalled.has(idOf(member))) continue;
-      if (children.has(member.pid) && catchesSignal(member.pid, signal)) {
-        const descendants = reachable(member, ({ pid }) => children.get(pid) ?? []);
-        for (const below of descendants) if (below !== member && !due.includes(below)) this.watch(below);
+      if (children.has(member.pid)) {
+        const [, ...descendants] = reachable(member, ({ pid }) => children.get(pid) ?? []);
+        this.standIn.cover(member, descendants);
+        if (catchesSignal(member.pid, signal))
+          for (const below of descendants) if (!due.includes(below)) this.watch(below, children.has(below.pid));
       }
       this.send(member);
     }
   }
 
   /** A process above it may pass the signal on and exit. To many workers, a second one means "quit now". */
-  private watch(member: TreeMember): void {
+  private watch(member: TreeMember, hasChildren: boolean): void {
     const { tree, signal, watched } = this;
     if (watched.has(member) || !catchesSignal(member.pid, signal)) return;
+    if (hasChildren && wrapperKind(member) === 'relay') {
+      // A relay does the same harm whoever signals it, so its command gets the signal in its place.
+      const isWithheld = (): boolean => {
+        this.passedTo.add(member);
+        return [...tree.members.values()].some(({ parent }) => parent === member.pid);
+      };
+      watched.set(member, null);
+      withholdSignal(member.pid, signal, isWithheld);
+      return;
+    }
     const onSignal = (): void => {
       tree.signalled.add(idOf(member));
       tree.isCaughtBelow = true;

@@ -5,6 +5,8 @@ import type { Tree } from './tree.ts';
 export interface Clearing {
   readonly signal: string;
   readonly onlyMain: boolean;
+  /** For now its processes may end by themselves, unless only daemons are left. */
+  readonly isLingering?: boolean;
   /** When SIGKILL will follow, if ever. */
   readonly timeoutMs?: number | null;
   /** More of its processes have had the signal. */
@@ -30,6 +32,7 @@ export class Sweeper {
     const { signal, timeoutMs = null } = clearing;
     const earlier = this.clearings.get(tree);
     const stop = earlier?.stop.signal === signal ? earlier.stop : new Stop(tree, signal, timeoutMs);
+    if (stop !== earlier?.stop) earlier?.stop.close();
     this.clearings.set(tree, { ...clearing, stop, reported: earlier?.reported ?? tree.signalled.size });
     this.wake();
   }
@@ -54,11 +57,13 @@ export class Sweeper {
       const members = clearing.onlyMain ? mainOf(tree) : tree.members;
       if (members.size === 0) {
         this.clearings.delete(tree);
+        clearing.stop.close();
         tracker.untrack(tree);
         clearing.cleared();
         continue;
       }
-      clearing.stop.signalDue(members);
+      if (clearing.isLingering) clearing.stop.linger(members);
+      else clearing.stop.signalDue(members);
       if (tree.signalled.size === clearing.reported) continue;
       clearing.reported = tree.signalled.size;
       this.pauseMs = 1;
