@@ -2,22 +2,29 @@ import { execFileSync } from 'node:child_process';
 import { readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { build, type Plugin } from 'esbuild';
+import { cacheFor, cachePath } from '../src/os/bundle.ts';
 import { LUA_SOURCES } from '../src/queue/lua/sources.ts';
 import { jsonSchema } from './json-schema.ts';
 import { thirdPartyLicences } from './licences.ts';
 
 const root = resolve(import.meta.dirname, '..');
 const entries = join(root, 'src/entries');
+/** Every command waits for one of these to be parsed, so they come compiled as well. */
+const CACHED = ['cli.cjs', 'config.cjs', 'daemon.cjs'];
 
 // `import('…/entries/x.ts')` stays a lazy load of that entry's own bundle, so a command pays only for what it uses.
 const lazyEntries: Plugin = {
   name: 'lazy-entries',
   setup(builder) {
-    builder.onResolve({ filter: /^\..*\.ts$/ }, ({ kind, path, resolveDir }) =>
-      kind === 'dynamic-import' && dirname(resolve(resolveDir, path)) === entries
-        ? { path: `./${basename(path, '.ts')}.cjs`, external: true }
-        : undefined,
-    );
+    builder.onResolve({ filter: /^\..*\.ts$/ }, ({ kind, path, resolveDir }) => {
+      if (kind !== 'dynamic-import' || dirname(resolve(resolveDir, path)) !== entries) return undefined;
+      const bundle = `${basename(path, '.ts')}.cjs`;
+      return CACHED.includes(bundle) ? { path: bundle, namespace: 'cached' } : { path: `./${bundle}`, external: true };
+    });
+    builder.onLoad({ filter: /./, namespace: 'cached' }, ({ path }) => ({
+      contents: `import { loadBundle } from './os/bundle.ts'; module.exports = loadBundle('${path}');`,
+      resolveDir: join(root, 'src'),
+    }));
   },
 };
 
@@ -52,6 +59,7 @@ const { metafile } = await build({
   logLevel: 'warning',
 });
 
+for (const bundle of CACHED.map((name) => join(root, 'dist', name))) writeFileSync(cachePath(bundle), cacheFor(bundle));
 writeFileSync(join(root, 'dist/schema.json'), `${JSON.stringify(jsonSchema(), null, 2)}\n`);
 writeFileSync(
   join(root, 'dist/third-party-licences.txt'),

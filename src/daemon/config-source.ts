@@ -7,8 +7,8 @@ import { planOf, targetOf } from '../core/fleet/deploy.ts';
 import { type Fleet, groupOf } from '../core/fleet/state.ts';
 import type { Config, Spec } from '../core/spec.ts';
 import type { PlanEntry } from '../core/status.ts';
+import { holdBundle } from '../os/bundle.ts';
 import type { Setup } from '../store/setup.ts';
-import { holdBundle } from './held-bundle.ts';
 
 const WATCH_EVERY_MS = 300;
 /** An editor's save is several steps, and the file may be empty in between. */

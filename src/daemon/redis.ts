@@ -4,10 +4,10 @@ import type { QueueSpec, RedisReport } from '../core/queue-spec.ts';
 import { redisTrouble } from '../core/redis-health.ts';
 import type { Config } from '../core/spec.ts';
 import type { Link } from '../entries/queue-link.ts';
+import { holdBundle } from '../os/bundle.ts';
 import { monotonicMs } from '../os/clock.ts';
 import { readMark } from '../os/mark.ts';
 import type { Errands } from './errands.ts';
-import { holdBundle } from './held-bundle.ts';
 
 const RELEASE_AGAIN_MS = 2000;
 /** All queue workers on a Redis share one look at it. */
