@@ -13,6 +13,8 @@ import { lastSetup } from './setup.ts';
 
 const RECONNECT_MS = 500;
 const ROUSE_EVERY_MS = 25;
+const MOST_TRIES = 3;
+const TAKEOVER_MS = 3000;
 const MOST_ROUSING_MS = 10_000;
 
 /** The way to one config's supervisor, for commands and live views alike. */
@@ -31,6 +33,27 @@ export class Client {
       if (noAnswerOf(error) !== 'absent' || !(await this.reach())) throw error;
       return this.call(name, request, options);
     });
+  }
+
+  /** For a command that is safe to repeat. If the supervisor dies meanwhile, the one that takes over is asked. */
+  async insist<Name extends CommandName>(
+    name: Name,
+    request: RequestOf<Name>,
+    options?: CallOptions,
+  ): Promise<Results[Name]> {
+    for (let tries = 1; ; tries += 1) {
+      try {
+        return await this.ask(name, request, options);
+      } catch (error) {
+        if (noAnswerOf(error) !== 'lost' || tries === MOST_TRIES || !(await this.awaitSuccessor())) throw error;
+      }
+    }
+  }
+
+  private async awaitSuccessor(): Promise<boolean> {
+    for (const end = performance.now() + TAKEOVER_MS; performance.now() < end; await sleep(ROUSE_EVERY_MS))
+      if ((await this.ping())?.role === 'supervising') return true;
+    return false;
   }
 
   /** Null if nothing listens. */

@@ -15,7 +15,8 @@ export function whyUnrunnable(launch: Paths, searchPath = DEFAULT_PATH): string 
   if (!statOf(cwd)?.isDirectory()) return `the folder ${cwd} does not exist`;
   const script = scriptArg === null ? undefined : argv[scriptArg];
   if (script !== undefined && !isFile(script)) return `the script ${script} does not exist`;
-  if (runtime !== null) return null;
+  if (runtime !== null)
+    return isFile(process.execPath) ? null : `${process.execPath} was deleted; run "tsup-ervisor restart --supervisor"`;
 
   const program = forInstance(argv[0] ?? '', 0);
   const files = candidates(launch, searchPath).filter(isFile);

@@ -28,6 +28,10 @@ export class Alerts {
     private readonly isExiting: () => boolean,
   ) {}
 
+  get isRunningCommands(): boolean {
+    return this.delivering > 0;
+  }
+
   send({ config, env }: Setup, { event, name, summary, exit }: Omit<Alert, 'type'>): void {
     const at = new Date().toISOString();
     for (const [index, hook] of config.onEvent.entries()) {

@@ -20,13 +20,13 @@ export interface Succession {
   readonly location: Location;
   readonly predecessor: ProcessId & { readonly pidfd: number };
   readonly inherited: readonly number[];
-  /** The predecessor was in the foreground, so nobody expects its runs to go on. */
-  readonly mustStop: boolean;
 }
+
+/** `stop`: nobody expects the runs to go on, so the successor only ends them gracefully. */
+export type Task = 'supervise' | 'stop';
 
 export interface StandbyContext {
   readonly location: Location;
-  readonly isForeground: boolean;
   programDir(): string;
   env(): Environment;
   /** The FIFOs, whose contents would go with their last holder. */
@@ -49,6 +49,7 @@ export class Standby {
   private child: ChildProcess | null = null;
   private isStale = true;
   private isOn = false;
+  private task: Task = 'supervise';
   private ownDeaths = 0;
   private timer: NodeJS.Timeout | undefined;
   private pidfd: number | undefined;
@@ -69,7 +70,9 @@ export class Standby {
     return [descriptorOf(this.child?.stdin ?? {}) ?? []].flat();
   }
 
-  turnOn(): void {
+  turnOn(task: Task): void {
+    if (task !== this.task) this.child?.stdin?.write(`task=${task}\n`);
+    this.task = task;
     if (this.isOn) return;
     this.isOn = true;
     setTimeout(() => {
@@ -151,18 +154,19 @@ export class Standby {
   }
 
   private script(pidfd: number, inherited: readonly number[]): string {
-    const { location, isForeground, programDir } = this.context;
+    const { location, programDir } = this.context;
     const predecessor = { pid: process.pid, startTime: readProcess(process.pid)?.startTime ?? 0, pidfd };
-    const succession: Succession = { location, predecessor, inherited, mustStop: isForeground };
+    const succession: Succession = { location, predecessor, inherited };
     const args = [...NODE_FLAGS, join(programDir(), 'successor.cjs'), JSON.stringify(succession)].map(shellQuote);
     // Bash runs the EXIT trap for a signal too. Our Node may be deleted by then, as nvm's are.
     return `deaths=${this.supervisorDeaths}
+task=${this.task}
 take_over() {
   node=$(command -v ${shellQuote(process.execPath)} || command -v node)
   late=$((deaths - ${FREE_DEATHS}))
   [ $late -lt 0 ] || command -p sleep $((late < 5 ? 1 << late : 30))
   deaths=$((deaths + 1))
-  NODE_OPTIONS= ${MARK_VARIABLE}=${NO_RUN} "$node" ${args.join(' ')} $deaths
+  NODE_OPTIONS= ${MARK_VARIABLE}=${NO_RUN} "$node" ${args.join(' ')} $deaths $task
 }
 trap 'trap - EXIT; exit' HUP INT TERM
 trap 'until take_over; do :; done' EXIT

@@ -1,6 +1,7 @@
 import { rmSync } from 'node:fs';
 import { version } from '../../package.json';
 import { defineAll } from '../config/invocation.ts';
+import { sourcesChanged } from '../config/source.ts';
 import { targetsIn } from '../config/targets.ts';
 import type { Boot } from '../control/requests.ts';
 import type { Handlers } from '../control/server.ts';
@@ -38,7 +39,7 @@ import { Reception } from './reception.ts';
 import { RedisAccess } from './redis.ts';
 import { Reloader } from './reloader.ts';
 import { Saver } from './saver.ts';
-import { Standby } from './standby.ts';
+import { Standby, type Task } from './standby.ts';
 import { measureFleet } from './status.ts';
 import { type Handover, Upgrade } from './upgrade.ts';
 import { Waiting } from './waiting.ts';
@@ -136,7 +137,6 @@ export class Supervisor {
       this.standby = new Standby(
         {
           location: boot.location,
-          isForeground: screen !== null,
           programDir: () => installation.programDir,
           env: () => this.setup.env,
           descriptors: () => this.instances.descriptors(),
@@ -207,9 +207,11 @@ export class Supervisor {
     if (boot.mode === 'recover' && boot.complaint) journal.note(null, `using the last good config: ${boot.complaint}`);
     const targets = boot.mode === 'start' ? targetsIn(config, boot.only) : [];
     machine.ask({ type: 'activate', ...this.situationOf(boot), definitions: defineAll(config.specs, env), targets });
-    this.guard();
-    if (role.kind === 'attending' && role.found !== 'stopped' && !isFresh && boot.mode !== 'resume')
-      this.alert('supervisor_recovered', `the supervisor had died; it is back${tookOver}`);
+    this.guard('supervise');
+    if (config.watchConfig && sourcesChanged(config.sources)) this.reloader.reloadUnattended();
+    if (role.kind !== 'attending' || role.found === 'stopped' || isFresh || boot.mode === 'resume') return;
+    journal.note(null, role.found === 'left' ? 'the last supervisor had died' : 'the host or container was restarted');
+    this.alert('supervisor_recovered', `the supervisor had died; it is back${tookOver}`);
   }
 
   private situationOf({ mode }: Boot): Pick<Activation, 'mode' | 'wasStoppedOnPurpose'> {
@@ -217,9 +219,7 @@ export class Supervisor {
   }
 
   shutDown(cause: string, isDeliberate: boolean, { force = false, isUrgent = false } = {}): void {
-    // A deliberate stop is on record, so a successor would finish it. After any other it would start all again.
-    if (!isDeliberate) this.dismissStandbys();
-    else if (this.adopted > 0 && !this.hasLeft) this.guard();
+    if (!this.hasLeft && (this.adopted > 0 || this.standby.pid !== null)) this.guard('stop');
     if (!this.hasLeft) this.machine.ask({ type: 'shutdown', cause, isDeliberate, force, isUrgent });
   }
 
@@ -257,7 +257,7 @@ export class Supervisor {
   finish(exitCode: number): void {
     void this.errands.finish().then(() => {
       this.journal.note(null, 'supervisor stopped');
-      this.dismissStandbys();
+      this.standby.dismissEarlier();
       this.exit(exitCode, true);
     });
   }
@@ -288,16 +288,11 @@ export class Supervisor {
   }
 
   /** An earlier standby may lack some of the FIFOs that were adopted, and their runs may be signalled at once. */
-  private guard(): void {
+  private guard(task: Task): void {
     const { standby } = this;
     if (this.journal.screen) standby.dismissEarlier();
-    else standby.turnOn();
+    else standby.turnOn(task);
     if (this.adopted > 0) standby.update();
-  }
-
-  private dismissStandbys(): void {
-    this.standby.turnOff();
-    this.standby.dismissEarlier();
   }
 
   private readonly allowLeaving = (): void => {

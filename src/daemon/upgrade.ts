@@ -13,6 +13,7 @@ import { openMemoryFile, replaceProgram } from '../os/exec.ts';
 import { newMark } from '../os/mark.ts';
 import { PROCESS_TITLE } from '../store/holder.ts';
 import type { Location } from '../store/location.ts';
+import type { Alerts } from './alerts.ts';
 import type { Errands } from './errands.ts';
 import type { HeldLocks, Locks } from './locks.ts';
 import type { Reception } from './reception.ts';
@@ -33,6 +34,7 @@ export interface Handover {
 }
 
 export interface UpgradeContext extends WaitingContext {
+  readonly alerts: Alerts;
   readonly errands: Errands;
   readonly locks: Locks;
   readonly saver: Saver;
@@ -44,6 +46,7 @@ export interface UpgradeContext extends WaitingContext {
 /** Not 0, which an empty file would give too. */
 export const TRIAL_PASSED = 42;
 const TRIAL_MS = 30_000;
+const MOST_HOOK_MS = 25_000;
 const QUIET_POLL_MS = 5;
 /** For alerts, checks and `status` commands that are under way. */
 const MOST_QUIET_MS = 3000;
@@ -85,6 +88,9 @@ export class Upgrade {
     if (trouble?.split(':')[0] !== `exit ${TRIAL_PASSED}`)
       throw new Error(`the version in ${programDir} cannot start (${trouble ?? 'it does nothing'})`);
 
+    // Nobody would enforce a hook's time-out afterwards.
+    for (const end = monotonicMs() + MOST_HOOK_MS; this.supervisor.alerts.isRunningCommands; await sleep(QUIET_POLL_MS))
+      if (monotonicMs() > end) throw new Error('an on_event command is still running');
     reception.turnCallersAway();
     journal.note(null, 'supervisor is being replaced in place');
     const giveUpAt = monotonicMs() + MOST_QUIET_MS;
@@ -110,7 +116,7 @@ export class Upgrade {
     saver.save('now');
     if (saver.failures.state !== null) throw new Error(`its state cannot be saved: ${saver.failures.state}`);
     // In the foreground, only for the moment in which Node has no signal handlers.
-    standby.turnOn();
+    standby.turnOn(journal.screen ? 'stop' : 'supervise');
     standby.update();
     const handover: Handover = {
       location,

@@ -14,7 +14,11 @@ import type { Succession } from '../daemon/standby.ts';
 import { Supervisor } from '../daemon/supervisor.ts';
 import { type Handover, TRIAL_PASSED } from '../daemon/upgrade.ts';
 import { startReaping } from '../os/children.ts';
-import { closeInheritedDescriptors, keepInheritedDescriptorsFromChildren } from '../os/descriptors.ts';
+import {
+  closeInheritedDescriptors,
+  keepInheritedDescriptorsFromChildren,
+  silenceStandardStreams,
+} from '../os/descriptors.ts';
 import { setsid } from '../os/exec.ts';
 import { statusOf } from '../os/exit-watch.ts';
 import { close, exitAtOnce } from '../os/libc.ts';
@@ -32,8 +36,13 @@ export async function supervise(boot: Boot, screen: Screen | null): Promise<Supe
 }
 
 /** The same for a standby's successor. A stop signal that has killed its predecessor is carried out. */
-export async function succeed(boot: Boot, succession: Succession, deaths: number): Promise<Supervisor | null> {
-  const { predecessor, mustStop, location } = succession;
+export async function succeed(
+  boot: Boot,
+  succession: Succession,
+  deaths: number,
+  mustStop: boolean,
+): Promise<Supervisor | null> {
+  const { predecessor, location } = succession;
   prepareProcess(location);
   const locks = await Locks.acquire(location);
   if (!locks) return null;
@@ -47,7 +56,7 @@ export async function succeed(boot: Boot, succession: Succession, deaths: number
     if (!signal && !mustStop) return supervisor.open(boot);
     await supervisor.open({ ...boot, mode: 'attend' });
     supervisor.shutDown(
-      signal ? `got ${signal}` : 'it has ended in the foreground',
+      signal ? `got ${signal}` : 'the last supervisor has died, and was not to be replaced',
       signal === 'SIGINT' || signal === 'SIGQUIT',
     );
   });
@@ -120,4 +129,5 @@ export async function superviseDetached(): Promise<void> {
     // Whoever started us has gone, which is no reason to stop.
   }
   if (reply.kind !== 'up') exitAtOnce(1);
+  silenceStandardStreams();
 }

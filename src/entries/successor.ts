@@ -12,6 +12,7 @@ import { isInUse, privateDir } from '../store/location.ts';
 process.on('SIGUSR1', () => {});
 const succession: Succession = JSON.parse(process.argv[2] ?? '');
 const { location } = succession;
+const [deaths, mustStop] = [Number(process.argv[3]), process.argv[4] === 'stop'];
 
 /** Undefined while a supervisor that has come first does not answer yet. Until it does, the standby keeps the FIFOs. */
 async function takeOver(): Promise<'supervising' | 'not needed' | undefined> {
@@ -19,10 +20,10 @@ async function takeOver(): Promise<'supervising' | 'not needed' | undefined> {
   if (existsSync(privateDir(stateDir)) ? !isInUse(stateDir) : !existsSync(configFile)) return 'not needed';
   const boot: Boot = { mode: 'recover', location, setup: await lastSetup(location), complaint: null };
   const { succeed } = await import('./daemon.ts');
-  if (await succeed(boot, succession, Number(process.argv[3]))) return 'supervising';
+  if (await succeed(boot, succession, deaths, mustStop)) return 'supervising';
   const client = new Client(location);
   const role = (await client.ping())?.role;
-  if (role === 'attending' && !succession.mustStop) return (await activate(client, boot)) && 'not needed';
+  if (role === 'attending' && !mustStop) return (await activate(client, boot)) && 'not needed';
   return role || findHolder(location)?.isOurs === false ? 'not needed' : undefined;
 }
 

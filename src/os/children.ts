@@ -8,6 +8,9 @@ export type WaitStatus =
 type TraceListener = (signal: number, isEvent: boolean) => void;
 
 const waitpid = libc('int waitpid(int pid, void *status, int options)');
+export const ptrace = libc('long ptrace(int request, int pid, long address, long data)');
+const PTRACE_DETACH = 17;
+const SYSCALL_STOP = 0x80;
 const WNOHANG = 1;
 const STOPPED = 0x7f;
 const FIRST_REALTIME_SIGNAL = 34;
@@ -86,7 +89,10 @@ export function reapOne(which: number): boolean {
   const pid = waitpid(which, status, WNOHANG);
   if (pid <= 0) return false;
   const raw = status[0] ?? 0;
-  if ((raw & 0xff) === STOPPED) traced.get(pid)?.((raw >> 8) & 0xff, raw >> 16 !== 0);
+  // A trace outlives an upgrade in place, and its listener does not.
+  const letGo: TraceListener = (signal, isEvent) =>
+    ptrace(PTRACE_DETACH, pid, 0, isEvent || signal & SYSCALL_STOP ? 0 : signal);
+  if ((raw & 0xff) === STOPPED) (traced.get(pid) ?? letGo)((raw >> 8) & 0xff, raw >> 16 !== 0);
   else report(pid, decodeStatus(raw));
   return true;
 }

@@ -1,6 +1,8 @@
-import { close, fcntl } from './libc.ts';
+import { closeSync, openSync } from 'node:fs';
+import { close, fcntl, libc } from './libc.ts';
 import { listDescriptors } from './procfs.ts';
 
+const dup2 = libc('int dup2(int from, int to)');
 const F_GETFD = 1;
 const F_SETFD = 2;
 const FD_CLOEXEC = 1;
@@ -26,4 +28,11 @@ export function whileInherited<Result>(descriptors: readonly number[], work: () 
   } finally {
     for (const fd of descriptors) fcntl(fd, F_SETFD, FD_CLOEXEC);
   }
+}
+
+/** For when their reader has gone. A library's warning would otherwise be an error. */
+export function silenceStandardStreams(): void {
+  const nowhere = openSync('/dev/null', 'w');
+  for (const fd of [1, 2]) dup2(nowhere, fd);
+  closeSync(nowhere);
 }

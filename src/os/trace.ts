@@ -1,9 +1,8 @@
 import { constants } from 'node:os';
-import { onTraceStop, reapOne } from './children.ts';
+import { onTraceStop, ptrace, reapOne } from './children.ts';
 import { monotonicMs } from './clock.ts';
 import { libc } from './libc.ts';
 
-const ptrace = libc('long ptrace(int request, int pid, long address, long data)');
 const ptraceInto = libc('long ptrace(int request, int pid, long size, void *buffer)');
 const [CONT, DETACH, SYSCALL, SEIZE, INTERRUPT, LISTEN, GET_SYSCALL_INFO] = [7, 17, 24, 0x4206, 0x4207, 0x4208, 0x420e];
 const TRACESYSGOOD = 1;

@@ -36,7 +36,7 @@ describe('a worker with another user', { concurrency: 3 }, () => {
   });
 
   test('opens no folder or file that root has closed', NEEDS_ROOT, async (t) => {
-    const worker = talker({ user: 'nobody', cwd: '/', log: { file: 'closed.txt' } });
+    const worker = talker({ user: 'nobody', inherit_env: true, cwd: '/', log: { file: 'closed.txt' } });
     const project = createProject(t, { log_dir: '.', workers: { a: worker } });
     project.write('closed.txt', 'private\n', 0o600);
     chmodSync(project.dir, 0o750);

@@ -94,6 +94,26 @@ describe('restart --supervisor', { concurrency: 3 }, () => {
     assert.deepEqual(project.lines('migrated'), ['1', '2']);
   });
 
+  test("a worker's helper that is watched during a stop runs on, and a hook is waited for", async (t) => {
+    const helper = `trap : TERM; echo up; ${GATE}; echo finished > ledger`;
+    const worker = `import signal, subprocess; signal.signal(15, lambda *_: None); subprocess.run(["sh", "-c", "${helper}"])`;
+    const project = createProject(t, {
+      on_event: [{ command: 'echo $$ > hook; exec sleep 1000', timeout: '2s' }],
+      workers: { a: { command: ['python3', '-c', worker], ready: { log: '^up$' }, stop_timeout: '30s' } },
+      jobs: { bad: { command: 'false' } },
+    });
+    await project.start();
+    const stop = project.spawn(['stop', 'a']);
+    await until(() => stop.stdout.includes('waiting for'));
+    await project.expect(1, ['run', 'bad']);
+    await until(() => project.read('hook'));
+    await project.ok(UPGRADE);
+    assert.ok(!isAlive(Number(project.read('hook'))));
+    project.write('go', '');
+    assert.equal((await stop.done).code, 0, stop.stderr);
+    assert.deepEqual(project.lines('ledger'), ['finished']);
+  });
+
   test('a version that cannot start is refused, and the old one runs on', async (t) => {
     const project = createProject(t, { workers: { a: sleeper() } });
     await project.start();

@@ -3,7 +3,7 @@ import { appendFileSync, readdirSync, rmSync } from 'node:fs';
 import { release } from 'node:os';
 import { describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isAlive, kill, parentOf, readProc } from '../support/processes.ts';
+import { environmentOf, isAlive, kill, parentOf, readProc } from '../support/processes.ts';
 import { createProject } from '../support/project.ts';
 import { until } from '../support/until.ts';
 import { sleeper } from '../support/workers.ts';
@@ -152,18 +152,53 @@ describe('the standby', { concurrency: 3 }, () => {
     );
   });
 
-  test('a stop that the supervisor does not live to finish is finished', async (t) => {
-    const command = `trap '${untilFile('go')}; exit' TERM; while :; do sleep 0.02; done`;
-    const project = createProject(t, { workers: { a: sleeper({ command }) } });
+  for (const [how, stop] of Object.entries({
+    stop: (project) => project.spawn(['stop']),
+    SIGTERM: (_, pid) => kill(pid, 'SIGTERM'),
+  })) {
+    test(`a ${how} that the supervisor does not live to finish is finished, in order`, async (t) => {
+      const command = `trap '${untilFile('go')}; exit' TERM; while :; do sleep 0.02; done`;
+      const project = createProject(t, { workers: { a: sleeper({ command, depends_on: 'db' }), db: sleeper() } });
+      await project.start();
+      const { pid, workers } = await project.status();
+      const asking = stop(project, pid);
+      await until(async () => (await project.worker('a')).state === 'stopping');
+      asking.child?.kill('SIGKILL');
+      kill(pid);
+      await successorOf(project, pid);
+      assert.ok(isAlive(workers[1].pid));
+      project.write('go', '');
+      await until(() => project.processes().length === 0);
+    });
+  }
+
+  test("a shell's foreground command still gets its signal halfway through a stop that is carried on", async (t) => {
+    const worker = 'import signal, sys, time; signal.signal(15, lambda *_: sys.exit()); print("up"); time.sleep(1000)';
+    const command = `trap : TERM; python3 -c '${worker}'`;
+    const project = createProject(t, { workers: { a: { command, ready: { log: '^up$' }, stop_timeout: '6s' } } });
     await project.start();
-    const { pid } = await project.status();
-    const stop = project.spawn(['stop']);
-    await until(async () => (await project.worker('a')).state === 'stopping');
-    kill(stop.pid);
-    kill(pid);
-    await until(async () => /finishing an earlier stop/.test(await project.log('tsup-ervisor')));
-    project.write('go', '');
-    await until(() => project.processes().length === 0);
+    const stop = project.spawn(['stop', 'a']);
+    await until(() => stop.stdout.includes('waiting for'));
+    await outage(project, () => {});
+    assert.equal((await stop.done).code, 0, stop.stderr);
+  });
+
+  test('a reload that is waiting gets its answer from the next supervisor, which also sees a watched edit', async (t) => {
+    const configOf = (V, others) => ({
+      ...others,
+      workers: { a: sleeper({ env: { V }, ready: { command: `test -e go${V}` } }) },
+    });
+    const project = createProject(t, configOf('1'), { go1: '', go3: '' });
+    await project.start();
+    project.configure(configOf('2', { watch_config: true }));
+    const reload = project.spawn(['reload']);
+    await until(async () => (await project.worker('a')).state === 'starting');
+    await outage(project, () => {});
+    project.write('go2', '');
+    assert.equal((await reload.done).code, 0, reload.stderr);
+
+    await outage(project, () => project.configure(configOf('3', { watch_config: true })));
+    await until(async () => environmentOf((await project.worker('a')).pid).V === '3');
   });
 
   test('time in which the supervisor was frozen is no silence of a worker', async (t) => {

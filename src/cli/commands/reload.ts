@@ -17,7 +17,7 @@ export function addReloadCommand(program: Command): void {
       const success = (): string => (dryRun ? 'dry run: nothing was changed' : 'reloaded');
       return showDeploy(
         { json, advice: 'The reload did not succeed. See "tsup-ervisor status".', success },
-        (options) => clientOf(command).ask('reload', { dryRun, programDir: PROGRAM_DIR }, options),
+        (options) => clientOf(command).insist('reload', { dryRun, programDir: PROGRAM_DIR }, options),
       );
     });
 }

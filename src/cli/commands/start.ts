@@ -95,7 +95,7 @@ export async function bringUp(
 }
 
 async function awaitWorkers(client: Client, names: string[]): Promise<boolean> {
-  const outcome = await showingProgress((options) => client.ask('start', { names }, options));
+  const outcome = await showingProgress((options) => client.insist('start', { names }, options));
   return reportOutcome(
     outcome,
     `The supervisor is running, and retries as the config says. See "tsup-ervisor why ${outcome.troubles[0]?.label}".`,

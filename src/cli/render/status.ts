@@ -68,7 +68,7 @@ export function noteOn({
 }: WorkerStatus): string {
   if (problem) return problem.replace(/\s+/g, ' ').slice(0, 120);
   if (waiting_for.length > 0) return `for ${listSome(waiting_for)}`;
-  if (stopping_ms !== null) return `finishing for ${formatDuration(stopping_ms)}`;
+  if (stopping_ms !== null && !(failing && last_exit)) return `finishing for ${formatDuration(stopping_ms)}`;
   if (!last_exit || !(failing || state === 'backoff')) return '';
   return `${describeExit(last_exit)}${state === 'backoff' && next_try_ms ? `; next try in ${formatDuration(next_try_ms)}` : ''}`;
 }

@@ -142,6 +142,7 @@ export interface Signal {
   readonly mark: number;
   readonly signal: string;
   readonly onlyMain: boolean;
+  readonly timeoutMs: number | null;
   /** Until the next `signal`, what is left may end by itself. */
   readonly isLingering: boolean;
   /** Those that have had the stop signal, and must not get it again. */

@@ -93,13 +93,25 @@ export function keyOf({ name, index, serial }: InstanceKey): InstanceKey {
 }
 
 export function signalRun(draft: Draft, instance: Instance): void {
-  const { stopSignal, leaveChildren } = specOf(draft.group(instance.name), instance);
+  const { stopSignal, stopTimeoutMs, leaveChildren } = specOf(draft.group(instance.name), instance);
   const { phase } = instance.life;
   const signal = phase.kind === 'ending' && phase.forced ? 'SIGKILL' : stopSignal;
   const isLingering = phase.kind === 'ending' && phase.isLingering === true;
   const { mark, signalled } = instance;
+  // Some processes get theirs only halfway through. That moment stays, whoever carries the stop on.
+  const spentMs = phase.kind === 'ending' && signalled.length > 0 ? draft.clock.now - phase.since : 0;
+  const timeoutMs = stopTimeoutMs === null ? null : Math.max(0, stopTimeoutMs - 2 * spentMs);
   if (mark !== null)
-    draft.emit({ type: 'signal', key: keyOf(instance), mark, signal, onlyMain: leaveChildren, isLingering, signalled });
+    draft.emit({
+      type: 'signal',
+      key: keyOf(instance),
+      mark,
+      signal,
+      onlyMain: leaveChildren,
+      isLingering,
+      signalled,
+      timeoutMs,
+    });
 }
 
 function note(draft: Draft, { name, index }: InstanceKey, text: string): void {

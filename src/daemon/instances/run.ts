@@ -97,14 +97,14 @@ export class Run {
   }
 
   /** Calls `onGone` before it reports that nothing of the run is left. */
-  clear({ signal, onlyMain, isLingering, signalled }: Signal, onGone: () => void): void {
+  clear({ signal, onlyMain, isLingering, signalled, timeoutMs }: Signal, onGone: () => void): void {
     const { processes, pipes, output } = this.context;
     for (const id of signalled) this.tree.signalled.add(id);
     processes.sweeper.clear(this.tree, {
       signal,
       onlyMain,
       isLingering,
-      timeoutMs: this.definition?.spec.stopTimeoutMs ?? null,
+      timeoutMs,
       signalled: () => this.report({ type: 'signalled', processes: [...this.tree.signalled] }),
       cleared: () => {
         pipes.drain();
