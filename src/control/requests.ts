@@ -34,7 +34,12 @@ export const REQUESTS = {
   stop: v.object({ names, force: v.boolean() }),
   restart: v.object({ names }),
   reload: v.object({ dryRun: v.boolean(), programDir }),
-  apply: v.object({ env: v.record(v.string(), v.string()), umask: v.number(), programDir }),
+  apply: v.object({
+    env: v.record(v.string(), v.string()),
+    umask: v.number(),
+    programDir,
+    hasStarted: v.optional(v.boolean()),
+  }),
   signal: v.object({ signal: v.pipe(v.string(), v.regex(/^SIG[A-Z\d]+$/)), names }),
   /** An attendant takes the job from the caller's setup; a supervisor has its own. */
   run: v.object({

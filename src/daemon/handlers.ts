@@ -25,12 +25,13 @@ export function handlersFor(supervisor: Supervisor): Handlers {
     caller: Caller,
     programDir: string,
     own?: Pick<Setup, 'env' | 'umask'>,
+    hasStarted = false,
   ): Promise<Outcome> =>
     supervisor.reloader.reload(own, ({ plan, definitions }: Proposal) => {
       if (programDir !== installation.programDir) supervisor.standby.outdate();
       installation.moveTo(programDir);
       caller.tell({ plan });
-      return waiting.ask({ type, definitions }, caller);
+      return waiting.ask({ type, definitions, hasStarted }, caller);
     });
   return {
     ping() {
@@ -62,10 +63,10 @@ export function handlersFor(supervisor: Supervisor): Handlers {
       caller.tell({ plan: supervisor.source.read(machine.fleet, supervisor.setup).plan });
       return { troubles: [] };
     },
-    apply({ env, umask, programDir }, caller) {
+    apply({ env, umask, programDir, hasStarted }, caller) {
       assertSupervising(machine.fleet);
       locks.refresh();
-      return reload('apply', caller, programDir, { env, umask });
+      return reload('apply', caller, programDir, { env, umask }, hasStarted);
     },
     signal({ signal, names }) {
       const chosen = select(machine.fleet, targetsOf(names)).flatMap(({ instances }) => instances);

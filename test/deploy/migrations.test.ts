@@ -1,8 +1,10 @@
 import assert from 'node:assert/strict';
 import { rmSync } from 'node:fs';
+import { join } from 'node:path';
 import { describe, test } from 'node:test';
+import { call } from '../../src/control/call.ts';
 import { kill } from '../support/processes.ts';
-import { createProject } from '../support/project.ts';
+import { createProject, ROOT } from '../support/project.ts';
 import { CURRENT, release, releasesOf } from '../support/releases.ts';
 import { until } from '../support/until.ts';
 import { SHORT_TRIAL } from '../support/workers.ts';
@@ -127,6 +129,11 @@ describe('migrations', { concurrency: 3 }, () => {
     const project = createProject(t, null);
     release(project, 'r1', configWith(), { ...FILES, bad: '' });
     assert.match((await project.expect(1, ['apply'], CURRENT)).stderr, /app\.0: waits for migrate/);
+    // As for an apply whose request comes only after the failure.
+    const socket = join((await project.status(CURRENT)).state_dir, 'private/control.sock');
+    const request = { env: project.env, umask: process.umask(), programDir: join(ROOT, 'dist'), hasStarted: true };
+    assert.equal((await call(socket, 'apply', request)).troubles.length, 2);
+    assert.deepEqual(project.lines('ledger'), ['r1 migrating']);
     rmSync(project.path('releases/r1/bad'));
     assert.equal((await project.json(['apply'], CURRENT)).changed, true);
     assert.deepEqual(await releasesOf(project), ['app.0 r1']);

@@ -31,7 +31,7 @@ export function addApplyCommand(program: Command): void {
 }
 
 async function apply(client: Client, hasStarted: boolean, { onProgress }: CallOptions): Promise<Outcome> {
-  const request = { ...ownEnvironment(), programDir: PROGRAM_DIR };
+  const request = { ...ownEnvironment(), programDir: PROGRAM_DIR, hasStarted };
   const outcome = await client.insist('apply', request, {
     // After a start the plan has nothing to say.
     onProgress: (progress) => (hasStarted && 'plan' in progress ? undefined : onProgress?.(progress)),

@@ -2,6 +2,7 @@ import type { Definition } from '../definition.ts';
 import { isEqual } from '../equal.ts';
 import { EXIT, Failure } from '../failure.ts';
 import type { Target } from '../spec.ts';
+import type { PlanEntry } from '../status.ts';
 import { adoptDefinition, define, deploy, deployConfig, planOf, targetOf } from './deploy.ts';
 import type { Draft } from './draft.ts';
 import type { Activation, Command } from './events.ts';
@@ -195,10 +196,16 @@ function restart(draft: Draft, command: CommandOf<'restart'>): void {
 function reload(draft: Draft, command: CommandOf<'reload' | 'apply'>): void {
   const { fleet } = draft;
   assertSupervising(fleet);
-  const changes = planOf(fleet, command.definitions).filter(({ action }) => action !== 'untouched');
+  const plan = planOf(fleet, command.definitions).filter(({ action }) => action !== 'untouched');
+  // A migration that has failed at the caller's own start is not tried a second time.
+  const since = command.hasStarted && fleet.role.kind === 'supervising' ? fleet.role.since : Number.POSITIVE_INFINITY;
+  const hasJustFailed = ({ name, action }: PlanEntry): boolean =>
+    action === 'retried' && draft.group(name).instances.some(({ lastExit }) => Date.parse(lastExit?.at ?? '') >= since);
+  const isSettled = plan.length > 0 && plan.every(hasJustFailed);
+  const changes = isSettled ? [] : plan;
   for (const { name, action, differences } of changes)
     draft.note(null, [`reload: ${name} ${action}`, differences.join(', ')].filter(Boolean).join(': '));
-  deployConfig(draft, command.definitions);
+  if (!isSettled) deployConfig(draft, command.definitions);
   const retried = fleet.groups.filter(({ change, definition }) => change?.isEarly && definition.spec.isMigration);
   const affected = new Set([...changes, ...retried].map(({ name }) => name));
   const involved = fleet.groups.filter(({ change, rollout }) => change || rollout).map(whole);

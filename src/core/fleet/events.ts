@@ -35,8 +35,8 @@ export type Request =
     }
   /** `resolved` has the definitions in use, with their symlinks followed anew. */
   | { readonly type: 'restart'; readonly targets: readonly Target[]; readonly resolved: readonly Definition[] }
-  /** `apply` also waits until all that is wanted has proved itself. */
-  | { readonly type: 'reload' | 'apply'; readonly definitions: readonly Definition[] }
+  /** `apply` also waits until all that is wanted has proved itself. `hasStarted`: its caller has just started the supervisor. */
+  | { readonly type: 'reload' | 'apply'; readonly definitions: readonly Definition[]; readonly hasStarted?: boolean }
   /** An attendant runs the job as the caller's file has it. */
   | { readonly type: 'run'; readonly name: string; readonly borrowed: Definition | null }
   /** A command that the program before an upgrade had taken. */
