@@ -44,7 +44,9 @@ describe("stopping a job's run", { concurrency: 4 }, () => {
     const stop = project.spawn(['stop']);
     await until(() => stop.stdout.includes('waiting for'));
     await project.killSupervisor();
-    await until(async () => (await project.job('a')).state === 'stopping');
+    // Without a supervisor the job shows as stopping too, but nobody would keep its last line.
+    await until(async () => (await project.status()).running);
+    assert.equal((await project.job('a')).state, 'stopping');
     project.write('finish', '');
     assert.equal((await stop.done).code, 0);
     assert.match(await project.log('a'), /done/);
