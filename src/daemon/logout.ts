@@ -1,14 +1,14 @@
 import { allInstances, specOf } from '../core/fleet/state.ts';
-import { monotonicMs } from '../os/clock.ts';
+import { monotonicMs, timerMs } from '../os/clock.ts';
 import { readProc } from '../os/procfs.ts';
 import { dispositionOf } from '../os/signal-disposition.ts';
+import { idOf } from './processes/stop.ts';
 import type { Supervisor } from './supervisor.ts';
 
 /** logind sends its two signals back to back. This leaves room for a loaded host. */
 const PAIR_MS = 300;
 /** Of two signals that are pending at once, the kernel delivers HUP first. */
 const SWAPPED_MS = 50;
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /**
  * TERM with HUP means that logind is ending our login's scope, and has sent both to the workers too. The HUP is then no
@@ -53,12 +53,12 @@ function sparesOf({ machine, instances, processes }: Supervisor): (() => void)[]
       if (!tree || queue || (stopSignal !== 'SIGTERM' && stopSignal !== 'SIGHUP')) return [];
       return [...tree.members.values()]
         .filter(({ pid }) => livesThrough(pid, stopSignal) && readProc(`${pid}/cgroup`) === scope)
-        .map(({ pid, startTime }) => () => {
-          const id = `${pid}:${startTime}`;
+        .map(idOf)
+        .map((id) => () => {
           if (tree.signalled.has(id)) return;
           tree.signalled.add(id);
           // Someone may have sent the pair to us alone. Better a late signal than none before the kill.
-          setTimeout(() => tree.signalled.delete(id), Math.min((stopTimeoutMs ?? 300_000) / 2, LONGEST_TIMER_MS));
+          setTimeout(() => tree.signalled.delete(id), timerMs((stopTimeoutMs ?? 300_000) / 2));
         });
     }),
   );

@@ -6,7 +6,7 @@ import type { PlanEntry } from '../status.ts';
 import { adoptDefinition, define, deploy, deployConfig, planOf, targetOf } from './deploy.ts';
 import type { Draft } from './draft.ts';
 import type { Activation, Command } from './events.ts';
-import { fit, instancesOf, want, withStoppedDependencies } from './group.ts';
+import { fit, instancesOf, want, whole, withStoppedDependencies } from './group.ts';
 import { hurry, kill, send } from './instance.ts';
 import { beginRun } from './job.ts';
 import { rewire } from './order.ts';
@@ -266,10 +266,6 @@ function chosen(fleet: Fleet, targets: readonly Target[]): Instance[] {
 
 function namesWithRuns({ groups }: Fleet): string[] {
   return groups.flatMap((group) => (allInstances(group).some(hasRun) ? group.name : []));
-}
-
-function whole({ name }: { readonly name: string }): Target {
-  return { name, instance: null };
 }
 
 function everything({ groups }: Fleet): Target[] {

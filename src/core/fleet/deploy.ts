@@ -4,7 +4,7 @@ import { isEqual } from '../equal.ts';
 import { finishedAs, isReady, isStable } from '../life/state.ts';
 import type { PlanEntry, Trouble } from '../status.ts';
 import type { Draft } from './draft.ts';
-import { fit, resize, want, withStoppedDependencies } from './group.ts';
+import { fit, resize, want, whole, withStoppedDependencies } from './group.ts';
 import { send } from './instance.ts';
 import { endsByItself, isUnreplaced, rewire } from './order.ts';
 import { enlist, setStage } from './rollout.ts';
@@ -182,7 +182,7 @@ function beginMigrations(draft: Draft, moving: readonly string[], wasMigrating: 
   const stopped = migrations.filter((name) => isStoppedOneOff(draft.group(name)));
   want(
     draft,
-    stopped.map((name) => ({ name, instance: null })),
+    stopped.map((name) => whole({ name })),
     true,
   );
   const needed = withDependencies(migrations, dependenciesOf);
@@ -215,7 +215,7 @@ function wantNewDependencies(draft: Draft): void {
     enabled && change?.to ? change.to.spec.dependsOn.filter((name) => !change.from?.spec.dependsOn.includes(name)) : [],
   );
   const stopped = added.filter((name) => draft.group(name).instances.every(({ wanted }) => !wanted));
-  const targets = stopped.map((name) => ({ name, instance: null }));
+  const targets = stopped.map((name) => whole({ name }));
   want(draft, withStoppedDependencies(draft.fleet, targets), true);
 }
 

@@ -33,6 +33,10 @@ export function instancesOf(group: Group, index: number | null): readonly Instan
   return index === null ? allInstances(group) : allInstances(group).filter((instance) => instance.index === index);
 }
 
+export function whole({ name }: { readonly name: string }): Target {
+  return { name, instance: null };
+}
+
 /** Starts or stops workers and instances, and resumes or pauses jobs. */
 export function want(draft: Draft, targets: readonly Target[], wanted: boolean): void {
   for (const { name, instance: index } of targets) {
@@ -51,7 +55,7 @@ export function withStoppedDependencies(fleet: Fleet, targets: readonly Target[]
   const isMissing = (group: Group | undefined): boolean =>
     group !== undefined && !group.hasSucceeded && group.instances.every(({ wanted }) => !wanted);
   const stopped = [...needed].filter((name) => !named.has(name) && isMissing(groupOf(fleet, name)));
-  return [...targets, ...stopped.map((name) => ({ name, instance: null }))];
+  return [...targets, ...stopped.map((name) => whole({ name }))];
 }
 
 /** Sets the number of a queue worker's instances. Without counts, as when Redis is down, it stays as it is. */

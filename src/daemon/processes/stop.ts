@@ -134,6 +134,6 @@ export function mainOf(tree: Tree): Map<number, TreeMember> {
   return new Map([...reachable(main, commandOf)].map((member) => [member.pid, member]));
 }
 
-function idOf({ pid, startTime }: TreeMember): string {
+export function idOf({ pid, startTime }: TreeMember): string {
   return `${pid}:${startTime}`;
 }
