@@ -1,4 +1,5 @@
-import { QUEUE_DEFAULTS, type QueueSpec } from '../core/queue-spec.ts';
+import { ENDINGS, QUEUE_DEFAULTS, type QueueSpec } from '../core/queue-spec.ts';
+import { retryDelayOf } from '../core/retry-delay.ts';
 import { isNodeScript } from './launch.ts';
 import type { Report } from './problems.ts';
 import type { Settings } from './schema.ts';
@@ -18,6 +19,10 @@ export function resolveQueue(settings: Settings, scope: Scope, report: Report): 
     report(['queue', 'concurrency'], '"serial" means one message at a time');
   if (queue.result !== undefined && handler !== 'process')
     report(['queue', 'result'], 'this is for a "process" handler');
+  if (queue.max_wait && queue.list !== undefined)
+    report(['queue', 'max_wait'], 'the values of a plain list do not say when they were sent, so this needs "name"');
+  const retryDelay = retryDelayOf(queue.retry_delay);
+  if (!retryDelay) report(['queue', 'retry_delay'], '"min" is higher than "max"');
   return {
     names,
     list: queue.list ?? null,
@@ -25,7 +30,11 @@ export function resolveQueue(settings: Settings, scope: Scope, report: Report): 
     concurrency: queue.concurrency ?? QUEUE_DEFAULTS.concurrency,
     serial: queue.serial ?? QUEUE_DEFAULTS.serial,
     maxAttempts: queue.max_attempts ?? QUEUE_DEFAULTS.maxAttempts,
-    retryDelayMs: queue.retry_delay ?? QUEUE_DEFAULTS.retryDelayMs,
+    retryDelayMs: retryDelay?.retryDelayMs ?? QUEUE_DEFAULTS.retryDelayMs,
+    retryDelayMaxMs: retryDelay?.retryDelayMaxMs ?? null,
+    rate: queue.rate ?? QUEUE_DEFAULTS.rate,
+    maxWaitMs: queue.max_wait ?? QUEUE_DEFAULTS.maxWaitMs,
+    freeUnique: ENDINGS.filter((ending) => queue.free_unique?.includes(ending)),
     timeoutMs: queue.timeout ?? QUEUE_DEFAULTS.timeoutMs,
     prefix: queue.prefix ?? QUEUE_DEFAULTS.prefix,
     keys: queue.keys ?? QUEUE_DEFAULTS.keys,

@@ -1,3 +1,5 @@
+import { parseDuration } from './units.ts';
+
 /** The `queue:` key of a worker, with every default filled in. */
 export interface QueueSpec {
   /** In order of priority. Empty when `list` is set. */
@@ -8,6 +10,12 @@ export interface QueueSpec {
   readonly serial: boolean;
   readonly maxAttempts: number;
   readonly retryDelayMs: number;
+  /** When set, the retry delay doubles up to this. */
+  readonly retryDelayMaxMs: number | null;
+  readonly rate: Rate | null;
+  readonly maxWaitMs: number | null;
+  /** The endings that free a message's unique key at once. Otherwise it is kept as long as the result. */
+  readonly freeUnique: readonly Ending[];
   readonly timeoutMs: number | null;
   readonly prefix: string;
   readonly keys: 'current' | 'legacy';
@@ -16,11 +24,35 @@ export interface QueueSpec {
   readonly result: 'json' | 'text';
 }
 
+export const ENDINGS = ['done', 'failed'] as const;
+export type Ending = (typeof ENDINGS)[number];
+
+/** No more than `count` messages start within any `periodMs`. */
+export interface Rate {
+  readonly count: number;
+  readonly periodMs: number;
+}
+
+/** Redis remembers the time of each start. */
+const HIGHEST_RATE_COUNT = 1_000_000;
+export const A_RATE = 'a count from 1 to 1000000 and a duration, such as 100/1m';
+
+/** `100/1m`, or `100/m`; undefined for anything else. */
+export function parseRate(text: string): Rate | undefined {
+  const [, digits, period = ''] = /^(\d+) ?\/ ?(.+)$/.exec(text.trim()) ?? [];
+  const [count, periodMs] = [Number(digits), parseDuration(/^[a-z]+$/i.test(period) ? `1${period}` : period)];
+  return count >= 1 && count <= HIGHEST_RATE_COUNT && periodMs ? { count, periodMs } : undefined;
+}
+
 export const QUEUE_DEFAULTS = {
   concurrency: 1,
   serial: false,
   maxAttempts: 5,
   retryDelayMs: 5000,
+  retryDelayMaxMs: null,
+  rate: null,
+  maxWaitMs: null,
+  freeUnique: [],
   timeoutMs: null,
   prefix: '',
   keys: 'current',

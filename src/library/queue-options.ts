@@ -1,6 +1,16 @@
 import { EXIT, Failure } from '../core/failure.ts';
-import { QUEUE_DEFAULTS, type QueueSpec } from '../core/queue-spec.ts';
+import {
+  A_RATE,
+  ENDINGS,
+  type Ending,
+  parseRate,
+  QUEUE_DEFAULTS,
+  type QueueSpec,
+  type Rate,
+} from '../core/queue-spec.ts';
+import { type RetryDelay, retryDelayOf } from '../core/retry-delay.ts';
 import { durationMs, positiveDurationMs, refuse, requireKnownOptions, wholeNumber } from '../queue/options.ts';
+import { LIST_MARK } from '../queue/store/keys.ts';
 
 export interface QueueOptions {
   /** Put before every key. */
@@ -27,8 +37,14 @@ export interface SubscribeOptions {
   readonly serial?: boolean;
   /** Retries before a message goes to the failed list. Default: 5. */
   readonly maxAttempts?: number;
-  /** Multiplied by the failures so far. Default: `5s`. */
-  readonly retryDelay?: string | 0;
+  /** One duration is multiplied by the failures so far; a range doubles, with jitter. Default: `5s`. */
+  readonly retryDelay?: string | 0 | { readonly min?: string; readonly max?: string };
+  /** The most messages that start in a period, across all processes and hosts, such as `100/1m`. */
+  readonly rate?: string;
+  /** Logs when a message has waited longer, and when the queue has caught up. */
+  readonly maxWait?: string;
+  /** Free a message's unique key as soon as it has ended in this way. Default: when its result expires. */
+  readonly freeUnique?: Ending | readonly Ending[];
   /** For one message; counts as a failure. Default: none. */
   readonly timeout?: string;
   /** How long the result of a tracked message is kept. Default: `24h`. */
@@ -39,6 +55,16 @@ export interface MessageState<Result = unknown> {
   readonly state: 'waiting' | 'running' | 'done' | 'failed';
   readonly result: Result | null;
   readonly error: string | null;
+}
+
+export interface PeekedMessage<Data = unknown> {
+  /** As text, which is what `cancel` takes. */
+  readonly id: string;
+  readonly state: 'waiting' | 'delayed';
+  /** Null unless it is delayed. */
+  readonly dueAt: Date | null;
+  readonly attempts: number;
+  readonly data: Data;
 }
 
 type Namespace = Pick<QueueSpec, 'prefix' | 'keys'>;
@@ -52,8 +78,23 @@ export function namespaceOf(options: QueueOptions): Namespace {
 }
 
 export function specOf(names: readonly string[], namespace: Namespace, options: SubscribeOptions): QueueSpec {
-  requireKnownOptions(options, ['concurrency', 'serial', 'maxAttempts', 'retryDelay', 'timeout', 'resultTtl']);
-  const { retryDelay, timeout, resultTtl } = options;
+  requireKnownOptions(options, [
+    'concurrency',
+    'serial',
+    'maxAttempts',
+    'retryDelay',
+    'rate',
+    'maxWait',
+    'freeUnique',
+    'timeout',
+    'resultTtl',
+  ]);
+  const { retryDelay, rate, maxWait, freeUnique = [], timeout, resultTtl } = options;
+  if (maxWait !== undefined && names.some((name) => name.startsWith(LIST_MARK)))
+    throw new Failure(
+      'maxWait needs a named queue: the values of a plain list do not say when they were sent.',
+      EXIT.usage,
+    );
   const serial = Boolean(options.serial);
   const concurrency = wholeNumber('concurrency', options.concurrency ?? QUEUE_DEFAULTS.concurrency, 1);
   if (serial && concurrency > 1) throw new Failure('serial means one at a time. Leave out concurrency.', EXIT.usage);
@@ -66,8 +107,30 @@ export function specOf(names: readonly string[], namespace: Namespace, options: 
     concurrency,
     serial,
     maxAttempts: wholeNumber('maxAttempts', options.maxAttempts ?? QUEUE_DEFAULTS.maxAttempts, 0),
-    retryDelayMs: retryDelay === undefined ? QUEUE_DEFAULTS.retryDelayMs : durationMs('retryDelay', retryDelay),
+    ...retryDelayFrom(retryDelay),
+    rate: rate === undefined ? QUEUE_DEFAULTS.rate : rateFrom(rate),
+    maxWaitMs: maxWait === undefined ? QUEUE_DEFAULTS.maxWaitMs : positiveDurationMs('maxWait', maxWait),
+    freeUnique: [freeUnique]
+      .flat()
+      .map((one) => (ENDINGS.includes(one) ? one : refuse('freeUnique', one, 'done, failed, or an array of them'))),
     timeoutMs: timeout === undefined ? QUEUE_DEFAULTS.timeoutMs : positiveDurationMs('timeout', timeout),
     resultTtlMs: resultTtl === undefined ? QUEUE_DEFAULTS.resultTtlMs : positiveDurationMs('resultTtl', resultTtl),
   };
+}
+
+function retryDelayFrom(given: SubscribeOptions['retryDelay']): RetryDelay {
+  const isRange = typeof given === 'object' && given !== null;
+  if (isRange) requireKnownOptions(given, ['min', 'max']);
+  const end = (name: 'min' | 'max'): number | undefined =>
+    isRange && given[name] !== undefined ? positiveDurationMs(`retryDelay.${name}`, given[name]) : undefined;
+  const parsed = isRange
+    ? { min: end('min'), max: end('max') }
+    : given === undefined
+      ? undefined
+      : durationMs('retryDelay', given);
+  return retryDelayOf(parsed) ?? refuse('retryDelay', given, 'a range whose min is no higher than its max');
+}
+
+function rateFrom(given: unknown): Rate {
+  return (typeof given === 'string' && parseRate(given)) || refuse('rate', given, A_RATE);
 }

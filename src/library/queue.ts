@@ -1,20 +1,32 @@
 import { EXIT, Failure } from '../core/failure.ts';
+import type { CancelOutcome, QueueState, QueueStats } from '../core/queue-state.ts';
 import { parseRedisUrl } from '../core/redis-url.ts';
 import type { Consumer } from '../queue/consumer/consumer.ts';
+import { attemptsOf, scalarText } from '../queue/envelope.ts';
 import type { Handler } from '../queue/handler.ts';
 import { parseExact, stringifyExact } from '../queue/json.ts';
-import { durationMs, nonEmptyText, refuse, requireFunction, requireKnownOptions } from '../queue/options.ts';
+import {
+  durationMs,
+  nonEmptyText,
+  refuse,
+  requireFunction,
+  requireKnownOptions,
+  wholeNumber,
+} from '../queue/options.ts';
 import type { Namespace } from '../queue/store/keys.ts';
+import { PEEK_LIMIT } from '../queue/store/peek.ts';
 import type { Sender } from '../queue/store/send.ts';
 import type { Store } from '../queue/store/store.ts';
 import {
   type MessageState,
   namespaceOf,
+  type PeekedMessage,
   type QueueOptions,
   type SendOptions,
   type SubscribeOptions,
   specOf,
 } from './queue-options.ts';
+import { watchWait } from './watch-wait.ts';
 
 type Client = typeof import('../entries/queue-client.ts');
 
@@ -45,7 +57,7 @@ export class Queue {
   /** Resolves with the message's id once Redis has it. Rejects within seconds if Redis is unreachable. */
   async send(name: string, data: unknown, options: SendOptions = {}): Promise<string> {
     requireKnownOptions(options, ['delay', 'unique', 'track']);
-    const queue = nonEmptyText('The queue name', name);
+    const queue = queueName(name);
     const unique = options.unique === undefined ? undefined : nonEmptyText('unique', options.unique);
     const sending = { delayMs: durationMs('delay', options.delay ?? 0), track: Boolean(options.track), unique };
     if (['undefined', 'function', 'symbol'].includes(typeof data)) refuse('The data', data, 'a JSON value');
@@ -56,8 +68,58 @@ export class Queue {
   /** The state of a message sent with `track` or `unique`. Null if there is none, or its result has expired. */
   async result<Result = unknown>(id: string): Promise<MessageState<Result> | null> {
     nonEmptyText('The id', id);
-    const json = await this.#tracked(this.#loaded.then(({ client, store }) => client.readState(store, id)));
+    const json = await this.#ask((client, store) => client.readState(store, id));
     return json === null ? null : { result: null, error: null, ...(parseExact(json) as Pick<MessageState, 'state'>) };
+  }
+
+  /** No consumer on any host starts another of its messages until `resume`. Running ones finish. */
+  async pause(name: string): Promise<void> {
+    await this.#ask((client, store) => client.setPaused(store, queueName(name), true));
+  }
+
+  async resume(name: string): Promise<void> {
+    await this.#ask((client, store) => client.setPaused(store, queueName(name), false));
+  }
+
+  stats(name: string): Promise<QueueStats> {
+    return this.#ask((client, store) => client.readQueueStats(store, queueName(name)));
+  }
+
+  /** The next waiting messages, then the delayed ones that are due soonest: up to `limit` (20) of each. */
+  async peek<Data = unknown>(name: string, options: { readonly limit?: number } = {}): Promise<PeekedMessage<Data>[]> {
+    requireKnownOptions(options, ['limit']);
+    const limit = wholeNumber('limit', options.limit ?? PEEK_LIMIT.usual, 1, PEEK_LIMIT.most);
+    return this.#ask(async (client, store) => {
+      const messages: PeekedMessage<Data>[] = [];
+      for (const peek of [client.peekWaiting, client.peekDelayed]) {
+        for await (const { envelope, dueAtMs } of peek(store, queueName(name), limit)) {
+          if (!envelope) continue;
+          messages.push({
+            id: scalarText(envelope.fields.id),
+            state: dueAtMs === null ? 'waiting' : 'delayed',
+            dueAt: dueAtMs === null ? null : new Date(dueAtMs),
+            attempts: attemptsOf(envelope),
+            data: envelope.fields.data as Data,
+          });
+        }
+      }
+      return messages;
+    });
+  }
+
+  /** Removes a waiting or delayed message, and frees its unique key. Otherwise it says why that is too late. */
+  async cancel(id: string, options: { readonly queue?: string } = {}): Promise<CancelOutcome> {
+    requireKnownOptions(options, ['queue']);
+    const queue = options.queue === undefined ? null : queueName(options.queue);
+    return this.#ask((client, store) => client.cancelMessage(store, nonEmptyText('The id', id), queue));
+  }
+
+  /** Lets a unique key be sent again. False if its message is still waiting or running, and so keeps it. */
+  async free(name: string, unique: string): Promise<boolean> {
+    const { outcome } = await this.#ask((client, store) =>
+      client.freeUnique(store, queueName(name), nonEmptyText('The unique key', unique)),
+    );
+    return outcome === 'freed' || outcome === 'unused';
   }
 
   /**
@@ -91,6 +153,12 @@ export class Queue {
     for (const one of names) this.#subscriptions.set(one, subscription);
     const consumer = await subscription;
     this.#tracked(consumer.finished).catch(() => this.#forget(subscription));
+    if (spec.maxWaitMs !== null) {
+      const read = (): Promise<QueueState[]> =>
+        this.#ask((client, store) => client.readQueueStates(store, names, true));
+      const endWatch = watchWait(read, spec.maxWaitMs, this.#log);
+      consumer.finished.then(endWatch, endWatch);
+    }
     await consumer.started;
   }
 
@@ -116,6 +184,10 @@ export class Queue {
     }
   }
 
+  #ask<T>(request: (client: Client, store: Store) => Promise<T>): Promise<T> {
+    return this.#tracked(this.#loaded.then(({ client, store }) => request(client, store)));
+  }
+
   #tracked<T>(work: Promise<T>): Promise<T> {
     const untrack = (): boolean => this.#unfinished.delete(work);
     this.#unfinished.add(work);
@@ -128,7 +200,11 @@ export class Queue {
   }
 }
 
+function queueName(name: unknown): string {
+  return nonEmptyText('The queue name', name);
+}
+
 function namesOf(name: string | readonly string[]): string[] {
   const names: readonly unknown[] = Array.isArray(name) && name.length > 0 ? name : [name];
-  return [...new Set(names.map((one) => nonEmptyText('The queue name', one)))];
+  return [...new Set(names.map(queueName))];
 }

@@ -14,6 +14,8 @@ export interface Fields {
   readonly track?: unknown;
   readonly unique?: unknown;
   readonly error?: unknown;
+  readonly failed_at?: unknown;
+  readonly stack?: unknown;
   readonly nonce?: unknown;
   readonly ref?: unknown;
   readonly data: unknown;
@@ -46,6 +48,11 @@ export function newEnvelope({ id, queue, dataJson, delayMs = 0, track, unique }:
     unique,
   });
   return `${head.slice(0, -1)},"data":${dataJson}}`;
+}
+
+/** For the field `waits_since` of a message that is queued again. Its wait counts from then, and no longer from its `time`. */
+export function waitsSince(delayMs: number): number {
+  return (Date.now() + delayMs) / 1000;
 }
 
 /** Null for a malformed message. */

@@ -18,9 +18,11 @@ export function sizeBytes(name: string, value: unknown): number {
   return (typeof value === 'string' && parseSize(value)) || refuse(name, value, 'a size with a unit, such as 128MB');
 }
 
-export function wholeNumber(name: string, value: unknown, least: number): number {
-  const valid = typeof value === 'number' && Number.isSafeInteger(value) && value >= least;
-  return valid ? value : refuse(name, value, `a whole number, ${least} or more`);
+export function wholeNumber(name: string, value: unknown, least: number, most?: number): number {
+  const valid = typeof value === 'number' && Number.isSafeInteger(value) && value >= least && value <= (most ?? value);
+  return valid
+    ? value
+    : refuse(name, value, `a whole number, ${least} ${most === undefined ? 'or more' : `to ${most}`}`);
 }
 
 export function nonEmptyText(name: string, value: unknown): string {

@@ -77,7 +77,10 @@ describe('Queue', { concurrency: 4 }, () => {
       [0, 0, 1, 1, 2, 2].map((attempts) => `9007199254740993 ${attempts}`),
     );
     const expected = `{"id":7,"time":1,"delay":0,"attempts":3,"queue":"q","trace":1.50,"max_attempts":2,"error":"declined","data":${data}}`;
-    assert.deepEqual(await redis.lrange(FAILED, 0, -1), [expected, expected]);
+    const entries = (await redis.lrange(FAILED, 0, -1)).map((text) =>
+      text.replace(/"failed_at":\d+,"stack":"[^"]+",/, ''),
+    );
+    assert.deepEqual(entries, [expected, expected]);
   });
 
   it('waits five seconds for each failure so far', async (t) => {

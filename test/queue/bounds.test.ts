@@ -24,7 +24,7 @@ describe('the work that Redis is given', { concurrency: 2 }, () => {
   it('touches only keys that are declared', async (t) => {
     const box = await setUp(t);
     const scripts = await watchScripts(t, box.redis);
-    const cli = (...args) => box.run([process.execPath, BIN, 'queue', ...args, '--redis', box.server.url]);
+    const { cli } = box;
     const send = (name, count, more) =>
       Promise.all(range(count).map((n) => box.queue.send(name, n, { unique: `${n}:${more?.delay}`, ...more })));
     await Promise.all([
@@ -39,6 +39,8 @@ describe('the work that Redis is given', { concurrency: 2 }, () => {
     await box.queue.subscribe('q', (n, { attempts }) => (attempts ? seen.push(n) : assert.fail()), {
       serial: true,
       retryDelay: '5ms',
+      rate: '1/50ms',
+      freeUnique: 'done',
     });
     await doomed.kill('SIGKILL');
     await box.queue.subscribe('a:b', () => Promise.reject(new library.Discard()));
@@ -48,6 +50,11 @@ describe('the work that Redis is given', { concurrency: 2 }, () => {
       ['stats'],
       ['retry', String((await box.failed())[3].id)],
       ['retry', '--all'],
+      ['pause', 'idle'],
+      ['resume', 'idle'],
+      ['peek'],
+      ['cancel', (await box.queue.peek('idle'))[0].id],
+      ['free', 'q', '0:undefined'],
       ['purge', 'idle'],
     ]) {
       assert.equal((await cli(...args)).code, 0);

@@ -7,12 +7,10 @@ import { DELAYED, envelope, FAILED, lastingKeys, library, range, setUp, waitingK
 async function setUpCli(t) {
   const box = await setUp(t);
   const configured = (...args) => box.run([process.execPath, BIN, 'queue', ...args]);
-  const cli = (...args) => configured(...args, '--redis', box.server.url);
   return {
     ...box,
-    cli,
     configured,
-    json: async (...args) => JSON.parse((await cli(...args)).stdout),
+    json: async (...args) => JSON.parse((await box.cli(...args)).stdout),
     piped: (input, ...flags) =>
       box.run([
         'sh',
@@ -96,16 +94,17 @@ describe('the queue commands', { concurrency: 3 }, () => {
   });
 
   it('stats finds every queue', async (t) => {
-    const { cli, json, redis, queue, push } = await setUpCli(t);
-    await push(range(3));
+    const { cli, json, redis, queue } = await setUpCli(t);
+    await redis.lpush(waitingKey('q'), ...range(3).map((n) => envelope('q', n, { time: undefined })));
     await redis.zadd(DELAYED, ...range(2500).flatMap((id) => [4e9, envelope('later', 1, { id })]));
     await redis.lpush(FAILED, envelope('q', 1), 'rubbish');
     await queue.subscribe('idle', String);
-    const none = { waiting: 0, running: 0, delayed: 0, failed: 0, consumers: 0, prefix: '' };
+    const counts = { waiting: 0, running: 0, delayed: 0, failed: 0, consumers: 0, done_total: 0, failed_total: 0 };
+    const none = { ...counts, prefix: '', paused: false, oldest_wait_ms: 0 };
     const queues = [
       { ...none, name: 'idle', consumers: 1 },
       { ...none, name: 'later', delayed: 2500 },
-      { ...none, name: 'q', waiting: 3, failed: 1 },
+      { ...none, name: 'q', waiting: 3, failed: 1, oldest_wait_ms: null },
     ];
     assert.deepEqual(await json('stats', '--json'), { queues, malformed: 1 });
     assert.match((await cli('stats')).stdout, /^q +3 +0 +0 +1 +0\n1 malformed message /m);
@@ -134,7 +133,7 @@ describe('the queue commands', { concurrency: 3 }, () => {
     await redis.lpush(FAILED, ...range(3000).map(entry));
     const some = await cli('retry', '1', '2999', 'absent');
     assert.deepEqual([some.code, /the id absent/.test(some.stderr)], [1, true]);
-    assert.equal(await redis.lindex(waitingKey('q'), -1), envelope('q', 1));
+    assert.equal((await redis.lindex(waitingKey('q'), -1)).replace(/"waits_since":[\d.]+,/, ''), envelope('q', 1));
     await cli('retry', '--all', '--queue', 'q');
     assert.deepEqual(await waiting(), [1, 2999, ...range(2999).filter((id) => id % 3 && id > 1)]);
     await Promise.all([cli('retry', '--all'), cli('retry', '--all')]);

@@ -36,6 +36,13 @@ async function setUpBoth(t) {
 }
 
 describe('beside the released version', { concurrency: true }, () => {
+  it('a pause says that an old consumer does not heed it', async (t) => {
+    const { box, old } = await setUpBoth(t);
+    await old.queue.subscribe('q', String);
+    const { code, stderr } = await box.cli('pause', 'q');
+    assert.deepEqual([code, /version 0.1 go on taking its messages/.test(stderr)], [1, true]);
+  });
+
   for (const [first, second] of [
     ['old', 'new'],
     ['new', 'old'],

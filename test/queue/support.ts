@@ -7,7 +7,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Redis } from 'ioredis';
 import { CONSUMER_VARIABLE, QUEUE_DEFAULTS } from '../../src/core/queue-spec.ts';
-import { ROOT } from '../support/project.ts';
+import { BIN, ROOT } from '../support/project.ts';
 import { startRedis } from '../support/redis.ts';
 import { until } from '../support/until.ts';
 
@@ -29,8 +29,9 @@ export function redisClient(t, server, options = {}) {
   return client;
 }
 
-/** All but a sender's receipt, which expires in a minute. */
-export const lastingKeys = async (redis) => (await redis.keys('*')).filter((key) => !key.includes('-sent:')).sort();
+/** All but a sender's receipt and a queue's totals, which expire by themselves. */
+export const lastingKeys = async (redis) =>
+  (await redis.keys('*')).filter((key) => !/-(sent|history):/.test(key)).sort();
 
 export const range = (count) => Array.from({ length: count }, (_, index) => index);
 
@@ -120,6 +121,8 @@ export async function setUp(t, serverArgs = []) {
     log,
     queue,
     newQueue,
+    /** Runs `tsup-ervisor queue …` on this Redis. */
+    cli: (...args) => box.run([process.execPath, BIN, 'queue', ...args, '--redis', server.url]),
     notes: () => box.lines('notes'),
     push: (values) => redis.lpush(waitingKey('q'), ...values.map((data, id) => envelope('q', data, { id }))),
     waiting: async () => (await redis.lrange(waitingKey('q'), 0, -1)).reverse().map((raw) => JSON.parse(raw).data),

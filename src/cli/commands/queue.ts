@@ -66,6 +66,37 @@ export function addQueueCommands(program: Command, queueConfig: QueueConfig): vo
     .option('--json', 'print JSON')
     .action((flags) => run(flags, (work, namespaces) => work.stats(namespaces, flags)));
 
+  declare('peek [name]', 'show the next waiting and delayed messages, and change nothing', [
+    'peek',
+    'peek orders -n 5 --json',
+  ])
+    .option('-n, --limit <count>', 'how many waiting ones of each queue, and how many delayed (default: 20)')
+    .option('--json', 'print the whole messages as a JSON array')
+    .action((name, flags) => run(flags, (work, namespaces) => work.peek(namespaces, name, flags)));
+
+  declare('cancel <id>', 'remove a waiting or delayed message; exit 1 if it is too late for that', [
+    'cancel 0b8f6c1e-5d0a-4c59-9a52-3f1f0c7d2e44',
+    'cancel 1804289383 --queue orders',
+  ])
+    .option('--queue <name>', 'look only in this queue')
+    .action((id, flags) => run(flags, (work, namespaces) => work.cancel(namespaces, id, flags)));
+
+  declare('pause <name>', 'start no more of its messages, on any host; running ones finish', ['pause orders']).action(
+    (name, flags) =>
+      run(flags, (work, namespaces) => {
+        if (flags.redis === undefined) warnIfUnconsumed(name, namespaces.configuredNames, true);
+        return work.pause(namespaces, name);
+      }),
+  );
+
+  declare('resume <name>', 'let a paused queue go on', ['resume orders']).action((name, flags) =>
+    run(flags, (work, namespaces) => work.resume(namespaces, name)),
+  );
+
+  declare('free <name> <key>', 'let a unique key be sent again, once its message is done or has failed', [
+    'free sale buyer-12',
+  ]).action((name, key, flags) => run(flags, (work, namespaces) => work.free(namespaces, name, key)));
+
   declare('failed [name]', 'show failed messages and their errors, newest first', ['failed', 'failed orders --json'])
     .option('-n, --limit <count>', 'how many, or "all" (default: 20; all with --json)')
     .option('--json', 'print the whole messages as a JSON array')
@@ -86,9 +117,9 @@ export function addQueueCommands(program: Command, queueConfig: QueueConfig): vo
     .action((name, flags) => run(flags, (work, namespaces) => work.purge(namespaces, name, flags)));
 }
 
-// Its consumer may be PHP's or another host's, so this is said only for a likely typo, or before a wait.
-function warnIfUnconsumed(name: string, configured: readonly string[], waits: boolean): void {
+// Its consumer may be PHP's or another host's, so this is said only for a likely typo, or where one costs much.
+function warnIfUnconsumed(name: string, configured: readonly string[], isCostly: boolean): void {
   if (name === '' || configured.includes(name)) return;
   const suggestion = didYouMean(name, configured);
-  if (suggestion || waits) warn(`No worker in the config consumes "${name}".${suggestion}`, 'warning:');
+  if (suggestion || isCostly) warn(`No worker in the config consumes "${name}".${suggestion}`, 'warning:');
 }

@@ -6,9 +6,11 @@ import { wholeNumber } from '../options.ts';
 import { decodeOutput, printable } from '../printable.ts';
 import { type FailedEntry, failedPages, retryFailed } from '../store/failed.ts';
 import { isCalled, type Namespaces } from './namespaces.ts';
-import { print, printableJson } from './output.ts';
+import { Listing, print, printableJson } from './output.ts';
 
 const DEFAULT_LIMIT = 20;
+/** --json has all of them. */
+const MOST_STACK_LINES = 6;
 const MALFORMED = 'malformed: not JSON, or not a message';
 
 export interface FailedFlags {
@@ -19,19 +21,15 @@ export interface FailedFlags {
 export async function failed(namespaces: Namespaces, name: string | undefined, flags: FailedFlags): Promise<void> {
   const given = flags.limit ?? (flags.json ? 'all' : DEFAULT_LIMIT);
   const limit = given === 'all' ? Number.POSITIVE_INFINITY : wholeNumber('--limit', Number(given) || given, 1);
-  let shown = 0;
+  const listing = new Listing(flags.json ?? false);
   for await (const entries of pagesOf(namespaces, name)) {
-    const lines = entries
-      .slice(0, limit - shown)
-      .map((entry, index) => (flags.json ? `${shown + index === 0 ? '[' : ','}${asJson(entry)}` : asText(entry)));
-    if (lines.length > 0) await print(lines.join('\n'));
-    shown += lines.length;
-    if (lines.length === entries.length) continue;
+    const chosen = entries.slice(0, limit - listing.shown);
+    await listing.add(chosen.map(flags.json ? asJson : asText));
+    if (chosen.length === entries.length) continue;
     if (!flags.json) await print(`These are the newest ${limit}. For the rest: --limit all`);
     break;
   }
-  if (flags.json) await print(shown === 0 ? '[]' : ']');
-  else if (shown === 0) await print('No failed messages.');
+  await listing.end('No failed messages.');
 }
 
 export interface RetryFlags {
@@ -77,9 +75,16 @@ function asJson({ envelope, raw }: FailedEntry): string {
 
 function asText({ envelope, raw, id, queue }: FailedEntry): string {
   if (!envelope) return `(${MALFORMED})\n  raw:   ${printable(decodeOutput(raw), 200)}`;
+  const { failed_at: seconds, stack } = envelope.fields;
+  const at = typeof seconds === 'number' ? new Date(seconds * 1000).toJSON()?.replace('.000', '') : null;
+  const frames = scalarText(stack).split('\n').filter(Boolean);
   return [
-    `${printable(id, 80)}  ${printable(queue, 80)}  attempts: ${attemptsOf(envelope)}`,
+    `${printable(id, 80)}  ${printable(queue, 80)}  attempts: ${attemptsOf(envelope)}${at ? `  failed: ${at}` : ''}`,
     `  error: ${printable(scalarText(envelope.fields.error), 400)}`,
     `  data:  ${printable(oneLine(dataJsonOf(envelope)), 200)}`,
+    // A single line says no more than the error.
+    ...(frames.length > 1 ? frames.slice(0, MOST_STACK_LINES) : []).map(
+      (frame, index) => `  ${index === 0 ? 'stack:' : '      '} ${printable(frame, 200)}`,
+    ),
   ].join('\n');
 }

@@ -57,6 +57,11 @@ export class Namespaces {
     );
   }
 
+  /** Where to look for messages: in the queue that NAME means, or with no name in any queue of each namespace. */
+  placesOf(name: string | undefined): { store: Store; queue: string | null }[] {
+    return name === undefined ? this.stores.map((store) => ({ store, queue: null })) : [this.locate(name)];
+  }
+
   close(): void {
     for (const { connection } of this.stores) connection.close();
   }

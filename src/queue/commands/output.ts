@@ -10,3 +10,26 @@ export async function print(text: string): Promise<void> {
 export function printableJson(json: string): string {
   return printable(oneLine(json));
 }
+
+/** Prints entries as they come: as text, or as the items of one JSON array. */
+export class Listing {
+  shown = 0;
+  readonly #isJson: boolean;
+
+  constructor(isJson: boolean) {
+    this.#isJson = isJson;
+  }
+
+  async add(entries: readonly string[]): Promise<void> {
+    const lines = this.#isJson
+      ? entries.map((json, index) => `${this.shown + index === 0 ? '[' : ','}${json}`)
+      : entries;
+    this.shown += lines.length;
+    if (lines.length > 0) await print(lines.join('\n'));
+  }
+
+  async end(ifEmpty: string): Promise<void> {
+    if (this.#isJson) await print(this.shown === 0 ? '[]' : ']');
+    else if (this.shown === 0) await print(ifEmpty);
+  }
+}

@@ -1,6 +1,7 @@
-import { plural } from '../../core/text.ts';
+import type { QueueStats } from '../../core/queue-state.ts';
+import { plural, snakeCase } from '../../core/text.ts';
 import { printable } from '../printable.ts';
-import { type QueueStats, readStats } from '../store/stats.ts';
+import { readStats } from '../store/stats.ts';
 import type { Namespaces } from './namespaces.ts';
 import { print, printableJson } from './output.ts';
 
@@ -14,11 +15,17 @@ export async function stats(namespaces: Namespaces, flags: { readonly json?: boo
     queues.push(...found.queues.map((queue) => ({ ...queue, prefix: store.namespace.prefix })));
     malformed += found.malformed;
   }
-  if (flags.json) return print(printableJson(JSON.stringify({ queues, malformed })));
+  if (flags.json) {
+    const spelt = queues.map((queue) =>
+      Object.fromEntries(Object.entries(queue).map(([key, value]) => [snakeCase(key), value])),
+    );
+    return print(printableJson(JSON.stringify({ queues: spelt, malformed })));
+  }
 
   const rows = queues.map((queue) => [
     printable(queue.prefix && namespaces.stores.length > 1 ? `${queue.name} (${queue.prefix})` : queue.name),
     ...COLUMNS.map((column) => String(queue[column])),
+    ...(queue.paused ? ['paused'] : []),
   ]);
   await print(
     rows.length > 0 ? table([['queue', ...COLUMNS].map((title) => title.toUpperCase()), ...rows]) : 'No queues.',

@@ -3,7 +3,7 @@ import { Failure, messageOf } from '../../core/failure.ts';
 import type { QueueSpec } from '../../core/queue-spec.ts';
 import { uptimeMs, Wakeup } from '../clock.ts';
 import { readEnvelope, wrapBareValue } from '../envelope.ts';
-import { newConsumerId, pidSpace } from '../identity.ts';
+import { newConsumerId } from '../identity.ts';
 import { printable } from '../printable.ts';
 import {
   type Claim,
@@ -14,7 +14,6 @@ import {
   markRunning,
   type Participant,
   POLL_MS,
-  type Registration,
 } from '../store/exchange.ts';
 import { lanesOf, queuesOf, type StateKeys, stateKeysOf } from '../store/keys.ts';
 import { CUT_OFF_MS, giveAllBack, SERIAL_LEASE_MS } from '../store/lease.ts';
@@ -27,6 +26,7 @@ import { HoldBack } from './hold-back.ts';
 import { Lease } from './lease.ts';
 import { RunnerPool } from './pool.ts';
 import type { Answer, Delivery, Runner } from './runner.ts';
+import { Standing } from './standing.ts';
 
 /** Messages claimed ahead that have not started by then are behind a slow one: others should have them. */
 const STALE_MS = 100;
@@ -34,8 +34,6 @@ const STALE_MS = 100;
 const STOP_PATIENCE_MS = 30_000;
 /** These mean that the settings are wrong, and that waiting will not help. */
 const WRONG_SETTINGS = /WRONGPASS|NOAUTH|NOPERM|CROSSSLOT|WRONGTYPE|DB index|SELECT is not allowed/;
-
-type Standing = Pick<Registration, 'failing' | 'unproven'>;
 
 export interface ConsumerOptions {
   readonly url: string;
@@ -65,11 +63,7 @@ export class Consumer {
   readonly #holdBack: HoldBack;
   readonly #held = new HeldMessages();
   readonly #wakeup = new Wakeup();
-  #registration: Standing & { json: string; recorded: boolean };
-  /** Its handler has given an answer that was no failure. */
-  #hasProvedItself = false;
-  #hasFailedNewMessage = false;
-  #isIdle = false;
+  readonly #standing: Standing;
   #stopping = false;
   #fatal: unknown;
   #everJoined = false;
@@ -78,7 +72,6 @@ export class Consumer {
   #saidHeld = false;
   #outage: 'none' | 'away' | 'refused' = 'none';
   #mayHaveMessages = true;
-  #poll: NodeJS.Timeout | undefined;
   #readySinceMs = 0;
   #probe: Delivery | undefined;
   #isolation: { delivery: Delivery; lengthMs: number; untilMs: number } | undefined;
@@ -96,13 +89,15 @@ export class Consumer {
     this.#participant = {
       consumer,
       lanes,
-      keys: exchangeKeys(this.#store, consumer, lanes, spec.serial),
+      keys: exchangeKeys(this.#store, consumer, lanes, spec),
       serial: spec.serial,
       resultTtlMs: spec.resultTtlMs,
+      rate: spec.rate,
+      freeUnique: spec.freeUnique,
       leaseMs: this.#lease.lengthMs,
       weights: suspectWeights(spec.concurrency),
     };
-    this.#registration = this.#newRegistration({ unproven: true });
+    this.#standing = new Standing(lanes);
     this.#arrivals = new Arrivals(url, this.#participant.lanes, () => this.#lookForMessages());
     this.#pool = new RunnerPool(spec, options.newRunner, this.#held, {
       mayStart: (nowMs) => nowMs - this.#readySinceMs < STALE_MS && this.#lease.validAt(nowMs),
@@ -125,7 +120,7 @@ export class Consumer {
   async #start(): Promise<void> {
     const { url, log, killWhenBlockedMs, supervised } = this.#options;
     const { consumer, leaseMs } = this.#participant;
-    const term = { consumer, leaseMs, registrationJson: this.#registration.json };
+    const term = { consumer, leaseMs, registrationJson: this.#standing.registration.json };
     const renewal = { url, namespace: this.#store.namespace, term, killWhenBlockedMs, mayKill: supervised };
     await this.#lease.startRenewing(renewal, ({ lost, text }) => {
       if (!lost) return log(text);
@@ -143,7 +138,6 @@ export class Consumer {
       await this.#consume();
       await this.#leave();
     } finally {
-      clearTimeout(this.#poll);
       this.#lease.stopRenewing();
       this.#arrivals.close();
       this.#store.connection.close();
@@ -160,7 +154,7 @@ export class Consumer {
     while (!this.#stopping || held.running.size > 0 || (awaitsHandler && this.#pool.busy)) {
       const { want, probe } = this.#demand(uptimeMs());
       const claims = want > 0 && this.#mayHaveMessages && (this.#pool.hasIdle || held.ready.length === 0);
-      const reports = (held.hasUnrecorded && !this.#pool.hasLongBatch) || !this.#registration.recorded;
+      const reports = (held.hasUnrecorded && !this.#pool.hasLongBatch) || !this.#standing.registration.recorded;
       if (claims || reports || this.#doubtsLease) await this.#exchange(want, probe);
       else await this.#wakeup.wait();
     }
@@ -209,7 +203,7 @@ export class Consumer {
   }
 
   async #exchange(wanted: number, probe?: ExchangeRequest['probe']): Promise<void> {
-    const [held, registration] = [this.#held, this.#registration];
+    const [held, registration] = [this.#held, this.#standing.registration];
     const request = this.#takeRequest(wanted, probe);
     const expected = held.count;
     const sentAtMs = uptimeMs();
@@ -254,7 +248,7 @@ export class Consumer {
       free: this.#pool.free,
       room,
       hadTurn: serial && this.#lease.hasTurn && this.#lease.validAt(uptimeMs()),
-      register: !this.#registration.recorded,
+      register: !this.#standing.registration.recorded,
       news: this.#holdBack.takeNews(),
     };
   }
@@ -283,19 +277,18 @@ export class Consumer {
     await sleep(POLL_MS);
   }
 
-  #onClaims({ probe }: ExchangeRequest, { claims, more, waitMs, standsBy, streak }: ExchangeReply): void {
+  #onClaims({ probe }: ExchangeRequest, reply: ExchangeReply): void {
+    const { claims, more, waitMs, standsBy, streak, paused, rateWaitMs } = reply;
     const [held, nowMs] = [this.#held, uptimeMs()];
     if (standsBy && this.#participant.serial) this.#stoodByAtMs = nowMs;
     const isIdle = claims.length + held.count === 0 && !standsBy && probe !== 'untried';
-    // A serial queue that pauses for a retry still has work, unless the retry is an earlier handler's.
-    const awaitsRetry = waitMs > 0 && !standsBy && this.#hasFailedNewMessage;
-    this.#isIdle = claims.length + held.count === 0 && !awaitsRetry;
+    this.#standing.heard(reply, claims.length + held.count === 0, nowMs);
     this.#holdBack.heard(streak, isIdle, nowMs);
     this.#followHoldBack();
     if (isIdle && !this.#stopping) this.#pool.prepare();
     // What was claimed before a give-back was decided goes back with the rest, in order.
     if (held.mustGiveBack || more) this.#mayHaveMessages = true;
-    else this.#awaitMessages(probe === 'untried' ? POLL_MS : waitMs);
+    else this.#arrivals.expect(rateWaitMs || (probe === 'untried' ? POLL_MS : waitMs), paused);
     if (!held.mustGiveBack && claims.length > 0) this.#admit(claims);
   }
 
@@ -349,8 +342,7 @@ export class Consumer {
   #settle(delivery: Delivery, answer: Answer): void {
     const run = failedRunOf(delivery, answer, delivery === this.#probe, this.#options.spec);
     if (answer.kind === 'done') this.#holdBack.succeeded(delivery.lane.queue, isFirstRun(delivery.envelope));
-    this.#hasProvedItself ||= run === null;
-    this.#hasFailedNewMessage ||= run?.isFirstRun === true;
+    this.#standing.answered(run);
     const counts = run === null || this.#holdBack.failed(run, uptimeMs());
     const { move, note } = decide(delivery, answer, this.#options.spec, counts);
     this.#held.settle(delivery, { claim: delivery, move, stateKeys: delivery.stateKeys });
@@ -365,26 +357,13 @@ export class Consumer {
     if (holding !== this.#wasHolding) this.#mayHaveMessages = true;
     if (holding && !this.#wasHolding) this.#held.giveBackReady();
     this.#wasHolding = holding;
-    const unproven = (!this.#hasProvedItself && (holding || !this.#isIdle)) || undefined;
-    if (failing !== this.#registration.failing || unproven !== this.#registration.unproven)
-      this.#registration = this.#newRegistration({ failing, unproven });
+    this.#standing.update(holding, failing);
     const isHeld = holding && failing !== undefined;
     if (isHeld !== this.#saidHeld) {
       const held = `Holding back the queue until a message succeeds. The last error: ${failing}`;
       this.#options.log(isHeld ? printable(held) : 'The queue is no longer held back.');
     }
     this.#saidHeld = isHeld;
-  }
-
-  #newRegistration(standing: Standing): Standing & { json: string; recorded: boolean } {
-    const registration: Registration = { lanes: this.#participant.lanes, pidSpace, ...standing };
-    return { ...standing, json: JSON.stringify(registration), recorded: false };
-  }
-
-  #awaitMessages(waitMs: number): void {
-    clearTimeout(this.#poll);
-    if (waitMs > 0) this.#poll = setTimeout(() => this.#lookForMessages(), waitMs);
-    else this.#arrivals.watch();
   }
 
   #lookForMessages(): void {

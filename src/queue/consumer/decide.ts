@@ -1,15 +1,24 @@
 import { createHash, randomUUID } from 'node:crypto';
 import { messageOf } from '../../core/failure.ts';
 import type { QueueSpec } from '../../core/queue-spec.ts';
+import { delayAfter, type RetryDelay } from '../../core/retry-delay.ts';
 import { formatDuration } from '../../core/units.ts';
-import { attemptsOf, dataJsonOf, type Envelope, editEnvelope, MOST_MESSAGE_BYTES, scalarText } from '../envelope.ts';
+import {
+  attemptsOf,
+  dataJsonOf,
+  type Envelope,
+  editEnvelope,
+  MOST_MESSAGE_BYTES,
+  scalarText,
+  waitsSince,
+} from '../envelope.ts';
 import { oneLine } from '../json.ts';
 import { printable, shortened } from '../printable.ts';
 import type { Move } from '../store/exchange.ts';
 import type { FailedRun } from './hold-back.ts';
 import type { Answer, Delivery } from './runner.ts';
 
-export type RetryPolicy = Pick<QueueSpec, 'maxAttempts' | 'retryDelayMs' | 'serial'>;
+export type RetryPolicy = Pick<QueueSpec, 'maxAttempts' | 'serial'> & RetryDelay;
 
 export interface Decision {
   readonly move: Move;
@@ -18,6 +27,7 @@ export interface Decision {
 }
 
 const MOST_ERROR_CHARACTERS = 2000;
+const MOST_STACK_CHARACTERS = 8000;
 /** "Not yet" has no limit, so with no retry delay it would spin. */
 const SHORTEST_NOT_YET_MS = 10;
 const FORGET: Decision = { move: { to: 'nowhere' } };
@@ -42,11 +52,18 @@ export function decide(delivery: Delivery, answer: Answer, policy: RetryPolicy, 
   const attempts = attemptsOf(delivery.envelope) + (answer.kind === 'error' ? 1 : 0);
   const changes = { attempts, max_attempts: policy.maxAttempts, error };
   if (answer.kind === 'error' && attempts <= policy.maxAttempts) {
-    const delayMs = policy.retryDelayMs * attempts;
+    const delayMs = delayAfter(attempts, policy, Math.random());
     const what = `failed on run ${attempts} of ${policy.maxAttempts + 1}, again in ${formatDuration(delayMs)}`;
     return { move: again(delivery, policy, delayMs, changes), note: describe(delivery, `${what}: ${cause}`) };
   }
-  const text = editEnvelope(delivery.envelope.text, { ...changes, queue: delivery.lane.queue, nonce: undefined });
+  const text = editEnvelope(delivery.envelope.text, {
+    ...changes,
+    queue: delivery.lane.queue,
+    failed_at: Math.floor(Date.now() / 1000),
+    stack: answer.stack ? shortened(answer.stack, MOST_STACK_CHARACTERS) : undefined,
+    nonce: undefined,
+    waits_since: undefined,
+  });
   const state = JSON.stringify({ state: 'failed', result: null, error });
   return { move: { to: 'failed', text, state }, note: describe(delivery, `is moved to the failed list: ${cause}`) };
 }
@@ -85,8 +102,15 @@ function again(
   delayMs: number,
   changes: Record<string, string | number>,
 ): Move {
+  // One that keeps its place goes on waiting, as do those behind it.
+  const wait = policy.serial ? {} : { waits_since: waitsSince(delayMs) };
   // The delayed messages are a set: without the nonce, two with equal bytes would become one.
-  const text = editEnvelope(delivery.envelope.text, { ...changes, queue: delivery.lane.queue, nonce: randomUUID() });
+  const text = editEnvelope(delivery.envelope.text, {
+    ...changes,
+    ...wait,
+    queue: delivery.lane.queue,
+    nonce: randomUUID(),
+  });
   return { to: policy.serial ? 'front' : 'delayed', delayMs, text };
 }
 

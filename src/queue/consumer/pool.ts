@@ -75,14 +75,19 @@ export class RunnerPool {
     return Math.max(0, this.#idle.length - this.#held.ready.length);
   }
 
+  /** A rate counts a message when it is claimed, so under one each must start at once. */
+  get #ahead(): number {
+    return this.#spec.rate ? 0 : this.#prefetch.ahead;
+  }
+
   /** How many more messages to claim. */
   get wanted(): number {
-    return Math.max(0, this.#idle.length + this.#prefetch.ahead - this.#held.ready.length);
+    return Math.max(0, this.#idle.length + this.#ahead - this.#held.ready.length);
   }
 
   /** Very fast handlers with most of a batch to go: their answers can wait a millisecond, and share a request. */
   get hasLongBatch(): boolean {
-    return this.#held.ready.length > Math.max(LONGEST_PIPELINE, this.#prefetch.ahead / 2);
+    return this.#held.ready.length > Math.max(LONGEST_PIPELINE, this.#ahead / 2);
   }
 
   /** With nothing to do, tries one handler, so that a release whose handler cannot start fails at once. */
@@ -158,8 +163,7 @@ export class RunnerPool {
       return null;
     }
     // A serial message may not even be on its way to the handler while the one before it can still fail.
-    const share =
-      runner.pipelined && !this.#spec.serial ? Math.floor(this.#prefetch.ahead / this.#spec.concurrency) : 1;
+    const share = runner.pipelined && !this.#spec.serial ? Math.floor(this.#ahead / this.#spec.concurrency) : 1;
     return this.#held.start(Math.max(1, Math.min(share, LONGEST_PIPELINE))) as [Delivery, ...Delivery[]];
   }
 }

@@ -9,13 +9,19 @@ export interface Delivery extends Claim {
   readonly stateKeys: StateKeys | undefined;
 }
 
+interface Cause {
+  readonly error: string;
+  /** For the failed list. Of a process, it is the end of what that printed. */
+  readonly stack?: string | undefined;
+}
+
 export type Answer =
   /** The result is turned into JSON only if the message is tracked. */
   | { readonly kind: 'done'; readonly resultJson: () => string }
-  | { readonly kind: 'error'; readonly error: string; readonly where?: string | undefined; readonly isUnread?: boolean }
+  | ({ readonly kind: 'error'; readonly where?: string | undefined; readonly isUnread?: boolean } & Cause)
   /** The handler claims success but has not shown it. It may have done some of the work, so there is no retry. */
-  | { readonly kind: 'unusable'; readonly error: string; readonly isUnread?: boolean }
-  | { readonly kind: 'discard'; readonly error: string }
+  | ({ readonly kind: 'unusable'; readonly isUnread?: boolean } & Cause)
+  | ({ readonly kind: 'discard' } & Cause)
   | { readonly kind: 'not_yet'; readonly delayMs?: number | undefined };
 
 export type Settle = (delivery: Delivery, answer: Answer) => void;

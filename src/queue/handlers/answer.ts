@@ -34,25 +34,27 @@ export function parseAnswer(bytes: string): LineAnswer {
   const fields: Partial<Record<Field, unknown>> = {};
   let resultKey: string | undefined;
   let hasOthers = false;
+  let stack: string | undefined;
   for (const key in object) {
     const name = FIELDS.has(key) ? key : key.toLowerCase().replace(/[_-]/g, '');
     if (FIELDS.has(name)) fields[name as Field] = object[key];
     else hasOthers = true;
     if (name === 'result') resultKey = key;
+    if (name === 'stack' && isSet(object[key])) stack = textOf(object[key]);
   }
   const ref = scalarText(fields.ref);
 
   // A record type writes all its fields every time, the unused ones with their zero values.
-  if (isSet(fields.discard)) return { ref, answer: { kind: 'discard', error: textOf(fields.discard) } };
-  if (isSet(fields.error)) return { ref, answer: { kind: 'error', error: textOf(fields.error) } };
+  if (isSet(fields.discard)) return { ref, answer: { kind: 'discard', error: textOf(fields.discard), stack } };
+  if (isSet(fields.error)) return { ref, answer: { kind: 'error', error: textOf(fields.error), stack } };
   if (isSet(fields.notyet)) return { ref, answer: { kind: 'not_yet' } };
   if (resultKey !== undefined) {
     const resultJson = (): string => membersOf(line).get(resultKey) ?? 'null';
     return { ref, answer: fault ? doneWithoutResult(`${fault}: ${line}`) : { kind: 'done', resultJson } };
   }
   // With no result beside it, an empty text is that of an exception without a message.
-  if (fields.error === '') return { ref, answer: { kind: 'error', error: 'the handler gave no reason' } };
-  if (fields.discard === '') return { ref, answer: { kind: 'discard', error: 'the handler gave no reason' } };
+  if (fields.error === '') return { ref, answer: { kind: 'error', error: 'the handler gave no reason', stack } };
+  if (fields.discard === '') return { ref, answer: { kind: 'discard', error: 'the handler gave no reason', stack } };
   // Many serialisers leave out a result that is null.
   return { ref, answer: ref === '' || hasOthers ? null : { kind: 'done', resultJson: () => 'null' } };
 }

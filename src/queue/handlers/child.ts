@@ -9,7 +9,8 @@ import { execError, shielded } from './shield.ts';
 
 /** A process that the handler left behind may hold its pipes open for ever. */
 const LAST_OUTPUT_MS = 100;
-const TAIL_BYTES = 1000;
+/** How much of the end of a handler's output goes into a failure's error, and into its stack. */
+const TAIL_BYTES = { error: 1000, stack: 8000 } as const;
 
 export const NEVER_READ = 'the handler never read its message from stdin';
 
@@ -61,7 +62,9 @@ export class Child {
     this.answers = new Socket({ fd: answers.read, writable: false });
     const stderr = new Socket({ fd: errors.read, writable: false }).on('data', (chunk: Buffer) => {
       process.stderr.write(chunk);
-      this.#lastErrors = tailOf(Buffer.concat([this.#lastErrors, tailOf(chunk)]));
+      this.#lastErrors = Buffer.concat([this.#lastErrors, chunk.subarray(-TAIL_BYTES.stack)]).subarray(
+        -TAIL_BYTES.stack,
+      );
     });
     this.ended = this.#end(argv[0] ?? '', [this.answers, stderr]).finally(() => {
       this.#over = true;
@@ -74,7 +77,12 @@ export class Child {
 
   /** The end of its stderr, which usually says why it failed. */
   get lastErrors(): string {
-    return decodeOutput(this.#lastErrors).trim();
+    return tailOf(this.#lastErrors, 'error');
+  }
+
+  /** More of it, with room for a stack trace. */
+  get stack(): string {
+    return tailOf(this.#lastErrors, 'stack');
   }
 
   /** It has read none of its input, or has left more than the pipe holds. */
@@ -116,8 +124,8 @@ export class Child {
   }
 }
 
-export function tailOf(output: Buffer): Buffer {
-  return output.subarray(-TAIL_BYTES);
+export function tailOf(output: Buffer, purpose: keyof typeof TAIL_BYTES): string {
+  return decodeOutput(output.subarray(-TAIL_BYTES[purpose])).trim();
 }
 
 export function crashCause({ code, signal }: HandlerExit, lastOutput: string): string {

@@ -110,8 +110,9 @@ function answerOf(thrown: unknown): Answer {
   const name = errorName(thrown);
   if (name === 'NotYet') return { kind: 'not_yet', delayMs: Number.isSafeInteger(delayMs) ? delayMs : undefined };
   const text = typeof thrown === 'string' ? thrown : scalarText(message) || inspect(thrown).split('\n    at ')[0] || '';
-  if (name === 'Discard') return { kind: 'discard', error: text };
+  const trace = [scalarText(stack), scalarText(Object(cause).stack)].filter(Boolean).join('\nCaused by: ');
+  if (name === 'Discard') return { kind: 'discard', error: text, stack: trace };
   // "fetch failed" says nothing without its cause.
   const error = cause instanceof Error ? `${text}: ${cause.message}` : text;
-  return { kind: 'error', error, where: /^ +(at .*)$/m.exec(scalarText(stack))?.[1] };
+  return { kind: 'error', error, stack: trace, where: /^ +(at .*)$/m.exec(scalarText(stack))?.[1] };
 }

@@ -248,7 +248,7 @@ class LinesProcess {
       const failure: Answer =
         code === 0 && isUnread
           ? { kind: 'unusable', error: NEVER_READ, isUnread }
-          : { kind: 'error', error: crashCause(exit, this.#child.lastErrors), isUnread };
+          : { kind: 'error', error: crashCause(exit, this.#child.lastErrors), stack: this.#child.stack, isUnread };
       batch.settle(delivery, this.#fault ?? failure);
     }
     this.#finish();

@@ -60,10 +60,7 @@ export class ProcessRunner implements Runner {
     };
     const timer = timeoutMs === null ? undefined : after(timeoutMs, () => expire(timeoutMs));
     const exit = await child.ended.finally(() => clearTimeout(timer));
-    settle(
-      delivery,
-      (exit.code === null && timeout) || answerOf(exit, Buffer.concat(chunks), child.lastErrors, result),
-    );
+    settle(delivery, (exit.code === null && timeout) || answerOf(exit, Buffer.concat(chunks), child, result));
   }
 
   interrupt(): void {
@@ -73,16 +70,17 @@ export class ProcessRunner implements Runner {
   async close(): Promise<void> {}
 }
 
-function answerOf(exit: HandlerExit, stdout: Buffer, lastErrors: string, format: QueueSpec['result']): Answer {
+function answerOf(exit: HandlerExit, stdout: Buffer, child: Child, format: QueueSpec['result']): Answer {
   const { code, isUnread } = exit;
   if (code === 0 && !isUnread) return resultOf(stdout, format);
   if (code === EX_TEMPFAIL) return { kind: 'not_yet' };
   // PHP prints its errors to stdout.
-  const lastOutput = lastErrors || decodeOutput(tailOf(stdout)).trim();
+  const lastOutput = child.lastErrors || tailOf(stdout, 'error');
+  const stack = child.stack || tailOf(stdout, 'stack');
   if (code === 0)
-    return { kind: 'unusable', error: lastOutput ? `${NEVER_READ}: ${lastOutput}` : NEVER_READ, isUnread };
-  if (code === EX_DATAERR) return { kind: 'discard', error: lastOutput || crashCause(exit, '') };
-  return { kind: 'error', error: crashCause(exit, lastOutput), isUnread };
+    return { kind: 'unusable', error: lastOutput ? `${NEVER_READ}: ${lastOutput}` : NEVER_READ, stack, isUnread };
+  if (code === EX_DATAERR) return { kind: 'discard', error: lastOutput || crashCause(exit, ''), stack };
+  return { kind: 'error', error: crashCause(exit, lastOutput), stack, isUnread };
 }
 
 // PHP's die('no database') exits 0, so only the output tells it from success.

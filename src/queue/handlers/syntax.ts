@@ -1,7 +1,6 @@
 import { execFile } from 'node:child_process';
 import { basename } from 'node:path';
 import { Failure } from '../../core/failure.ts';
-import { decodeOutput } from '../printable.ts';
 import { tailOf } from './child.ts';
 
 const PATIENCE_MS = 5000;
@@ -22,7 +21,7 @@ export function checkSyntax([file = '', script = '']: readonly string[]): Promis
       const output = Buffer.concat([stderr, stdout]);
       // A check that went wrong in another way says nothing about the script.
       if (!error || !/(Parse|Fatal) error|(Syntax|Indentation|Tab)Error/.test(output.toString())) return resolve();
-      reject(new Failure(`Cannot start the handler ${script}: ${decodeOutput(tailOf(output)).trim()}`));
+      reject(new Failure(`Cannot start the handler ${script}: ${tailOf(output, 'error')}`));
     });
   });
 }

@@ -1,15 +1,17 @@
 -- A consumer's main request: renews its lease, records its handlers' answers, and claims more messages.
 -- An answer counts only while its message is still held, so a repeated request records nothing twice.
 --
--- KEYS  absent, leases, consumers, turns, fences, delayed, failed, epoch, the streak and the probes; for each lane its
---       list, held, crashes and pause; the result and unique keys in ARGV; as needed, what other consumers hold of a
---       serial queue
+-- KEYS  absent, leases, consumers, turns, fences, delayed, failed, paused, epoch, the streak and the probes; for each
+--       lane its list, held, crashes, history, pause, starts and limited; the result and unique keys in ARGV; as needed,
+--       what other consumers hold of a serial queue
 -- ARGV  consumer, its registration as JSON, the request as JSON (see exchange.ts); then for each move: the new text,
 --       the final state, the result key and the unique key, each "" for none
 -- @include declare
 -- @include state
 -- @include turn
 -- @include page
+-- @include history
+-- @include rate
 
 local consumer, request = ARGV[1], cjson.decode(ARGV[3])
 local lanes = cjson.decode(ARGV[2]).lanes
@@ -57,19 +59,25 @@ for _, survivor in ipairs(request.survivors) do
   if key then call('HDEL', key, digest, digest .. ':alone') end
 end
 
+local done = {}
 for number, tickets in ipairs(request.done) do
-  if #tickets > 0 then call('HDEL', held[number], unpack(tickets)) end
+  done[number] = #tickets > 0 and call('HDEL', held[number], unpack(tickets)) or 0
 end
 
 local NO_ROOM = '{"state":"done","result":null,"error":"its result could not be kept: Redis is out of memory"}'
 
 for index, move in ipairs(request.moves) do
-  local number, ticket, to, delay_ms = unpack(move)
+  local number, ticket, to, delay_ms, frees_unique = unpack(move)
   local lane, text, state, result_key, unique_key = lanes[number], unpack(ARGV, 4 * index, 4 * index + 3)
   if call('HEXISTS', held[number], ticket) == 1 then
     -- In a full Redis, a result may take only the room that its message frees.
     if is_full and to == 'nowhere' and #state > call('HSTRLEN', held[number], ticket) + #NO_ROOM then state = NO_ROOM end
-    if to == 'failed' then call('LPUSH', failed, text ~= '' and text or call('HGET', held[number], ticket)) end
+    if to == 'nowhere' then done[number] = done[number] + 1 end
+    if to == 'failed' then
+      call('LPUSH', failed, text ~= '' and text or call('HGET', held[number], ticket))
+      call('HINCRBY', base .. 'history:' .. lane.queue, 'failed', 1)
+      write_history('HSET', lane.queue, 'failed_at', whole(now_ms()), 'failure', state)
+    end
     if to == 'delayed' then call('ZADD', delayed, now_seconds() + delay_ms / 1000, text) end
     call('HDEL', held[number], ticket)
     if to == 'front' then
@@ -78,11 +86,15 @@ for index, move in ipairs(request.moves) do
       if delay_ms > 0 then call('SET', base .. 'pause:' .. lane.queue, 1, 'PX', whole(delay_ms)) end
     end
     if state ~= '' then
-      set_state(result_key, unique_key, state, request.resultTtlMs)
+      set_state(result_key, unique_key, state, request.resultTtlMs, frees_unique)
     else
       set_state(result_key, unique_key, WAITING, UNFINISHED_TTL_MS + delay_ms)
     end
   end
+end
+
+for number, count in ipairs(done) do
+  if count > 0 then write_history('HINCRBY', lanes[number].queue, 'done', count) end
 end
 
 local streak, probes = base .. 'streak:' .. lanes[1].queue, base .. 'probes:' .. lanes[1].queue
@@ -95,15 +107,16 @@ end
 local holding = 0
 for _, key in ipairs(held) do holding = holding + call('HLEN', key) end
 
-local claimed, suspects, wait_ms, more = {}, {}, 0, false
+local claimed, suspects, wait_ms, more, paused_lanes, rate_wait_ms = {}, {}, 0, false, {}, 0
 local function reply()
-  return { lost and 1 or 0, holding, call('SCARD', streak), wait_ms, more and 1 or 0, claimed, suspects }
+  local streak_length = call('SCARD', streak)
+  return { lost and 1 or 0, holding, streak_length, wait_ms, more and 1 or 0, claimed, suspects, paused_lanes, rate_wait_ms }
 end
 if request.want == 0 then return reply() end
 
 -- Take the turn --------------------------------------------------------------------------------------------------------
 
--- A lane is closed by another's turn. For a serial consumer, one that is closed or paused closes all.
+-- A lane is closed by another's turn. For a serial consumer, one that is closed or awaits a retry closes all.
 local closed = {}
 for number, lane in ipairs(lanes) do
   closed[number] = (call('HGET', turns, lane.queue) or consumer) ~= consumer
@@ -122,13 +135,31 @@ if request.serial then
     if wait_ms > 0 then call('SET', base .. 'pause:' .. lanes[1].queue, 1, 'PX', whole(wait_ms)) end
   end
   if wait_ms > 0 then
-    -- Negative: the turn is ours, and paused.
+    -- Negative: the turn is ours, and has to wait.
     wait_ms = -math.min(wait_ms, request.pollMs)
     return reply()
   end
 end
 
 -- Claim ----------------------------------------------------------------------------------------------------------------
+
+for number, lane in ipairs(lanes) do
+  if call('HEXISTS', paused, lane.queue) == 1 then closed[number], paused_lanes[#paused_lanes + 1] = true, number end
+end
+
+if request.rate then
+  local allowed, next_ms = room_in_rate(request.rate, lanes, math.min(request.want, PAGE_MESSAGES))
+  if allowed == 0 then
+    for number, lane in ipairs(lanes) do
+      if not closed[number] and call('LLEN', lane.key) > 0 then
+        rate_wait_ms = next_ms
+        mark_rate_limited(request.rate, lane.queue, next_ms)
+      end
+    end
+    return reply()
+  end
+  request.want = allowed
+end
 
 -- Probes that each cost a message are paced here, so that more consumers lose no more. The first waits too.
 local function put_off_costly_probe()
@@ -244,6 +275,7 @@ for turn = 1, #lanes do
   end
   if #fields > 0 then call('HSET', held[number], unpack(fields)) end
 end
+if request.rate and count > 0 then record_starts(request.rate, lanes, count) end
 if request.costly and count > 0 then put_off_costly_probe() end
 more = count > 0 and (stop or bytes >= PAGE_BYTES or count >= math.min(request.want, PAGE_MESSAGES))
 return reply()

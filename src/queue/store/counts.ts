@@ -62,6 +62,11 @@ export async function tallyPart(
   }
 }
 
+/** The living consumers of a queue. */
+export function consumersOf(queue: string, { consumers }: Overview): KnownConsumer[] {
+  return consumers.filter(({ alive, lanes }) => alive && lanes.some((lane) => lane.queue === queue));
+}
+
 /** Due messages and those of dead consumers are waiting: all they lack is a consumer. */
 export function countsOf(
   queues: readonly string[],

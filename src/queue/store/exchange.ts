@@ -1,5 +1,5 @@
 import type { QueueSpec } from '../../core/queue-spec.ts';
-import type { Lane, StateKeys } from './keys.ts';
+import { heldKey, type Lane, type StateKeys } from './keys.ts';
 import type { LeaseTerm } from './lease.ts';
 import type { Store } from './store.ts';
 
@@ -15,10 +15,16 @@ export interface Registration {
   readonly failing?: string | undefined;
   /** It has work, and its handler has yet to show that it can do any. */
   readonly unproven?: true | undefined;
+  /** While it is unproven: until when after its start the rate gave it nothing to do. */
+  readonly rateWaitMs?: number | undefined;
+  /** Consumers of version 0.1 take from a paused queue. */
+  readonly heedsPause?: true;
 }
 
 /** What is the same in all of a consumer's requests. */
-export interface Participant extends Pick<QueueSpec, 'serial' | 'resultTtlMs'>, Omit<LeaseTerm, 'registrationJson'> {
+export interface Participant
+  extends Pick<QueueSpec, 'serial' | 'resultTtlMs' | 'rate' | 'freeUnique'>,
+    Omit<LeaseTerm, 'registrationJson'> {
   readonly lanes: readonly Lane[];
   /** From `exchangeKeys`. */
   readonly keys: readonly string[];
@@ -43,7 +49,7 @@ export interface Claim {
 }
 
 export interface Move {
-  /** `front` is the head of its queue, which then pauses for the delay. */
+  /** `front` is the head of its queue, which then waits for the delay. */
   readonly to: 'nowhere' | 'delayed' | 'front' | 'failed';
   readonly delayMs?: number;
   /** The message as it is to be stored; if left out, as it was. */
@@ -98,6 +104,9 @@ export interface ExchangeReply {
   readonly standsBy: boolean;
   /** More could have been claimed. */
   readonly more: boolean;
+  readonly paused: readonly Lane[];
+  /** Above 0, messages are waiting, and the rate lets the next start after this long. */
+  readonly rateWaitMs: number;
   readonly claims: readonly Claim[];
 }
 
@@ -107,7 +116,7 @@ export async function exchange(
   registrationJson: string,
   request: ExchangeRequest,
 ): Promise<ExchangeReply> {
-  const { consumer, lanes, serial, resultTtlMs, leaseMs, weights } = participant;
+  const { consumer, lanes, serial, resultTtlMs, leaseMs, weights, rate, freeUnique } = participant;
   const keys = [...participant.keys];
   const done = lanes.map((): string[] => []);
   const survivors: unknown[] = [];
@@ -119,7 +128,8 @@ export async function exchange(
     if (move.to === 'nowhere' && move.state === undefined) {
       done[index]?.push(claim.ticket);
     } else {
-      moves.push([index + 1, claim.ticket, move.to, move.delayMs ?? 0]);
+      const freesUnique = freeUnique.includes(move.to === 'failed' ? 'failed' : 'done');
+      moves.push([index + 1, claim.ticket, move.to, move.delayMs ?? 0, freesUnique]);
       texts.push(move.text ?? '', move.state ?? '', ...(stateKeys ?? ['', '']));
       keys.push(...(stateKeys ?? []));
     }
@@ -145,13 +155,24 @@ export async function exchange(
     survivors,
     moves,
     pollMs: POLL_MS,
+    rate: rate ?? undefined,
     place: probe && request.probePlace,
   });
 
-  type Reply = [number, number, number, number, number, Buffer[][], [number, Buffer, number, number][]];
+  type Reply = [
+    number,
+    number,
+    number,
+    number,
+    number,
+    Buffer[][],
+    [number, Buffer, number, number][],
+    number[],
+    number,
+  ];
   const args = [consumer, registrationJson, header, ...texts];
   const reply = await store.run<Reply>('exchange', keys, args, { once: true });
-  const [lost, holding, streak, waitMs, more, claimed, suspects] = reply;
+  const [lost, holding, streak, waitMs, more, claimed, suspects, paused, rateWaitMs] = reply;
   const records = new Map(
     suspects.map(([ticket, digest, deaths, alone]) => [ticket, { digest: String(digest), deaths, alone: alone === 1 }]),
   );
@@ -169,6 +190,8 @@ export async function exchange(
     waitMs: Math.abs(waitMs),
     standsBy: waitMs > 0,
     more: more === 1,
+    paused: paused.flatMap((number) => lanes[number - 1] ?? []),
+    rateWaitMs,
     claims,
   };
 }
@@ -180,7 +203,7 @@ export async function markRunning(
   tracked: readonly (readonly [Claim, StateKeys])[],
 ): Promise<void> {
   const rows = tracked.map(([{ lane, ticket }, [result]]) => ({
-    held: `${store.base}held:${consumer}:${lanes.indexOf(lane) + 1}`,
+    held: heldKey(store.base, consumer, lanes.indexOf(lane)),
     ticket,
     result,
   }));
@@ -189,12 +212,18 @@ export async function markRunning(
   await store.run('mark-running', [...keys], args, { once: true });
 }
 
-export function exchangeKeys(store: Store, consumer: string, lanes: readonly Lane[], serial: boolean): string[] {
-  const keys = store.keys('leases', 'consumers', 'turns', 'fences', 'delayed', 'failed');
+export function exchangeKeys(
+  store: Store,
+  consumer: string,
+  lanes: readonly Lane[],
+  { serial, rate }: QueueSpec,
+): string[] {
+  const keys = store.keys('leases', 'consumers', 'turns', 'fences', 'delayed', 'failed', 'paused');
   keys.push(...store.keys(`streak:${lanes[0]?.queue}`, `probes:${lanes[0]?.queue}`));
   if (serial) keys.push(...store.keys('epoch', ...lanes.map(({ queue }) => `pause:${queue}`)));
   lanes.forEach(({ queue, key }, index) => {
-    keys.push(key, ...store.keys(`held:${consumer}:${index + 1}`, `crashes:${queue}`));
+    keys.push(key, heldKey(store.base, consumer, index), ...store.keys(`crashes:${queue}`, `history:${queue}`));
+    if (rate) keys.push(...store.keys(`starts:${queue}`, `limited:${queue}`));
   });
   return keys;
 }

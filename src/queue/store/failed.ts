@@ -1,6 +1,6 @@
 import { createHash, randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { dataJsonOf, type Envelope, editEnvelope, readEnvelope, scalarText } from '../envelope.ts';
+import { dataJsonOf, type Envelope, editEnvelope, readEnvelope, scalarText, waitsSince } from '../envelope.ts';
 import { POLL_MS } from './exchange.ts';
 import { entryLane, type StateKeys, stateKeysOf, waitingLane } from './keys.ts';
 import { PAGE, type Store } from './store.ts';
@@ -44,7 +44,8 @@ export function retryFailed(store: Store, choose: Choice): Promise<number> {
     // A bare value would lose the id that someone is polling.
     const lane = (envelope.fields.track === true ? waitingLane : entryLane)(store.namespace, queue);
     if (lane.bare) return [lane.key, 'RPUSH', dataJsonOf(envelope), '', ''];
-    const text = editEnvelope(envelope.text, { attempts: 0, error: undefined, max_attempts: undefined });
+    const failure = { error: undefined, max_attempts: undefined, failed_at: undefined, stack: undefined };
+    const text = editEnvelope(envelope.text, { ...failure, attempts: 0, waits_since: waitsSince(0) });
     return [lane.key, 'LPUSH', text, ...stateKeysOf(store.base, envelope.fields)];
   };
   return take(store, (entry) => entry.queue !== '' && choose(entry), destinationOf);

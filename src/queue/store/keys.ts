@@ -24,8 +24,16 @@ export type StateKeys = readonly [result: string, unique: string];
 
 export function stateKeysOf(base: string, { track, id, queue, unique }: Omit<Fields, 'data'>): StateKeys {
   if (track !== true || !isScalar(id)) return ['', ''];
-  const escaped = isScalar(queue) && isScalar(unique) && String(queue).replace(/[%:]/g, encodeURIComponent);
-  return [`${base}result:${id}`, escaped === false ? '' : `${base}unique:${escaped}:${unique}`];
+  return [`${base}result:${id}`, isScalar(queue) && isScalar(unique) ? uniqueKey(base, `${queue}`, `${unique}`) : ''];
+}
+
+export function uniqueKey(base: string, queue: string, unique: string): string {
+  return `${base}unique:${queue.replace(/[%:]/g, encodeURIComponent)}:${unique}`;
+}
+
+/** What a consumer holds of its lane at this index. */
+export function heldKey(base: string, consumer: string, laneIndex: number): string {
+  return `${base}held:${consumer}:${laneIndex + 1}`;
 }
 
 export function queuesOf({ names, list }: Pick<QueueSpec, 'names' | 'list'>): readonly string[] {

@@ -6,7 +6,7 @@
 
 local absent = KEYS[1]
 local base = string.sub(absent, 1, -#'absent' - 1)
-local delayed, failed = base .. 'delayed', base .. 'failed'
+local delayed, failed, paused = base .. 'delayed', base .. 'failed', base .. 'paused'
 local leases, consumers, turns, fences = base .. 'leases', base .. 'consumers', base .. 'turns', base .. 'fences'
 
 local function held_key(consumer, lane_number) return base .. 'held:' .. consumer .. ':' .. lane_number end
