@@ -1,13 +1,9 @@
 import { Command } from 'commander';
 import { version } from '../../package.json';
-import { loadFile } from '../client/setup.ts';
-import type { QueueSpec } from '../core/queue-spec.ts';
-import type { Environment } from '../core/spec.ts';
-import type { Location } from '../store/location.ts';
-import { loadSetup } from '../store/setup.ts';
 import { addApplyCommand } from './commands/apply.ts';
 import { addCheckCommand } from './commands/check.ts';
 import { addCompletionCommands } from './commands/completion.ts';
+import { addHostsCommand } from './commands/hosts.ts';
 import { addImportCommand } from './commands/import.ts';
 import { addInitCommand } from './commands/init.ts';
 import { addLogsCommand } from './commands/logs.ts';
@@ -23,7 +19,7 @@ import { addStopCommand } from './commands/stop.ts';
 import { addTopCommand } from './commands/top.ts';
 import { addWatchdogCommand } from './commands/watchdog.ts';
 import { addWhyCommand } from './commands/why.ts';
-import { examples, locationOf } from './context.ts';
+import { examples } from './context.ts';
 
 const COMMANDS = [
   addInitCommand,
@@ -41,7 +37,9 @@ const COMMANDS = [
   addRunCommand,
   addWatchdogCommand,
   addMetricsCommand,
+  addHostsCommand,
   addImportCommand,
+  addQueueCommands,
 ];
 
 export function createProgram(): Command {
@@ -64,13 +62,6 @@ export function createProgram(): Command {
       )}\n\nExit codes: 0 done, 1 failed, 2 bad usage or config, 3 not running.`,
     );
   for (const add of COMMANDS) add(program);
-  addQueueCommands(program, () => queueSettings(locationOf(program)));
   addCompletionCommands(program);
   return program;
-}
-
-/** From the file, with the last start's variables where this shell lacks them. */
-async function queueSettings(location: Location): Promise<{ redisUrl: string | null; queues: QueueSpec[] }> {
-  const { config } = await loadFile(location, { ...loadSetup(location.stateDir)?.env, ...process.env } as Environment);
-  return { redisUrl: config.redisUrl, queues: config.specs.flatMap(({ queue }) => queue ?? []) };
 }

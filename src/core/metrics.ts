@@ -1,5 +1,5 @@
 import type { Reason } from './life/state.ts';
-import type { RunStatus, Status } from './status.ts';
+import type { QueueStatus, RunStatus, Status } from './status.ts';
 
 type Labels = Readonly<Record<string, string | number>>;
 type Sample = readonly [Labels, number | boolean | null];
@@ -30,10 +30,13 @@ export function renderMetrics({ running, config_changed, workers, jobs, queues, 
   const byJob = (pick: (job: Status['jobs'][number]) => Sample[1]): Sample[] =>
     jobs.map((job) => [{ name: job.name }, pick(job)]);
   const byRun = (pick: (run: RunStatus) => Sample[1]): Sample[] => [...byInstance(pick), ...byJob(pick)];
-  const isConsumed = (worker: string): boolean => {
-    const own = workers.filter(({ name }) => name === worker);
-    return own.length === 0 || own.some(({ problem }) => !problem);
+  // Instances that have no problem of their own show that of their queue, and do get work done.
+  const isConsumed = (queue: QueueStatus): boolean => {
+    const own = workers.filter(({ name }) => name === queue.worker);
+    return own.length === 0 || own.some(({ problem }) => !problem || problem === queue.problem);
   };
+  const byQueue = (pick: (queue: QueueStatus) => Sample[1] | undefined, labels: Labels = {}): Sample[] =>
+    queues.map((queue) => [{ name: queue.worker, queue: queue.queue, ...labels }, pick(queue) ?? null]);
   const workerNames = [...new Set(workers.map(({ name }) => name))];
   return [
     family('up', 'Whether the supervisor is running.', [[{}, running]]),
@@ -104,11 +107,27 @@ export function renderMetrics({ running, config_changed, workers, jobs, queues, 
     family(
       'queue_up',
       "Whether the queue's Redis answers, takes writes and evicts nothing, and a consumer gets work done.",
-      queues.map((queue) => [
-        { name: queue.worker, queue: queue.queue },
-        !('error' in queue) && isConsumed(queue.worker),
-      ]),
+      byQueue((queue) => !('error' in queue) && isConsumed(queue)),
     ),
+    family(
+      'queue_paused',
+      "Whether any of the worker's queues is paused.",
+      byQueue(({ paused_queues }) => paused_queues && paused_queues.length > 0),
+    ),
+    family(
+      'queue_rate_limited',
+      'Whether the rate has lately made messages wait.',
+      byQueue(({ rate_limited }) => rate_limited),
+    ),
+    family(
+      'queue_oldest_wait_seconds',
+      'How long the next message has waited.',
+      byQueue(({ oldest_wait_ms: ms }) => ms && ms / 1000),
+    ),
+    family('queue_finished_total', 'Messages that are done or went to the failed list, on all hosts.', [
+      ...byQueue(({ done_total }) => done_total, { result: 'done' }),
+      ...byQueue(({ failed_total }) => failed_total, { result: 'failed' }),
+    ]),
     family(
       'queue_messages',
       'Messages in the queue, by state.',

@@ -80,12 +80,10 @@ export interface ConsumerReport {
   readonly pid: number;
   /** The last error, while its handler gets no work done. */
   readonly failing: string | null;
-}
-
-export interface QueueReport {
-  readonly waiting: number;
-  readonly running: number;
-  readonly consumers: readonly ConsumerReport[];
+  /** It has work, and its handler has yet to show that it can do any. */
+  readonly unproven?: boolean;
+  /** Until when after its start the queue's rate gave it nothing to show that with. */
+  readonly rateWaitMs?: number | undefined;
 }
 
 export interface RedisReport {

@@ -1,5 +1,6 @@
-import type { Rate } from './queue-spec.ts';
+import type { QueueSpec, Rate } from './queue-spec.ts';
 import type { Backlog } from './scaling.ts';
+import type { QueueFigures } from './status.ts';
 import { formatDuration } from './units.ts';
 
 /** What Redis knows of one queue, beside how many messages it has. */
@@ -42,10 +43,18 @@ export interface QueueStats {
 /** Only `cancelled` says that the message will not run. An untracked one that has finished is `unknown`. */
 export type CancelOutcome = 'cancelled' | 'running' | 'done' | 'failed' | 'unknown';
 
-/** Of several queues. Null if that of any is unknown, and none is known to wait. */
-export function oldestWaitMs(states: readonly QueueState[]): number | null {
+/** For the `status` of a worker, which may have several queues. */
+export function figuresOf(states: readonly QueueState[], { rate }: Pick<QueueSpec, 'rate'>): QueueFigures {
+  const paused = states.flatMap(({ name, isPaused }) => (isPaused ? name : []));
   const longestMs = Math.max(0, ...states.map(({ waitMs }) => waitMs ?? 0));
-  return longestMs === 0 && states.some(({ waitMs }) => waitMs === null) ? null : longestMs;
+  return {
+    paused: paused.length === states.length,
+    paused_queues: paused,
+    rate_limited: rate !== null && states.some(({ isRateLimited, isPaused }) => isRateLimited && !isPaused),
+    oldest_wait_ms: longestMs === 0 && states.some(({ waitMs }) => waitMs === null) ? null : longestMs,
+    done_total: states.reduce((sum, { doneTotal }) => sum + doneTotal, 0),
+    failed_total: states.reduce((sum, { failedTotal }) => sum + failedTotal, 0),
+  };
 }
 
 /**

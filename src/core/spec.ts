@@ -122,6 +122,7 @@ export const EVENT_NAMES = [
   'unhealthy',
   'killed',
   'queue_failing',
+  'message_failed',
   'job_failed',
   'job_skipped',
   'reload_failed',

@@ -82,7 +82,7 @@ export interface WorkerStatus extends RunStatus {
   readonly instance: number;
   readonly state: State;
   readonly failing: boolean;
-  /** Why a queue's consumer gets no work done, though it runs. */
+  /** Why a queue's consumer gets no work done, or not enough, though it runs. */
   readonly problem: string | null;
   readonly restarts: number;
   /** In a row. */
@@ -117,11 +117,28 @@ export interface QueueCounts {
   readonly failed: number;
 }
 
-export type QueueStatus = { readonly worker: string; readonly queue: string } & (
-  | QueueCounts
-  | { readonly error: string }
-  | (QueueCounts & { readonly error: string })
-);
+/** Of all of a worker's queues, across all hosts. */
+export interface QueueFigures {
+  /** All of them are. */
+  readonly paused: boolean;
+  readonly paused_queues: readonly string[];
+  readonly rate_limited: boolean;
+  /** Null where messages do not say when they were sent. */
+  readonly oldest_wait_ms: number | null;
+  readonly done_total: number;
+  readonly failed_total: number;
+}
+
+/** The figures are missing while Redis does not answer, and from a supervisor of version 0.1. */
+interface QueueRow extends Partial<QueueFigures> {
+  readonly worker: string;
+  readonly queue: string;
+  /** Set while a message has waited longer than `max_wait`. */
+  readonly problem?: string;
+}
+
+export type QueueStatus = QueueRow &
+  (QueueCounts | { readonly error: string } | (QueueCounts & { readonly error: string }));
 
 export interface Totals {
   readonly restarts: Readonly<Partial<Record<Reason, number>>>;
@@ -157,5 +174,9 @@ export interface ExitRecord extends Exit {
 }
 
 export function isHealthy({ workers, jobs, queues }: Status): boolean {
-  return ![...workers, ...jobs].some(({ failing }) => failing) && !queues.some((queue) => 'error' in queue);
+  return ![...workers, ...jobs].some(({ failing }) => failing) && !queues.some(troubleOfQueue);
+}
+
+export function troubleOfQueue(queue: QueueStatus): string | undefined {
+  return 'error' in queue ? queue.error : queue.problem;
 }

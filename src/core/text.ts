@@ -12,6 +12,13 @@ export function plainText(text: string): string {
   return withoutEscapes(text).replace(/\r$/gm, '').replace(CONTROL, '\ufffd');
 }
 
+/** Keeps all of a text, on one line. The escapes are JSON's, so JSON on one line keeps its meaning. */
+export function escapeUnprintable(text: string): string {
+  return text.replace(/[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu, (character) =>
+    character === '\n' ? '\\n' : `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
+}
+
 export function plural(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? '' : noun.endsWith('s') ? 'es' : 's'}`;
 }

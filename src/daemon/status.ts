@@ -1,6 +1,6 @@
 import { messageOf } from '../core/failure.ts';
 import { reportFleet, select, type Usage } from '../core/fleet/report.ts';
-import { type Fleet, type Group, groupOf } from '../core/fleet/state.ts';
+import { type Fleet, type Group, groupOf, overdueOf } from '../core/fleet/state.ts';
 import { runOf } from '../core/life/state.ts';
 import { QUEUE_DEFAULTS } from '../core/queue-spec.ts';
 import { redisTrouble } from '../core/redis-health.ts';
@@ -41,7 +41,7 @@ export async function measureFleet(
   const shares = (name: string): boolean => Boolean(groupOf(fleet(), name)?.definition.spec.job?.oneHost);
   const [mainSizes, queues, lockError] = await Promise.all([
     readMainSizes(pids),
-    Promise.all(before.flatMap(({ group }) => queueStatus(redis, group) ?? [])),
+    Promise.all(before.flatMap(({ group }) => queueStatus(redis, fleet(), group) ?? [])),
     before.some(({ group }) => shares(group.name)) ? troubleOf(redis, QUEUE_DEFAULTS, null) : null,
   ]);
 
@@ -79,13 +79,15 @@ function measure(run: Run, mainSizes: ReadonlyMap<number, number>, startedAt: nu
   return { memory_bytes: bytes || null, cpu_percent: cpu.percent, cpu_seconds: cpu.totalMs / 1000 };
 }
 
-function queueStatus(redis: RedisAccess, { name, inUse, definition }: Group): Promise<QueueStatus> | null {
+function queueStatus(redis: RedisAccess, fleet: Fleet, group: Group): Promise<QueueStatus> | null {
+  const { name, inUse, definition } = group;
   const { queue, redisUrl } = definition.spec;
   if (!queue || !inUse) return null;
-  const about = { worker: name, queue: queue.list ?? queue.names.join(',') };
-  const counting = patiently(redis.use((link) => link.counts(queue), redisUrl));
+  const problem = overdueOf(fleet, group);
+  const about = { worker: name, queue: queue.list ?? queue.names.join(','), ...(problem !== null && { problem }) };
+  const counting = patiently(redis.use((link) => Promise.all([link.counts(queue), link.figures(queue)]), redisUrl));
   return Promise.all([counting, troubleOf(redis, queue, redisUrl)]).then(
-    ([counts, error]) => ({ ...about, ...counts, ...(error !== null && { error }) }),
+    ([[counts, figures], error]) => ({ ...about, ...counts, ...figures, ...(error !== null && { error }) }),
     (error) => ({ ...about, error: messageOf(error) }),
   );
 }

@@ -27,6 +27,7 @@ import { ConfigSource, withKnownParts } from './config-source.ts';
 import { assertEnoughDescriptors } from './descriptor-budget.ts';
 import { carryOut } from './effects.ts';
 import { Errands } from './errands.ts';
+import { HostReporter } from './host-reporter.ts';
 import { Installation } from './installation.ts';
 import { Instances } from './instances/instances.ts';
 import { findRuns } from './instances/survivors.ts';
@@ -78,6 +79,7 @@ export class Supervisor {
   /** How many living processes it has taken over. */
   readonly adopted: number;
   setup: Setup;
+  private readonly hostReporter: HostReporter = new HostReporter(this);
   private readonly metrics = new MetricsServer(() => this.status([]));
   /** Only a supervisor that has been given its role stores a setup. */
   private ownsSetup = false;
@@ -255,6 +257,7 @@ export class Supervisor {
 
   /** Once the machine has stopped all. */
   finish(exitCode: number): void {
+    this.hostReporter.signOff();
     void this.errands.finish().then(() => {
       this.journal.note(null, 'supervisor stopped');
       this.standby.dismissEarlier();
@@ -278,6 +281,7 @@ export class Supervisor {
     this.journal.file = journalFile(config);
     this.journal.logs.configure(config, this.journal.file);
     this.redis.configure(config);
+    this.hostReporter.configure(config);
     this.instances.configure(config.specs);
     this.source.watch(config);
     this.standby.outdate();

@@ -1,13 +1,22 @@
-import type { ConsumerReport, QueueReport, QueueSpec, RedisReport } from '../core/queue-spec.ts';
+import { type ConsumerReport, QUEUE_DEFAULTS, type QueueSpec, type RedisReport } from '../core/queue-spec.ts';
+import { figuresOf, type QueueState, withinRate } from '../core/queue-state.ts';
+import type { Backlog as Startable } from '../core/scaling.ts';
+import type { QueueCounts, QueueFigures } from '../core/status.ts';
 import { localPidOf } from './identity.ts';
 import { type LockAnswer, type LockOwner, type LockRequest, Locks, type LockTerm } from './lock.ts';
 import { Backlog } from './store/backlog.ts';
-import { type Counts, readOverview } from './store/counts.ts';
+import { readOverview } from './store/counts.ts';
+import { Hosts } from './store/hosts.ts';
 import { keyBase, type Namespace, queuesOf } from './store/keys.ts';
 import { inspectServer } from './store/server.ts';
+import { readQueueStates } from './store/state.ts';
 import { Store } from './store/store.ts';
 
-type LocalConsumer = ConsumerReport & { readonly unproven: boolean };
+/** Its counts leave out what a pause or the rate keeps from starting. */
+interface QueueReport extends Startable {
+  readonly states: readonly QueueState[];
+  readonly consumers: readonly ConsumerReport[];
+}
 
 /** All that the supervisor asks of Redis. While Redis is unreachable, each call rejects within three seconds. */
 export interface Link {
@@ -16,10 +25,12 @@ export interface Link {
   release(owner: LockOwner): Promise<void>;
   recordSuccess(lockName: string): Promise<void>;
   successAgeMs(lockName: string): Promise<number | null>;
-  counts(queue: QueueSpec): Promise<Counts>;
+  counts(queue: QueueSpec): Promise<QueueCounts>;
+  figures(queue: QueueSpec): Promise<QueueFigures>;
   /** Cheap enough for every second: it reads no failed message. */
-  report(queue: QueueSpec): Promise<Omit<QueueReport, 'consumers'> & { consumers: readonly LocalConsumer[] }>;
+  report(queue: QueueSpec): Promise<QueueReport>;
   inspect(namespace: Namespace): Promise<RedisReport>;
+  readonly hosts: Hosts;
   close(): void;
 }
 
@@ -44,16 +55,21 @@ export function openLink(url: string): Link {
       const [{ store, backlog }, queues] = [open(queue), queuesOf(queue)];
       return backlog.counts(queues, await readOverview(store, queues), ['due', 'later', 'failed']);
     },
+    figures: async (queue) => figuresOf(await readQueueStates(open(queue).store, queuesOf(queue), true), queue),
     async report(queue) {
-      const [{ store, backlog }, queues] = [open(queue), queuesOf(queue)];
-      const overview = await readOverview(store, queues);
-      const { waiting, running } = await backlog.counts(queues, overview, ['due']);
-      const consumers = overview.consumers.flatMap((consumer): LocalConsumer[] => {
-        const pid = consumer.alive ? localPidOf(consumer) : null;
-        return pid === null ? [] : [{ pid, failing: consumer.failing ?? null, unproven: consumer.unproven ?? false }];
+      const { store, backlog } = open(queue);
+      const states = await readQueueStates(store, queuesOf(queue), queue.maxWaitMs !== null);
+      const unpaused = states.flatMap(({ name, isPaused }) => (isPaused ? [] : name));
+      const overview = await readOverview(store, unpaused);
+      const counts = await backlog.counts(unpaused, overview, ['due']);
+      const consumers = overview.consumers.flatMap((consumer): ConsumerReport[] => {
+        const { alive, failing = null, unproven = false, rateWaitMs } = consumer;
+        const pid = alive ? localPidOf(consumer) : null;
+        return pid === null ? [] : [{ pid, failing, unproven, rateWaitMs }];
       });
-      return { waiting, running, consumers };
+      return { ...withinRate(counts, queue.rate, states), states, consumers };
     },
+    hosts: new Hosts(open(QUEUE_DEFAULTS).store),
     inspect: (namespace) => inspectServer(open(namespace).store),
     close() {
       locks.close();

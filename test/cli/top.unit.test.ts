@@ -5,7 +5,7 @@ import { widthOf } from '../../src/cli/render/table.ts';
 import { clip, oneLine } from '../../src/cli/top/clip.ts';
 import { sparkline } from '../../src/cli/top/history.ts';
 import { Selection } from '../../src/cli/top/rows.ts';
-import { projectName } from '../../src/cli/top/summary.ts';
+import { projectName } from '../../src/core/paths.ts';
 
 test('a clipped line fits, wastes at most a column, and keeps its colour codes', () => {
   const pieces = fc.array(fc.constantFrom('a', ' ', '\t', '宽', 'e\u0301', '😀', '\x1b[31m', '\x1b[39m'), {

@@ -54,6 +54,32 @@ test('a one_host run that is cut off is killed before its lock ends, and no soon
   fc.assert(holds, SEEDED);
 });
 
+test('each failed message is alerted within the hour, and no two alerts are closer than that', () => {
+  const holds = fc.property(
+    fc.array(fc.tuple(fc.integer({ min: 1, max: 50 }), fc.boolean()), { size: 'medium' }),
+    (steps) => {
+      const machine = machineFor(specFor('q', { queue: { ...QUEUE_DEFAULTS, names: ['q'], list: null } }));
+      const { clock } = machine;
+      // The first is from before this supervisor.
+      let [stamp, alertedAt, isOwed] = [-1, Number.NEGATIVE_INFINITY, false];
+      for (const [minutes, fails] of steps) {
+        clock.wall += minutes * 60_000;
+        if (fails) [stamp, isOwed] = [clock.wall, true];
+        const states = [{ name: 'q', lastFailure: { stamp, agoMs: clock.wall - stamp, error: 'no' } }];
+        const report = { waiting: 0, running: 0, consumers: [], states };
+        const effects = machine.tell({ type: 'reading', name: 'q', report, trouble: null });
+        const isDue = isOwed && clock.wall - alertedAt >= 3_600_000;
+        assert.equal(
+          effects.some(({ event }) => event === 'message_failed'),
+          isDue,
+        );
+        if (isDue) [alertedAt, isOwed] = [clock.wall, false];
+      }
+    },
+  );
+  fc.assert(holds, SEEDED);
+});
+
 test('a consumer is failing when it says so or has lost its lease, and never for an outage of Redis', () => {
   const readings = fc.array(fc.constantFrom('well', 'well', 'broken', 'gone', 'gone', 'outage'), { size: 'medium' });
   const holds = fc.property(readings, (kinds) => {

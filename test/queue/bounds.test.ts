@@ -129,7 +129,8 @@ describe('the work that Redis is given', { concurrency: 2 }, () => {
     await box.push(range(3));
     const link = openLink(box.server.url);
     t.after(() => link.close());
-    assert.deepEqual(await link.report(queueSpec({})), { waiting: 3, running: 0, consumers: [] });
+    const { waiting, running, consumers } = await link.report(queueSpec({}));
+    assert.deepEqual([waiting, running, consumers], [3, 0, []]);
     assert.doesNotMatch(await box.redis.info('commandstats'), /lrange/);
   });
 

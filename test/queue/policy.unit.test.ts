@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
 import { parseRate } from '../../src/core/queue-spec.ts';
-import { describeOverdue, oldestWaitMs, withinRate } from '../../src/core/queue-state.ts';
+import { describeOverdue, figuresOf, withinRate } from '../../src/core/queue-state.ts';
 import { delayAfter, retryDelayOf } from '../../src/core/retry-delay.ts';
 import { Standing } from '../../src/queue/consumer/standing.ts';
 
@@ -80,7 +80,13 @@ test('a queue is overdue unless it is paused, or is catching up after a pause', 
       [0, 0],
       [0, null],
       [5, null],
-    ].map((waits) => oldestWaitMs(waits.map((waitMs) => state({ waitMs })))),
+    ].map(
+      (waits) =>
+        figuresOf(
+          waits.map((waitMs) => state({ waitMs })),
+          { rate: null },
+        ).oldest_wait_ms,
+    ),
     [0, null, 5],
   );
 });

@@ -192,7 +192,7 @@ describe('a plain list', { concurrency: true }, () => {
     assert.deepEqual(box.notes().slice(3).sort(), ['"flaky"1', '"flaky"1', '70']);
     const [malformed, discarded] = await box.redis.lrange(FAILED, 0, -1);
     assert.equal(malformed, 'not JSON');
-    assert.match(discarded, /"queue":"list:orders".*"error":"unknown","data":\{"bad": 1\.0\}\}$/);
+    assert.match(discarded, /"queue":"list:orders".*"error":"unknown",.*"data":\{"bad": 1\.0\}\}$/);
   });
 
   it('gets its values back bare and in order from a dead consumer', async (t) => {

@@ -59,7 +59,11 @@ describe('a supervised queue worker', { concurrency: true }, () => {
     await project.start();
     await until(() => project.exists('notes'));
     const counts = { waiting: 3, running: 1, delayed: 2, failed: 1 };
-    assert.deepEqual((await project.status()).queues, [{ worker: 'q', queue: 'q', ...counts }]);
+    const [{ oldest_wait_ms, ...row }] = (await project.status()).queues;
+    const figures = { paused: false, paused_queues: [], rate_limited: false, done_total: 0, failed_total: 0 };
+    assert.deepEqual(row, { worker: 'q', queue: 'q', ...counts, ...figures });
+    // The messages are from 1970.
+    assert.ok(Math.abs(Date.now() - oldest_wait_ms) < 60_000);
     const { stdout } = await project.ok(['metrics']);
     for (const [state, count] of Object.entries(counts))
       assert.match(stdout, new RegExp(`queue.*${state}.* ${count}$`, 'm'));

@@ -5,7 +5,7 @@ import { ownEnvironment, PROGRAM_DIR } from '../../client/setup.ts';
 import type { CallOptions } from '../../control/call.ts';
 import { describeExit } from '../../core/describe-exit.ts';
 import type { Outcome } from '../../core/fleet/events.ts';
-import type { Status, Trouble } from '../../core/status.ts';
+import { type Status, type Trouble, troubleOfQueue } from '../../core/status.ts';
 import { clientOf, examples } from '../context.ts';
 import { showDeploy } from '../deploying.ts';
 import { bringUp } from './start.ts';
@@ -59,7 +59,10 @@ function troublesIn({ running, workers, jobs, queues }: Status, hasStarted: bool
       // A start cannot help a slot that passed while the supervisor was down.
       return problem && !(hasStarted && problem.startsWith('missed')) ? [[name, problem]] : [];
     }),
-    ...queues.flatMap((queue) => ('error' in queue ? [[queue.worker, queue.error]] : [])),
+    ...queues.flatMap((queue) => {
+      const text = troubleOfQueue(queue);
+      return text === undefined || workers.some(({ problem }) => problem === text) ? [] : [[queue.worker, text]];
+    }),
   ];
   return failing.map(([label = '', text = '']) => ({ label, text, output: [] }));
 }

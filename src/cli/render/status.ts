@@ -1,7 +1,14 @@
 import { version as ownVersion } from '../../../package.json';
 import { describeExit } from '../../core/describe-exit.ts';
 import { labelOf } from '../../core/spec.ts';
-import type { JobStatus, QueueStatus, RunStatus, Status, WorkerStatus } from '../../core/status.ts';
+import {
+  type JobStatus,
+  type QueueStatus,
+  type RunStatus,
+  type Status,
+  troubleOfQueue,
+  type WorkerStatus,
+} from '../../core/status.ts';
 import { listSome, plainText, plural } from '../../core/text.ts';
 import { formatDuration, formatSize } from '../../core/units.ts';
 import { paint } from '../print.ts';
@@ -98,8 +105,18 @@ const QUEUE_COLUMNS: readonly Column<QueueStatus>[] = [
       cell: (queue) => ('waiting' in queue ? String(queue[key]) : ''),
     }),
   ),
-  { title: '', cell: (queue) => ('error' in queue ? paint.red(plainText(queue.error)) : '') },
+  { title: 'OLDEST', side: 'right', cell: ({ oldest_wait_ms: ms }) => (ms ? formatDuration(ms) : '') },
+  { title: 'TOTAL DONE', side: 'right', cell: ({ done_total }) => String(done_total || '') },
+  { title: 'TOTAL FAILED', side: 'right', cell: ({ failed_total }) => String(failed_total || '') },
+  { title: '', cell: (queue) => paint.yellow(plainText(noteOnQueue(queue))) },
+  { title: '', cell: (queue) => paint.red(plainText(troubleOfQueue(queue) ?? '')) },
 ];
+
+/** Why its messages wait, where that is no fault. */
+export function noteOnQueue({ paused, paused_queues = [], rate_limited }: QueueStatus): string {
+  if (paused) return 'paused';
+  return [...paused_queues.map((name) => `${name} is paused`), ...(rate_limited ? ['at its rate'] : [])].join('; ');
+}
 
 /** What there is to say beyond the rows. Nothing, when all is well. */
 export function footnotes({ running, version, config_changed, deploy, workers, jobs }: Status): string[] {

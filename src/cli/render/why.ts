@@ -4,6 +4,7 @@ import type { ExitRecord, JobStatus, Status, WorkerStatus } from '../../core/sta
 import { listSome, plainText, plural } from '../../core/text.ts';
 import { formatDuration, formatSize } from '../../core/units.ts';
 import { paint } from '../print.ts';
+import { noteOnQueue } from './status.ts';
 import { formatMoment } from './time.ts';
 
 /** One line in plain words. */
@@ -28,9 +29,11 @@ export function summarize(
     const who = failing.length === workers.length ? label : labelOf(worst.name, worst.instance);
     return plainText(`${who} ${summarizeFailure(worst)}`);
   }
+  if (queue?.problem) return plainText(`${label} ${queue.problem}`);
   const states = [...new Set(workers.map(({ state }) => state))].join(' and ') || 'without instances';
   const rolledBack = workers.some(({ rolled_back }) => rolled_back) ? ', rolled back to its previous definition' : '';
-  return plainText(`${label} is ${states}${rolledBack}; ${lastEnd}`);
+  const note = queue && noteOnQueue(queue);
+  return plainText(`${label} is ${states}${rolledBack}${note ? ` (queue: ${note})` : ''}; ${lastEnd}`);
 }
 
 function summarizeFailure({

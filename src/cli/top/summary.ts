@@ -1,10 +1,10 @@
-import { dirname } from 'node:path';
 import { describeExit } from '../../core/describe-exit.ts';
-import type { JobStatus, QueueStatus, Status, WorkerStatus } from '../../core/status.ts';
+import { projectName } from '../../core/paths.ts';
+import { type JobStatus, type QueueStatus, type Status, troubleOfQueue, type WorkerStatus } from '../../core/status.ts';
 import { plural } from '../../core/text.ts';
 import { formatSize } from '../../core/units.ts';
 import { paint } from '../print.ts';
-import { describeMemory, noteOn } from '../render/status.ts';
+import { describeMemory, noteOn, noteOnQueue } from '../render/status.ts';
 import { formatMoment } from '../render/time.ts';
 import { plainLine } from './clip.ts';
 import type { Row } from './rows.ts';
@@ -26,19 +26,14 @@ export function summarizeAll({ running, pid, config, config_changed, workers, jo
   return joined([
     title,
     failing > 0 && paint.red(`${failing} failing`),
-    queues.some((queue) => 'error' in queue) && paint.red('queue error'),
+    queues.some(troubleOfQueue) && paint.red('queue error'),
+    queues.some(({ paused_queues }) => paused_queues?.length) && paint.yellow('queue paused'),
     config_changed && paint.yellow('config changed'),
     `${workers.filter(({ state }) => state === 'running').length} of ${workers.length} running`,
     `CPU ${Math.round(cpuPercent)}%`,
     formatSize(usedBytes),
     paint.dim(`pid ${pid}`),
   ]);
-}
-
-/** The config's folder. `current` is the release link of every project, so there it is the folder above. */
-export function projectName(configFile: string): string {
-  const folders = dirname(configFile).split('/');
-  return folders.findLast((name) => name !== 'current') || configFile;
 }
 
 /** What the table has no room for, above the selected row's output. */
@@ -71,7 +66,8 @@ function aboutJob(job: JobStatus): (string | false)[] {
 
 function describeQueue(queue: QueueStatus): string {
   if ('error' in queue) return paint.red(plainLine(queue.error));
-  return `${queue.waiting} waiting, ${queue.running} running, ${queue.delayed} delayed, ${queue.failed} failed`;
+  const counts = `${queue.waiting} waiting, ${queue.running} running, ${queue.delayed} delayed, ${queue.failed} failed`;
+  return joined([counts, paint.yellow(plainLine(noteOnQueue(queue)))]);
 }
 
 function joined(parts: readonly (string | false)[]): string {

@@ -1,6 +1,7 @@
 import type { Definition } from '../definition.ts';
 import type { Fault, ProcessExit } from '../life/state.ts';
-import type { QueueSpec } from '../queue-spec.ts';
+import type { ConsumerReport, QueueSpec } from '../queue-spec.ts';
+import type { QueueState } from '../queue-state.ts';
 import type { Backlog } from '../scaling.ts';
 import type { EventName, Health, JobSpec, Readiness, Target } from '../spec.ts';
 import type { Exit, ExitRecord, Trouble, Unhandled } from '../status.ts';
@@ -93,7 +94,10 @@ export type Answer = { readonly name: string } & (
 export interface QueueReading {
   /** Null if no consumer could keep a lease there. It lists those on this host that have one. */
   readonly report:
-    | (Backlog & { readonly consumers: readonly { mark: number | null; failing: string | null; unproven?: boolean }[] })
+    | (Backlog & {
+        readonly states?: readonly QueueState[];
+        readonly consumers: readonly (Omit<ConsumerReport, 'pid'> & { readonly mark: number | null })[];
+      })
     | null;
   /** What is wrong with Redis. */
   readonly trouble: string | null;

@@ -1,8 +1,8 @@
-import { hideSecrets } from '../secrets.ts';
 import { labelOf, type Spec } from '../spec.ts';
 import { formatDuration } from '../units.ts';
 import type { Draft } from './draft.ts';
 import type { QueueReading } from './events.ts';
+import { judgeFailures, judgeWait, quoteError } from './queue-alerts.ts';
 import {
   allInstances,
   type ConsumerHealth,
@@ -11,6 +11,8 @@ import {
   type Group,
   groupOf,
   type Instance,
+  isQueueWell,
+  isSwitchedOn,
   specOf,
 } from './state.ts';
 
@@ -23,7 +25,6 @@ const MISSING_MS = 2000;
 const FIRST_LEASE_MS = 30_000;
 /** A restart or a failover of Redis is worth no alert. */
 const REDIS_ALERT_MS = 5000;
-const MOST_ERROR_CHARACTERS = 500;
 
 function isWatched({ role }: Fleet, group: Group | undefined): group is Group {
   return group?.inUse === true && group.definition.spec.queue !== null && role.kind === 'supervising';
@@ -33,8 +34,7 @@ export function askForReading(draft: Draft, name: string): void {
   const group = groupOf(draft.fleet, name);
   const queue = isWatched(draft.fleet, group) && group.definition.spec.queue;
   if (!queue) return;
-  const isOn = group.enabled || group.instances.some(({ wanted }) => wanted);
-  if (isOn) draft.emit({ type: 'readQueue', name, queue, redisUrl: group.definition.spec.redisUrl });
+  if (isSwitchedOn(group)) draft.emit({ type: 'readQueue', name, queue, redisUrl: group.definition.spec.redisUrl });
   else remind(draft, group);
 }
 
@@ -59,13 +59,16 @@ export function judgeConsumers(draft: Draft, name: string, reading: QueueReading
     draft.alert(name, 'queue_failing', summary);
   }
   const troubledSince = reading.trouble === null ? null : (before?.troubledSince ?? clock.now);
-  fleet.queues = new Map(fleet.queues).set(name, { troubledSince, consumers });
+  const overdue = judgeWait(draft, group, before?.overdue ?? null, reading.report?.states);
+  const knownFailure = judgeFailures(draft, group, before?.knownFailure ?? null, reading.report?.states);
+  fleet.queues = new Map(fleet.queues).set(name, { troubledSince, consumers, overdue, knownFailure });
+  hasChanged ||= (overdue === null) !== !before?.overdue;
   if (troubledSince !== null && clock.now - troubledSince >= REDIS_ALERT_MS)
     draft.alert(name, 'queue_failing', `the queue of ${name} is failing: ${reading.trouble}`);
   if (hasChanged || troubledSince !== before?.troubledSince) draft.touch(name);
   // A worker that has scaled to nothing has no instance to show that it is well again.
   const isEmpty = group.instances.length === 0 && group.incidents.open.includes('queue_failing');
-  if (isEmpty && troubledSince === null) draft.alert(name, 'recovered', `${name} has recovered`);
+  if (isEmpty && isQueueWell(fleet, name)) draft.alert(name, 'recovered', `${name} has recovered`);
 }
 
 function healthOf(
@@ -83,13 +86,15 @@ function healthOf(
 
   const consumer = report?.consumers.find(({ mark }) => mark === instance.mark);
   if (consumer?.failing) {
-    const error = hideSecrets(consumer.failing, { ...launched?.inherited, ...launched?.spec.env });
-    return { kind: 'failing', text: `gets no message done: ${error.slice(0, MOST_ERROR_CHARACTERS)}` };
+    // While its queues are paused it is asked for nothing, and cannot show that it works again.
+    if (report?.states?.every(({ isPaused }) => isPaused) && !isOnTrial(instance)) return { kind: 'excused' };
+    return { kind: 'failing', text: `gets no message done: ${quoteError(consumer.failing, launched)}` };
   }
   const { minUptimeMs, stopTimeoutMs } = specOf(group, instance);
   // A handler that hangs or fails slowly outlives `min_uptime`, so the trial waits for as long as a job may take.
   if (consumer?.unproven && minUptimeMs > 0 && isOnTrial(instance)) {
-    if (stopTimeoutMs === null || now - life.phase.run.startedAt < minUptimeMs + stopTimeoutMs) return undefined;
+    const hasHadWorkForMs = now - life.phase.run.startedAt - (consumer.rateWaitMs ?? 0);
+    if (stopTimeoutMs === null || hasHadWorkForMs < minUptimeMs + stopTimeoutMs) return undefined;
     return { kind: 'failing', text: `got no message done within its stop_timeout of ${formatDuration(stopTimeoutMs)}` };
   }
   if (consumer) return { kind: 'well' };

@@ -14,6 +14,7 @@ import {
   hasRun,
   type Instance,
   isLiving,
+  overdueOf,
   specOf,
 } from './state.ts';
 import { hasProvedItself, isAbout, isInTrouble } from './waits.ts';
@@ -101,12 +102,15 @@ function reportWorker(view: View, group: Group, instance: Instance): WorkerStatu
   const { life } = instance;
   const state = stateOf(life);
   const failures = isInCrashLoop(life) ? Math.max(life.failures, life.shortRuns) : life.failures;
+  const overdue = instance.wanted ? overdueOf(fleet, group) : null;
+  const isTroubled = isInTrouble(fleet, group, instance, now);
   return {
     name: group.name,
     instance: instance.index,
     state,
-    failing: isInTrouble(fleet, group, instance, now),
-    problem: consumerTrouble(fleet, instance)?.text ?? null,
+    failing: isTroubled || overdue !== null,
+    // Its own trouble is the likely cause of a backlog, and must not be hidden by that.
+    problem: consumerTrouble(fleet, instance)?.text ?? (isTroubled ? null : overdue),
     ...reportRun(view, group, instance),
     restarts: life.restarts,
     failures,

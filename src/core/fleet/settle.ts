@@ -23,6 +23,7 @@ import {
   type InstanceKey,
   isDeploying,
   isPaused,
+  isQueueWell,
   isRunningMigration,
   isStartedByHand,
   shouldRun,
@@ -155,8 +156,7 @@ function checkRecovery(draft: Draft, group: Group): void {
     const { failures, phase } = instance.life;
     if (failures > 0 || keepsFailing(instance.life)) return false;
     if (group.incidents.open.includes('queue_failing') && group.definition.spec.queue) {
-      const isRedisWell = draft.fleet.queues.get(group.name)?.troubledSince === null;
-      const isConsuming = isRedisWell && consumerOf(draft.fleet, instance)?.kind === 'well';
+      const isConsuming = isQueueWell(draft.fleet, group.name) && consumerOf(draft.fleet, instance)?.kind === 'well';
       return isConsuming && phase.kind === 'alive' && phase.run.stable;
     }
     if (hasSucceeded(instance.life)) return true;

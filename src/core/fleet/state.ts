@@ -191,6 +191,10 @@ export interface QueueHealth {
   readonly troubledSince: number | null;
   /** By the run's mark. One that is still starting is not listed. */
   readonly consumers: ReadonlyMap<number, ConsumerHealth>;
+  /** Set from when a message has outwaited `max_wait` until the queue has caught up. A pause leaves it without a text. */
+  readonly overdue: { readonly text: string | null; readonly seenAt: number } | null;
+  /** The stamp of the last failed message that needs no alert. Null before the first reading. */
+  readonly knownFailure: number | null;
 }
 
 /** `excused`: Redis cannot tell. `missing`: it has had no lease for a moment. */
@@ -316,6 +320,22 @@ export function consumerTrouble(fleet: Fleet, instance: Instance): Trouble | nul
   return health?.kind === 'failing'
     ? { label: labelOf(instance.name, instance.index), text: health.text, output: [] }
     : null;
+}
+
+export function isSwitchedOn({ inUse, enabled, instances }: Group): boolean {
+  return inUse && (enabled || instances.some(({ wanted }) => wanted));
+}
+
+/** Why a queue worker is failing as a whole: it does not keep up. */
+export function overdueOf({ queues }: Fleet, group: Group): string | null {
+  const text = queues.get(group.name)?.overdue?.text;
+  return text && group.definition.spec.queue?.maxWaitMs && isSwitchedOn(group) ? `is behind: ${text}` : null;
+}
+
+/** Nothing is wrong with its Redis or its backlog. Its consumers may still be failing. */
+export function isQueueWell({ queues }: Fleet, name: string): boolean {
+  const health = queues.get(name);
+  return health?.troubledSince === null && health.overdue === null;
 }
 
 export function shouldRun({ role }: Fleet, group: Group, { wanted }: Instance): boolean {

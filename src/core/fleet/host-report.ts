@@ -1,0 +1,36 @@
+import type { HostReport } from '../hosts.ts';
+import { hideSecrets } from '../secrets.ts';
+import { reportFleet, select } from './report.ts';
+import { allInstances, type Fleet, hasRun, isSwitchedOn, overdueOf } from './state.ts';
+
+/** So that a report stays small however much is failing. */
+const MOST_LISTED = 20;
+
+/** What the other hosts may know of a fleet. Only names say what is failing: its causes can hold output and secrets. */
+export function reportHost(fleet: Fleet, now: number): Pick<HostReport, 'releases' | 'failing' | 'failing_count'> {
+  const { workers, jobs } = reportFleet(fleet, select(fleet, []), now, { usage: new Map(), logErrorOf: () => null });
+  const failing = new Set([...workers, ...jobs].flatMap((row) => (row.failing ? row.name : [])));
+  const releases = new Map<string, string>();
+  for (const group of fleet.groups) {
+    const isRedisTroubled = (fleet.queues.get(group.name)?.troubledSince ?? null) !== null;
+    if (overdueOf(fleet, group) || (isRedisTroubled && group.definition.spec.queue && isSwitchedOn(group)))
+      failing.add(group.name);
+    const launched = allInstances(group).flatMap((instance) => (hasRun(instance) && instance.launched) || []);
+    for (const { release, inherited, spec } of group.inUse ? [group.definition, ...launched] : launched)
+      if (release !== null && !releases.has(release))
+        releases.set(release, hideSecrets(release, { ...inherited, ...spec.env }));
+  }
+  return {
+    releases: [...releases.values()].slice(0, MOST_LISTED),
+    failing: [...failing].slice(0, MOST_LISTED),
+    failing_count: failing.size,
+  };
+}
+
+/** An essential worker that fails stops its supervisor for good, but nobody meant that. */
+export function hasLostEssential({ groups }: Fleet): boolean {
+  return groups.some(
+    ({ definition, instances }) =>
+      definition.spec.essential && instances.some(({ life }) => life.phase.kind === 'failed'),
+  );
+}
