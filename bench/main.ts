@@ -1,4 +1,5 @@
 import { cpus, release, totalmem } from 'node:os';
+import { hostRows } from './hosts.ts';
 import { idleRows } from './idle.ts';
 import { queueRows } from './queue/index.ts';
 import { type Row, renderRows } from './rows.ts';
@@ -11,6 +12,7 @@ const SECTIONS: Record<string, () => Promise<Row[]>> = {
   logs: logRows,
   idle: idleRows,
   queue: queueRows,
+  hosts: hostRows,
   wide: wideRows,
   soak: soakRows,
 };

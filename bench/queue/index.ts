@@ -131,7 +131,17 @@ async function phpRow(bench: Bench): Promise<Row> {
 }
 
 async function commandRows({ redis, url }: Bench): Promise<Row[]> {
-  const commands = ['send q 1', 'stats', 'failed', 'failed --json', 'retry 99999', 'retry --all', 'purge q'];
+  const commands = [
+    'send q 1',
+    'stats',
+    'peek q',
+    'cancel 500000',
+    'failed',
+    'failed --json',
+    'retry 99999',
+    'retry --all',
+    'purge q',
+  ];
   const timesMs = commands.map((): number[] => []);
   for (let run = 0; run < RUNS; run++) {
     await redis.flushall();
