@@ -101,7 +101,7 @@ describe('one_host', { concurrency: 3 }, () => {
 
   test('the Redis client is loaded only by a config that uses it', async (t) => {
     const redis = await startRedis(t);
-    const project = createProject(t, { redis: redis.url, workers: { a: sleeper() } });
+    const project = createProject(t, { workers: { a: sleeper() } });
     project.write(
       'spy.cjs',
       "process.on('SIGUSR2', () => require('fs').writeFileSync(process.env.LOADED, `${process.moduleLoadList}`));",

@@ -1,5 +1,4 @@
 import assert from 'node:assert/strict';
-import { spawnSync } from 'node:child_process';
 import { symlinkSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { describe, test } from 'node:test';
@@ -124,13 +123,5 @@ describe('hosts', { concurrency: 3 }, () => {
     assert.deepEqual((await list()).map(({ state }) => state).sort(), ['failing', 'lost', 'lost']);
     await server.stop();
     assert.match((await hosts(1)).stderr, /unreachable/);
-  });
-
-  test('a config without Redis loads no client', async (t) => {
-    const project = createProject(t, { workers: { a: sleeper() } });
-    await project.start();
-    const { pid } = await project.status();
-    // The supervisor holds the bundle open until it loads it.
-    assert.match(spawnSync('ls', ['-l', `/proc/${pid}/fd`], { encoding: 'utf8' }).stdout, /queue-link\.cjs/);
   });
 });

@@ -99,7 +99,7 @@ describe('a consumer whose handler is broken', { concurrency: 3 }, () => {
     assert.equal((await standing()).unproven, true);
     await first.kill('SIGTERM');
     start();
-    await until(async () => Object.keys(await standing()).join() === 'lanes,pidSpace');
+    await until(async () => Object.keys(await standing()).join() === 'lanes,pidSpace,heedsPause');
   });
 
   it('is rid of a few bad messages once one good one has succeeded', async (t) => {

@@ -162,7 +162,7 @@ describe('cancel', { concurrency: 3 }, () => {
     });
     const outcomes = new Map();
     for (const id of ids.toReversed()) outcomes.set(id, await queue.cancel(id));
-    await until(async () => (await queue.stats('q')).running === 0);
+    await until(() => queue.stats('q').then(({ waiting, running }) => waiting + running === 0));
     for (const [id, outcome] of outcomes) assert.equal(ran.has(id), outcome !== 'cancelled', outcome);
   });
 });
