@@ -34,7 +34,8 @@ export interface HostStatus extends HostReport {
 
 /** Anyone who can write to Redis may have written the entry, so no part of it is trusted. One that is unreadable is lost. */
 export function hostStatusOf({ id, json, seenAtMs, silentMs, isStopped }: HostEntry): HostStatus {
-  const fields = parseObject(json);
+  // Nothing is wanted of a supervisor that was stopped, so nothing there is failing.
+  const fields = { ...parseObject(json), ...(isStopped && { failing: [], failing_count: 0 }) };
   const text = (value: unknown): string => (typeof value === 'string' ? value : '');
   const texts = (value: unknown): string[] => (Array.isArray(value) ? value.map(text) : []);
   const failing = texts(fields.failing);

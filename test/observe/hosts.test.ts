@@ -59,6 +59,8 @@ describe('hosts', { concurrency: 3 }, () => {
     assert.match((await hosts(1)).stdout, /blog +failing .* ago +mail\n.*shop +running +\S+r7 /);
     assert.deepEqual(await redis.keys('*'), [HOSTS]);
     assert.doesNotMatch((await redis.hvals(HOSTS)).join(), /leak|plain-value|exit/);
+    await blog.ok(['stop']);
+    assert.match((await hosts(0)).stdout, /blog +stopped .* ago\n/);
   });
 
   test('a supervisor that is killed is lost until it is back or forgotten; one that is stopped is not', async (t) => {
