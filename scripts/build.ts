@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { build, type Plugin } from 'esbuild';
 import { cacheFor, cachePath } from '../src/os/bundle.ts';
@@ -60,6 +60,7 @@ const { metafile } = await build({
 });
 
 for (const bundle of CACHED.map((name) => join(root, 'dist', name))) writeFileSync(cachePath(bundle), cacheFor(bundle));
+cpSync(join(root, 'src/server/python'), join(root, 'dist/python'), { recursive: true });
 writeFileSync(join(root, 'dist/schema.json'), `${JSON.stringify(jsonSchema(), null, 2)}\n`);
 writeFileSync(
   join(root, 'dist/third-party-licences.txt'),

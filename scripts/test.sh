@@ -6,6 +6,7 @@ source scripts/prepare.sh
 
 for program in tmux openssl zsh git; do need "$program" command -v "$program"; done
 need python3 test -x /usr/bin/python3
+for program in wrk gunicorn uvicorn; do need "$program" command -v "$program"; done
 need tzdata test -e /usr/share/zoneinfo/UTC
 for package in php-cli php-redis; do borrow "$package" php -r 'exit(extension_loaded("redis") ? 0 : 1);'; done
 for package in redis-server redis-tools; do borrow "$package" command -v redis-server; done

@@ -13,6 +13,7 @@ const MAY_IMPORT = {
   logs: ['core', 'os'],
   control: ['core', 'os'],
   queue: ['core'],
+  server: ['core'],
   library: ['core', 'queue'],
   daemon: ['core', 'os', 'config', 'store', 'logs', 'control'],
   client: ['core', 'os', 'config', 'store', 'control'],

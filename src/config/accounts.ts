@@ -1,14 +1,24 @@
 import { execFileSync } from 'node:child_process';
 import type { Account } from '../core/spec.ts';
 
+function ask(program: string, ...args: string[]): string {
+  return execFileSync(program, args, { encoding: 'utf8', stdio: ['ignore', 'pipe', 'ignore'], timeout: 10_000 }).trim();
+}
+
 /** By name or number, through the system's own lookup, so that LDAP users are found too. */
 export function findAccount(user: string): Account | undefined {
-  const ask = (program: string, ...args: string[]): string =>
-    execFileSync(program, args, { encoding: 'utf8', stdio: ['ignore', 'pipe', 'ignore'], timeout: 10_000 }).trim();
   if (user.startsWith('-')) return undefined;
   try {
     const [name = user, , uid, gid, , home = '/'] = ask('getent', 'passwd', user).split(':');
     return { name, uid: Number(uid), gid: Number(gid), groups: ask('id', '-G', name).split(' ').map(Number), home };
+  } catch {
+    return undefined;
+  }
+}
+
+export function findGroupId(group: string): number | undefined {
+  try {
+    return Number(ask('getent', 'group', '--', group).split(':')[2]);
   } catch {
     return undefined;
   }

@@ -4,18 +4,21 @@ import { quoteAll, type Report } from './problems.ts';
 import type { Settings } from './schema.ts';
 import { toArgv } from './scope.ts';
 
-export const READY_KINDS = ['after', 'exit', 'log', 'port', 'http', 'command'];
+export const READY_KINDS = ['after', 'exit', 'notify', 'log', 'port', 'http', 'command'];
 export const HEALTH_KINDS = ['port', 'http', 'command', 'silence'];
 
-export function resolveReady({ ready = {} }: Settings, report: Report): Readiness {
+export function resolveReady({ ready = {} }: Settings, listens: boolean, report: Report): Readiness {
   if (READY_KINDS.filter((kind) => kind in ready).length > 1)
     report(['ready'], `give only one of ${quoteAll(READY_KINDS)}`);
   // A migration may take hours, and must not be cut short unless that was asked for.
   if (ready.exit) return { kind: 'exit', timeoutMs: ready.timeout ?? null };
   const timeoutMs = ready.timeout ?? 60_000;
+  if (ready.notify) return { kind: 'notify', timeoutMs };
   if (ready.log !== undefined) return { kind: 'log', pattern: ready.log, timeoutMs };
   const probe = probeOf(ready, 'ready', report);
-  return probe ? { ...probe, timeoutMs } : { kind: 'after', afterMs: ready.after ?? 1000 };
+  if (probe) return { ...probe, timeoutMs };
+  if (listens && ready.after === undefined) return { kind: 'accepting', timeoutMs };
+  return { kind: 'after', afterMs: ready.after ?? 1000 };
 }
 
 export function resolveHealth({ health }: Settings, report: Report): Health | null {

@@ -9,10 +9,11 @@ const FOREIGN_KEYS = {
   max_restarts: ['startretries'],
   memory_limit: ['max_memory_restart', 'max_memory', 'mem_limit', 'memory'],
   stop_timeout: ['stopwaitsecs', 'kill_timeout', 'stop_grace_period'],
-  ready: ['startsecs'],
+  ready: ['startsecs', 'wait_ready'],
   health: ['healthcheck', 'health_check'],
   log: ['stdout_logfile', 'stderr_logfile', 'out_file', 'error_file', 'log_file'],
   schedule: ['cron'],
+  listen: ['port', 'ports', 'bind', 'socket', 'exec_mode'],
 };
 
 export const FOREIGN_KEY_HINTS: Readonly<Record<string, string>> = Object.fromEntries(

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import * as v from 'valibot';
 import { findCycle } from '../core/dependencies.ts';
+import { FIRST_LISTEN_FD } from '../core/listen.ts';
 import {
   type Account,
   type Config,
@@ -18,8 +19,10 @@ import { variablesOfChecks } from './checks.ts';
 import { withDefaults } from './defaults.ts';
 import { isBlank } from './expand.ts';
 import { checkTimezone } from './job.ts';
+import { checkAddressesApart, isNone, portVariableOf } from './listen.ts';
 import { logDirForOthers } from './log-dir.ts';
 import { didYouMean } from './nearest.ts';
+import { checkOwnPorts, type PortHints } from './own-ports.ts';
 import { configFailure, type Path, type Problem, type Report } from './problems.ts';
 import { Reader } from './reader.ts';
 import { whyUnrunnable } from './runnable.ts';
@@ -44,6 +47,8 @@ export interface Loaded {
    * `start` runs the other workers regardless.
    */
   assertRunnable(specs: readonly Spec[]): void;
+  /** Throws if instances seem unable to bind their ports. Only `check` asks, as the config does not tell for sure. */
+  assertPortsSuffice(): void;
 }
 
 export interface Secrets {
@@ -98,6 +103,7 @@ export function loadConfig({ file, env, stateDir }: LoadOptions): Loaded {
   if (entries.length > MOST_PROCESSES) throw configFailure([reader.problemAt([], tooMany(entries.length))]);
 
   const paths = new Map<string, Path>();
+  const portHints = new Map<string, PortHints>();
   const resolved = entries.flatMap(({ path, name, raw }) => {
     const reportHere = reader.reporter(path);
     checkName(name, paths.has(name), reportHere);
@@ -105,21 +111,32 @@ export function loadConfig({ file, env, stateDir }: LoadOptions): Loaded {
     const isJob = path[0] === 'jobs';
     const merged =
       isMapping(raw) || isBlank(raw) ? withDefaults(name, isMapping(raw) ? raw : {}, defaults, isJob) : undefined;
-    const own = { WORKER_NAME: name, WORKER_INSTANCE: INSTANCE_MARK };
+    const own = {
+      WORKER_NAME: name,
+      WORKER_INSTANCE: INSTANCE_MARK,
+      ...(merged?.listen !== undefined && { LISTEN_FD: String(FIRST_LISTEN_FD) }),
+    };
     const fileEnv = reader.readEnvFiles(merged?.env_file, own, reportHere);
+    const listen = reader.peek(merged?.listen, { ...fileEnv, ...own });
+    const port = portVariableOf(listen, merged?.env, reader.folder);
     const settings = reader.parse<Settings>(
       isJob ? jobSchema : workerSchema,
       merged ?? raw,
-      { ...fileEnv, ...own },
+      { ...fileEnv, ...own, ...port },
       reportHere,
     );
     secrets.byName.set(name, { fileEnv, substituted: reader.takeSecrets() });
+    const setsPort = isMapping(raw) && isMapping(raw.env) && 'PORT' in raw.env;
+    portHints.set(name, { setsPort, needsNoSharedPort: isNone(settings?.listen) });
     const checkVariables = settings ? variablesOfChecks(merged) : [];
     return settings ? [resolveSpec({ name, isJob, settings, fileEnv, checkVariables }, scope, reportHere)] : [];
   });
   const withOwnReady = entries.filter(({ raw }) => isMapping(raw) && !isBlank(raw.ready)).map(({ name }) => name);
   const specs = markMigrations(resolved, new Set(withOwnReady));
   checkTogether(specs, paths, report);
+  checkAddressesApart(specs, top.metrics_listen, (name, message) =>
+    report([...(paths.get(name) ?? []), 'listen'], message),
+  );
 
   const config: Config = {
     file,
@@ -143,7 +160,12 @@ export function loadConfig({ file, env, stateDir }: LoadOptions): Loaded {
     });
     if (problems.length > 0) throw configFailure(problems);
   };
-  return { config, secrets, assertRunnable };
+  const assertPortsSuffice = (): void => {
+    for (const spec of specs)
+      checkOwnPorts(spec, portHints.get(spec.name), reader.reporter(paths.get(spec.name) ?? []));
+    if (reader.problems.length > 0) throw configFailure(reader.problems);
+  };
+  return { config, secrets, assertRunnable, assertPortsSuffice };
 }
 
 function parseTopLevel(reader: Reader, data: Raw, sharedEnv: Environment): TopLevel {

@@ -75,6 +75,11 @@ export class Reader {
     return result.success ? result.output : undefined;
   }
 
+  /** A value with its variables filled in. `parse` reports what is wrong with it. */
+  peek(raw: unknown, variables: Environment): unknown {
+    return expand(raw, this.lookup(variables), () => {});
+  }
+
   /** The variables of an `env_file` key. Its type is left to the schema. */
   readEnvFiles(raw: unknown, variables: Environment, report: Report): Environment {
     let all: FileVariables = { env: {}, substitutedBytes: 0 };
@@ -142,7 +147,7 @@ export class Reader {
       const value = variables[name] ?? this.env[name];
       this.budget.spend({ values: 1, bytes: value?.length ?? 0 }, 'its variables');
       if (value === undefined) return undefined;
-      const isFromFile = name in variables && !/^WORKER_(NAME|INSTANCE)$/.test(name);
+      const isFromFile = name in variables && !/^(WORKER_NAME|WORKER_INSTANCE|LISTEN_FD|PORT)$/.test(name);
       for (const secret of isFromFile ? [value] : secretsIn({ [name]: value })) this.secrets.add(secret);
       return value;
     };

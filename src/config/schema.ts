@@ -63,6 +63,7 @@ const probes = {
 const readyKeys = {
   after: delay,
   exit: described('Passes when the process has exited 0.', flag),
+  notify: described("Passes at sd_notify's READY=1, or at process.send('ready') in Node.", flag),
   log: described('Passes when a line of output matches.', scalar('a regular expression', parsePattern)),
   ...probes,
   timeout: duration,
@@ -113,6 +114,16 @@ const instanceCount = scalar(
   NUMBER_OR_TEXT,
 );
 
+const unixSocket = mapping({
+  path: word,
+  mode: described(
+    'Default: 660.',
+    scalar('an octal mode such as 660', (mode) => /^(?:0o?)?([0-7]{3})$/.exec(mode)?.[1], NUMBER_OR_TEXT),
+  ),
+  owner: described("Default: the worker's user.", text),
+  group: described("Default: the owner's.", text),
+});
+
 export const workerOnlyKeys = {
   instances: described(
     'A number, "cpus", or {min, max} to follow a queue.',
@@ -130,13 +141,13 @@ export const workerOnlyKeys = {
     delay,
   ),
   ready: described(
-    'When a new process counts as started: a check, or "exit" for a one-off that must succeed. Default: after 1s.',
+    'When a new process counts as started: a check, "notify", or "exit" for a one-off that must succeed. Default: after 1s, or with listen once it accepts connections.',
     either(
       (input) => typeof input === 'string',
       scalar<Mapping<typeof readyKeys>>(
-        '"exit", or a map such as {log: ready}',
-        (spelled) => (spelled.toLowerCase() === 'exit' ? { exit: true } : undefined),
-        { enum: ['exit'] },
+        '"exit", "notify", or a map such as {log: ready}',
+        (spelled) => (/^(exit|notify)$/i.test(spelled) ? { [spelled.toLowerCase()]: true } : undefined),
+        { enum: ['exit', 'notify'] },
       ),
       mapping(readyKeys),
     ),
@@ -151,7 +162,14 @@ export const workerOnlyKeys = {
       failures: count(1),
     }),
   ),
-  replace: described('start_first lets a new process overlap the old one.', oneOf(['stop_first', 'start_first'])),
+  listen: described(
+    'What all instances share: a port (on loopback), IP:port, the path of a unix socket, or a list. Or "none".',
+    oneOrMore(either(isMapping, unixSocket, word)),
+  ),
+  replace: described(
+    'start_first lets a new process overlap the old one. It is the default with listen.',
+    oneOf(['stop_first', 'start_first']),
+  ),
   essential: described('When it ends for good, stop everything and exit with its code.', flag),
   queue: described('Consume a Redis queue.', either(isMapping, mapping(queueKeys), queueKeys.name)),
 };

@@ -10,6 +10,7 @@ import {
 import { resolveHealth, resolveReady } from './checks.ts';
 import { resolveJob } from './job.ts';
 import { isAnotherUser, resolveLaunch } from './launch.ts';
+import { checkListen, portVariable, resolveListen } from './listen.ts';
 import type { Report } from './problems.ts';
 import { resolveQueue } from './queue.ts';
 import type { Settings } from './schema.ts';
@@ -32,15 +33,24 @@ export function resolveSpec(
   const stopSignal = settings.stop_signal ?? 'SIGTERM';
   const queue = resolveQueue(settings, scope, report);
   if (queue && stopSignal === NO_SIGNAL) report(['stop_signal'], 'a queue consumer needs a signal to stop');
-  const ready = isJob ? ({ kind: 'after', afterMs: 0 } as const) : resolveReady(settings, report);
+  const launch = resolveLaunch(settings, fileEnv, scope, report);
+  const listen = resolveListen(settings, launch.user, scope, report);
+  const listens = listen.length > 0;
+  const ready = isJob ? ({ kind: 'after', afterMs: 0 } as const) : resolveReady(settings, listens, report);
   const restart = isJob ? 'never' : (settings.restart ?? (ready.kind === 'exit' ? 'never' : 'always'));
   if (ready.kind === 'exit' && restart === 'always')
     report(['ready'], '"exit" is for a worker that ends, so it contradicts "restart: always"');
-  const launch = resolveLaunch(settings, fileEnv, scope, report);
   const logDir = isAnotherUser(launch.user) ? scope.logDirForOthers() : scope.logDir;
   const spec: Spec = {
     name,
     ...launch,
+    env: {
+      ...launch.env,
+      ...portVariable(
+        listen.map(({ address }) => address),
+        settings.env,
+      ),
+    },
     ...resolveInstances(settings, report),
     autostart: settings.autostart ?? true,
     restart,
@@ -60,7 +70,8 @@ export function resolveSpec(
     checkVariables,
     dependsOn: (settings.depends_on ?? []).map((dependency) => dependency.normalize()),
     isMigration: ready.kind === 'exit' && settings.autostart !== false,
-    replace: settings.replace ?? 'stop_first',
+    replace: settings.replace ?? (listens ? 'start_first' : 'stop_first'),
+    listen,
     essential: settings.essential ?? false,
     log: resolveLog(name, settings, { ...scope, logDir }, report),
     queue,
@@ -70,6 +81,7 @@ export function resolveSpec(
   if (spec.memoryKillBytes !== null && spec.memoryKillBytes <= (spec.memoryLimitBytes ?? 0)) {
     report(['memory_kill'], 'this must be higher than "memory_limit"');
   }
+  checkListen(spec, report);
   return spec;
 }
 

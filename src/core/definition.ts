@@ -1,4 +1,5 @@
 import { isEqual } from './equal.ts';
+import { serverPolicyOf } from './server-settings.ts';
 import type { Environment, Spec } from './spec.ts';
 import { listSome, snakeCase, variablesNamedIn } from './text.ts';
 
@@ -19,7 +20,8 @@ export function needsNewProcess(from: Definition, to: Definition): boolean {
   return from.spec !== to.spec && !isEqual(fixedAtSpawn(from.spec), fixedAtSpawn(to.spec));
 }
 
-function fixedAtSpawn({ runtime, argv, cwd, user, inheritEnv, log, job, queue, redisUrl, stopSignal }: Spec): unknown {
+function fixedAtSpawn(spec: Spec): unknown {
+  const { runtime, argv, cwd, user, inheritEnv, log, job, queue, redisUrl, stopSignal, listen } = spec;
   return [
     runtime,
     argv,
@@ -29,6 +31,8 @@ function fixedAtSpawn({ runtime, argv, cwd, user, inheritEnv, log, job, queue, r
     log.stderrFile === null,
     job === null,
     queue && [queue, redisUrl, stopSignal],
+    listen,
+    serverPolicyOf(spec),
   ];
 }
 

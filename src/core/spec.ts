@@ -44,6 +44,8 @@ export interface Spec extends Launch {
   /** A one-off that a deploy runs before it changes anything else. */
   readonly isMigration: boolean;
   readonly replace: 'stop_first' | 'start_first';
+  /** The sockets that the supervisor binds, and its instances share. */
+  readonly listen: readonly Listener[];
   readonly essential: boolean;
   readonly log: LogSpec;
   readonly queue: QueueSpec | null;
@@ -76,6 +78,13 @@ export interface Account {
   readonly home: string;
 }
 
+export interface Listener {
+  /** `127.0.0.1:3000`, `[::]:3000` or an absolute path. */
+  readonly address: string;
+  /** For a unix socket. A null id is the supervisor's. */
+  readonly file: { readonly mode: string; readonly uid: number | null; readonly gid: number | null } | null;
+}
+
 export type NetworkProbe = (
   | { readonly kind: 'port'; readonly address: string }
   | { readonly kind: 'http'; readonly url: string }
@@ -89,6 +98,9 @@ export type Probe = NetworkProbe | { readonly kind: 'command'; readonly argv: re
 export type Readiness =
   | { readonly kind: 'after'; readonly afterMs: number }
   | { readonly kind: 'exit'; readonly timeoutMs: number | null }
+  /** With `listen`, `accepting` is also part of each kind below. */
+  | { readonly kind: 'accepting'; readonly timeoutMs: number }
+  | { readonly kind: 'notify'; readonly timeoutMs: number }
   | ((Probe | { readonly kind: 'log'; readonly pattern: string }) & { readonly timeoutMs: number });
 
 export type Health = (Probe | { readonly kind: 'silence'; readonly silenceMs: number }) & {

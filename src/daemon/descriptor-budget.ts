@@ -1,4 +1,6 @@
 import { Failure } from '../core/failure.ts';
+import { allAddressesOf } from '../core/listen.ts';
+import { serverPolicyOf } from '../core/server-settings.ts';
 import { mostInstances, type Spec } from '../core/spec.ts';
 import { readProc } from '../os/procfs.ts';
 
@@ -14,9 +16,14 @@ export function assertEnoughDescriptors(specs: readonly Spec[]): void {
     );
 }
 
-/** A log and a FIFO for each stream. For each main process: one for `status`, one after an adoption, one for a memory limit. */
+/**
+ * A log and a FIFO for each stream, and the shared sockets. For each main process: one for `status`, one after an
+ * adoption, one for a memory limit, and one for its notices.
+ */
 function descriptorsFor(spec: Spec): number {
   const { log, memoryLimitBytes, memoryKillBytes } = spec;
   const streams = log.stderrFile === null ? 1 : 2;
-  return streams + mostInstances(spec) * (streams + 2 + Number((memoryLimitBytes ?? memoryKillBytes) !== null));
+  const each =
+    streams + 2 + Number((memoryLimitBytes ?? memoryKillBytes) !== null) + Number(serverPolicyOf(spec) !== null);
+  return streams + allAddressesOf(spec).size + mostInstances(spec) * each;
 }

@@ -60,7 +60,9 @@ export function handlersFor(supervisor: Supervisor): Handlers {
       assertSupervising(machine.fleet);
       locks.refresh();
       if (!dryRun) return reload('reload', caller, programDir);
-      caller.tell({ plan: supervisor.source.read(machine.fleet, supervisor.setup).plan });
+      const proposal = supervisor.source.read(machine.fleet, supervisor.setup);
+      supervisor.reloader.assertPortsFree(proposal);
+      caller.tell({ plan: proposal.plan });
       return { troubles: [] };
     },
     apply({ env, umask, programDir, hasStarted }, caller) {

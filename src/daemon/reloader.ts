@@ -5,12 +5,14 @@ import type { Setup } from '../store/setup.ts';
 import type { ConfigSource, Proposal } from './config-source.ts';
 import type { Journal } from './journal.ts';
 import type { Machine } from './machine.ts';
+import type { PortsOnDemand } from './ports/on-demand.ts';
 import type { Saver } from './saver.ts';
 
 export interface ReloaderContext {
   readonly machine: Machine;
   readonly journal: Journal;
   readonly source: ConfigSource;
+  readonly ports: PortsOnDemand;
   readonly saver: Saver;
   readonly setup: Setup;
   claimResources(setup: Setup): Promise<void>;
@@ -33,6 +35,7 @@ export class Reloader {
     const { machine, journal, source, saver } = supervisor;
     const begun = this.latest.then(async () => {
       const proposal = source.read(machine.fleet, supervisor.setup, caller);
+      this.assertPortsFree(proposal);
       if (proposal.setup !== supervisor.setup) {
         await supervisor.claimResources(proposal.setup).catch(async (error) => {
           await supervisor.claimResources(supervisor.setup).catch(() => {});
@@ -54,6 +57,12 @@ export class Reloader {
       supervisor.alert('reload_failed', summary);
     });
     return begun.then(({ outcome }) => outcome);
+  }
+
+  assertPortsFree({ definitions, plan }: Proposal): void {
+    const touched = new Set(plan.flatMap(({ name, action }) => (action === 'untouched' ? [] : name)));
+    const servers = definitions.filter(({ spec }) => spec.listen.length > 0 && touched.has(spec.name));
+    if (servers.length > 0) this.supervisor.ports.load().assertFree(servers);
   }
 
   reloadUnattended(): void {

@@ -14,12 +14,15 @@ import { type ProcessId, readLiving, readProcess, readStrings, sendSignal } from
 import { spawnMarked } from '../os/spawn.ts';
 import { PROCESS_TITLE } from '../store/holder.ts';
 import type { Location } from '../store/location.ts';
+import type { HeldSockets } from './ports/ports.ts';
 
 /** What a standby tells the supervisor that it starts. */
 export interface Succession {
   readonly location: Location;
   readonly predecessor: ProcessId & { readonly pidfd: number };
+  /** To be closed. */
   readonly inherited: readonly number[];
+  readonly sockets?: HeldSockets;
 }
 
 /** `stop`: nobody expects the runs to go on, so the successor only ends them gracefully. */
@@ -31,6 +34,7 @@ export interface StandbyContext {
   env(): Environment;
   /** The FIFOs, whose contents would go with their last holder. */
   descriptors(): readonly number[];
+  sockets(): HeldSockets;
   note(text: string): void;
 }
 
@@ -136,7 +140,8 @@ export class Standby {
     this.pidfd ??= openPidfd(process.pid);
     const request = { argv: argvOf(location), cwd: '/', env: { ...env() }, user: null, mark: newMark() };
     const inherited = [...descriptors(), this.pidfd];
-    const child = whileInherited(inherited, () =>
+    const sockets = this.context.sockets();
+    const child = whileInherited([...inherited, ...Object.values(sockets)], () =>
       spawnMarked(
         { ...request, stdio: ['pipe', 'ignore', 'ignore'] },
         {
@@ -149,14 +154,14 @@ export class Standby {
         },
       ),
     );
-    child?.stdin?.on('error', () => {}).write(this.script(this.pidfd, inherited));
+    child?.stdin?.on('error', () => {}).write(this.script(this.pidfd, inherited, sockets));
     return child;
   }
 
-  private script(pidfd: number, inherited: readonly number[]): string {
+  private script(pidfd: number, inherited: readonly number[], sockets: HeldSockets): string {
     const { location, programDir } = this.context;
     const predecessor = { pid: process.pid, startTime: readProcess(process.pid)?.startTime ?? 0, pidfd };
-    const succession: Succession = { location, predecessor, inherited };
+    const succession: Succession = { location, predecessor, inherited, sockets };
     const args = [...NODE_FLAGS, join(programDir(), 'successor.cjs'), JSON.stringify(succession)].map(shellQuote);
     // Bash runs the EXIT trap for a signal too. Our Node may be deleted by then, as nvm's are.
     return `deaths=${this.supervisorDeaths}

@@ -35,6 +35,8 @@ import { Journal, type Screen } from './journal.ts';
 import type { Locks } from './locks.ts';
 import { Machine, readClock } from './machine.ts';
 import { MetricsServer } from './metrics-server.ts';
+import { PortsOnDemand } from './ports/on-demand.ts';
+import type { HeldSockets } from './ports/ports.ts';
 import { Processes } from './processes/processes.ts';
 import { Reception } from './reception.ts';
 import { RedisAccess } from './redis.ts';
@@ -50,12 +52,20 @@ const CALLER_GRACE_MS = 5000;
 /** For replies and the screen, whose readers may have stalled. */
 const LAST_WORDS_MS = 500;
 
+/** What the supervisor before has left to this one. */
+export interface Legacy {
+  /** How many supervisors in a row have died young. */
+  readonly deaths: number;
+  readonly sockets?: HeldSockets | undefined;
+}
+
 /** One supervisor, from taking over what it finds until its exit. It puts the machine and the other parts together. */
 export class Supervisor {
   readonly machine = new Machine({
     carryOut: (effect) => carryOut(this, effect),
     rested: (hasChanged) => {
       if (hasChanged) this.reception.server.announceChange();
+      if (hasChanged) this.ports.ifLoaded?.closeUnused();
       if (this.machine.isIdle) this.standby.update();
       this.leaveIfIdle();
     },
@@ -65,6 +75,7 @@ export class Supervisor {
   readonly installation = new Installation();
   readonly journal: Journal;
   readonly instances: Instances;
+  readonly ports: PortsOnDemand;
   readonly redis: RedisAccess;
   readonly source: ConfigSource;
   readonly saver: Saver;
@@ -92,8 +103,7 @@ export class Supervisor {
     boot: Boot,
     readonly locks: Locks,
     screen: Screen | null,
-    /** How many supervisors in a row have died young. */
-    deaths: number,
+    { deaths, sockets = {} }: Legacy,
     handlersFor: (supervisor: Supervisor) => Handlers,
   ) {
     const { machine, processes, errands, installation } = this;
@@ -111,6 +121,22 @@ export class Supervisor {
     this.saver = new Saver(stateDir, journal, (durable) =>
       store.save(this.ownsSetup ? this.setup : null, machine.fleet, durable),
     );
+    this.ports = new PortsOnDemand(
+      {
+        fleet: () => machine.fleet,
+        pidsOf: (key) => {
+          processes.tracker.discover();
+          return [...(this.instances.runOf(key)?.tree.members.keys() ?? [])];
+        },
+        markOf: (pid) => processes.tracker.markOf(pid),
+        onChange: (isUrgent) => {
+          this.standby.outdate();
+          if (isUrgent) this.standby.update();
+        },
+        note: (name, text) => journal.note(name, text),
+      },
+      sockets,
+    );
     this.instances = new Instances({
       pipesDir: createPipesDir(stateDir),
       journal,
@@ -118,6 +144,7 @@ export class Supervisor {
       processes,
       errands,
       installation,
+      ports: this.ports,
       // Those that are adopted are opened before there is a standby.
       onNewPipe: () => this.standby?.outdate(),
     });
@@ -142,6 +169,7 @@ export class Supervisor {
           programDir: () => installation.programDir,
           env: () => this.setup.env,
           descriptors: () => this.instances.descriptors(),
+          sockets: () => this.ports.held,
           note: (text) => journal.note(null, text),
         },
         standbys,
@@ -150,6 +178,7 @@ export class Supervisor {
       const first = adopt(store.findings(survivors, newMark()), readClock());
       this.instances.dropUnclaimed(first.fleet);
       machine.take(first);
+      this.ports.ifLoaded?.adopt();
       this.adopted = survivors.filter(({ alive }) => alive).length;
     } catch (error) {
       if (!wasInUse) rmSync(statePath(stateDir, 'pipes'), { recursive: true });
@@ -259,6 +288,7 @@ export class Supervisor {
   finish(exitCode: number): void {
     this.hostReporter.signOff();
     void this.errands.finish().then(() => {
+      this.ports.ifLoaded?.closeUnused();
       this.journal.note(null, 'supervisor stopped');
       this.standby.dismissEarlier();
       this.exit(exitCode, true);

@@ -16,6 +16,8 @@ import type { Location } from '../store/location.ts';
 import type { Alerts } from './alerts.ts';
 import type { Errands } from './errands.ts';
 import type { HeldLocks, Locks } from './locks.ts';
+import type { PortsOnDemand } from './ports/on-demand.ts';
+import type { HeldSockets } from './ports/ports.ts';
 import type { Reception } from './reception.ts';
 import type { Saver } from './saver.ts';
 import type { Standby } from './standby.ts';
@@ -31,12 +33,14 @@ export interface Handover {
   readonly askers: readonly number[];
   /** To be closed once the runs are adopted and there is a new standby. */
   readonly leftovers: readonly number[];
+  readonly sockets?: HeldSockets;
 }
 
 export interface UpgradeContext extends WaitingContext {
   readonly alerts: Alerts;
   readonly errands: Errands;
   readonly locks: Locks;
+  readonly ports: PortsOnDemand;
   readonly saver: Saver;
   readonly standby: Standby;
   readonly waiting: Waiting;
@@ -112,7 +116,7 @@ export class Upgrade {
 
   private become(node: string, args: readonly string[]): never {
     const { location } = this;
-    const { saver, standby, locks, instances, waiting, journal } = this.supervisor;
+    const { saver, standby, locks, instances, waiting, journal, ports } = this.supervisor;
     saver.save('now');
     if (saver.failures.state !== null) throw new Error(`its state cannot be saved: ${saver.failures.state}`);
     // In the foreground, only for the moment in which Node has no signal handlers.
@@ -125,6 +129,7 @@ export class Upgrade {
       commands: waiting.handOver(),
       askers: [...this.askers].flatMap((caller) => caller.descriptor() ?? []),
       leftovers: [...standby.descriptors, ...instances.descriptors()],
+      sockets: ports.held,
     };
     const { folder, config, pid } = handover.locks;
     const file = openMemoryFile(JSON.stringify(handover));
@@ -132,7 +137,7 @@ export class Upgrade {
     try {
       // Commands know a supervisor by its title.
       const argv = [`${PROCESS_TITLE} ${location.configFile}`, ...args, String(file)];
-      replaceProgram(node, argv, [...kept, ...handover.commands.map(({ fd }) => fd)]);
+      replaceProgram(node, argv, [...kept, ...Object.values(ports.held), ...handover.commands.map(({ fd }) => fd)]);
     } finally {
       closeSync(file);
       if (handover.isForeground) standby.turnOff();

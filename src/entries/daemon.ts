@@ -11,7 +11,7 @@ import { Locks } from '../daemon/locks.ts';
 import { readClock } from '../daemon/machine.ts';
 import { catchSignals } from '../daemon/signals.ts';
 import type { Succession } from '../daemon/standby.ts';
-import { Supervisor } from '../daemon/supervisor.ts';
+import { type Legacy, Supervisor } from '../daemon/supervisor.ts';
 import { type Handover, TRIAL_PASSED } from '../daemon/upgrade.ts';
 import { startReaping } from '../os/children.ts';
 import {
@@ -32,7 +32,7 @@ import type { Setup } from '../store/setup.ts';
 export async function supervise(boot: Boot, screen: Screen | null): Promise<Supervisor | null> {
   prepareProcess(boot.location);
   const locks = await Locks.acquire(boot.location);
-  return locks && launch(boot, locks, screen, 0, (supervisor) => supervisor.open(boot));
+  return locks && launch(boot, locks, screen, { deaths: 0 }, (supervisor) => supervisor.open(boot));
 }
 
 /** The same for a standby's successor. A stop signal that has killed its predecessor is carried out. */
@@ -52,7 +52,7 @@ export async function succeed(
   const signal = status?.kind === 'signal' && /^SIG(TERM|INT|QUIT)$/.test(status.signal) ? status.signal : null;
   // The standby keeps the FIFOs until they are open anew.
   for (const fd of succession.inherited) close(fd);
-  return launch(boot, locks, null, deaths, async (supervisor) => {
+  return launch(boot, locks, null, { deaths, sockets: succession.sockets }, async (supervisor) => {
     if (!signal && !mustStop) return supervisor.open(boot);
     await supervisor.open({ ...boot, mode: 'attend' });
     supervisor.shutDown(
@@ -66,7 +66,9 @@ export async function succeed(
 export function carryOn(boot: Boot, screen: Screen | null, handover: Handover): Promise<Supervisor> {
   prepareProcess(boot.location);
   const locks = Locks.inherit(boot.location, handover.locks);
-  return launch(boot, locks, screen, 0, (supervisor) => supervisor.carryOn(boot, handover));
+  return launch(boot, locks, screen, { deaths: 0, sockets: handover.sockets }, (supervisor) =>
+    supervisor.carryOn(boot, handover),
+  );
 }
 
 /** Does all of a start that changes nothing, and returns the exit code that says so. */
@@ -90,14 +92,14 @@ function launch(
   boot: Boot,
   locks: Locks,
   screen: Screen | null,
-  deaths: number,
+  legacy: Legacy,
   open: (supervisor: Supervisor) => Promise<void>,
 ): Promise<Supervisor> {
   const opened = Promise.resolve().then(async () => {
     // So that it keeps no release folder or mount busy.
     process.chdir('/');
     startReaping();
-    const supervisor = new Supervisor(boot, locks, screen, deaths, handlersFor);
+    const supervisor = new Supervisor(boot, locks, screen, legacy, handlersFor);
     // Its runs are better off with a supervisor that stumbled than with none.
     process.on('uncaughtException', (error) =>
       supervisor.journal.note(null, `internal error: ${error?.stack ?? error}`),

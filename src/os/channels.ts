@@ -84,7 +84,7 @@ function copySocketPair(pid: number, fd: number): number | null {
 }
 
 /** For what /proc cannot open again. It needs Linux 5.6, and the right to trace the process. */
-function copyDescriptor(pid: number, fd: number): number | null {
+export function copyDescriptor(pid: number, fd: number): number | null {
   const pidfd = openPidfd(pid);
   if (pidfd < 0) return null;
   const copy = syscall(PIDFD_GETFD, pidfd, fd, 0);

@@ -6,6 +6,7 @@ import { unlessGone } from './procfs.ts';
 export interface TcpSocket {
   /** Its own address, in hex: 8 digits for IPv4, and 32 for IPv6. */
   readonly address: string;
+  readonly port: number;
   readonly uid: number;
   readonly inode: number;
 }
@@ -31,6 +32,7 @@ type Row = TcpSocket & { readonly isListening: boolean };
 /** As the last list of listeners showed. gVisor and some kernels have no sock_diag. */
 let hasSockDiag = false;
 
+/** Port 0 stands for all. */
 export function listenersOn(port: number): TcpSocket[] {
   const ask = (family: number): Row[] | null => askKernel(family, { address: '', port }, null);
   const ipv4 = ask(AF_INET);
@@ -44,6 +46,18 @@ export function acceptedSocket(server: Endpoint, client: Endpoint): TcpSocket | 
   const family = server.address.length === 8 ? AF_INET : AF_INET6;
   const rows = hasSockDiag ? askKernel(family, server, client) : readTables(server.port, client.port);
   return rows?.find(({ isListening, inode }) => !isListening && inode !== 0);
+}
+
+/** The listener at a path, and the connections that it has accepted. Their owner is not told, and is taken to be us. */
+export function unixSocketsAt(path: string): { isListening: boolean; inode: number; uid: number }[] {
+  const table = unlessGone(() => readFileSync('/proc/net/unix', 'utf8')) ?? '';
+  return [...table.matchAll(/^\S+ \S+ \S+ (\S+) \S+ \S+ +([1-9]\d*) (.*)$/gm)]
+    .filter(([, , , name]) => name === path)
+    .map(([, flags, inode]) => ({
+      isListening: Number(flags) !== 0,
+      inode: Number(inode),
+      uid: process.geteuid?.() ?? 0,
+    }));
 }
 
 /** See sock_diag(7). Without `peer` it lists the listeners. Null if the kernel answers with an error. */
@@ -85,7 +99,14 @@ function readReplies(fd: number, isList: boolean): Row[] | null {
       const type = fields.getUint16(at + 4, IS_LITTLE_ENDIAN);
       if (type !== SOCK_DIAG_BY_FAMILY) return type === NLMSG_DONE && word(at + 16) === 0 ? rows : null;
       const address = reply.toString('hex', at + 24, at + (reply[at + 16] === AF_INET ? 28 : 40));
-      rows.push({ address, isListening: reply[at + 17] === TCP_LISTEN, uid: word(at + 80), inode: word(at + 84) });
+      const port = fields.getUint16(at + 20);
+      rows.push({
+        address,
+        port,
+        isListening: reply[at + 17] === TCP_LISTEN,
+        uid: word(at + 80),
+        inode: word(at + 84),
+      });
     }
   } while (isList);
   return rows;
@@ -94,13 +115,17 @@ function readReplies(fd: number, isList: boolean): Row[] | null {
 /** The same from /proc, where each reading walks all connections of the host. */
 function readTables(port: number, peerPort: number): Row[] {
   const hex = (number: number): string => number.toString(16).padStart(4, '0');
-  const row = new RegExp(`: (\\w+):${hex(port)} \\w+:${hex(peerPort)} (\\w+)(?: \\S+){3} +(\\d+) +\\d+ (\\d+)`, 'gi');
+  const row = new RegExp(
+    `: (\\w+):(${port === 0 ? '\\w+' : hex(port)}) \\w+:${hex(peerPort)} (\\w+)(?: \\S+){3} +(\\d+) +\\d+ (\\d+)`,
+    'gi',
+  );
   return ['tcp', 'tcp6'].flatMap((table) =>
     [...(unlessGone(() => readFileSync(`/proc/net/${table}`, 'latin1')) ?? '').matchAll(row)].map(
-      ([, words = '', state, uid, inode]) => {
+      ([, words = '', own, state, uid, inode]) => {
         const bytes = Buffer.from(words, 'hex');
         const address = (IS_LITTLE_ENDIAN ? bytes.swap32() : bytes).toString('hex');
-        return { address, isListening: Number(`0x${state}`) === TCP_LISTEN, uid: Number(uid), inode: Number(inode) };
+        const isListening = Number(`0x${state}`) === TCP_LISTEN;
+        return { address, port: Number(`0x${own}`), isListening, uid: Number(uid), inode: Number(inode) };
       },
     ),
   );

@@ -62,6 +62,7 @@ const LATER_SPEC_FIELDS: Omit<Spec, FirstSpecFields> = {
   checkVariables: [],
   inheritEnv: true,
   isStopSignalGiven: false,
+  listen: [],
 };
 const LATER_CONFIG_FIELDS: Omit<Config, FirstConfigFields> = {};
 

@@ -23,7 +23,7 @@ export function specFor(name, changes = {}) {
       health: null,
     },
     ...{ ready: { kind: 'after', afterMs: 1000 }, dependsOn: [], isMigration: false, replace: 'stop_first' },
-    ...{ essential: false, log: { stderrFile: null }, queue: null, redisUrl: null, job: null },
+    ...{ essential: false, listen: [], log: { stderrFile: null }, queue: null, redisUrl: null, job: null },
     ...changes,
   };
 }
@@ -150,16 +150,20 @@ export class Project {
         stopTimeoutMs,
       });
     if (name === 'once') return specFor(name, { restart: pick(['never', 'on-failure']), stopTimeoutMs });
+    const listen = chance(0.35)
+      ? [{ address: `${pick(['127.0.0.1', '127.0.0.1', '0.0.0.0'])}:${8000 + WORKERS.indexOf(name)}` }]
+      : [];
     return specFor(name, {
+      listen,
       instances: 1 + below(4),
       stopTimeoutMs,
-      replace: pick(['stop_first', 'stop_first', 'start_first']),
+      replace: pick(['stop_first', listen.length > 0 ? 'start_first' : 'stop_first', 'start_first']),
       ready: pick([
         { kind: 'after', afterMs: 1000 },
         { kind: 'log', pattern: 'up', timeoutMs: 5000 },
       ]),
       health: chance(0.2) ? { kind: 'port', address: '1', everyMs: 1000, timeoutMs: 1000, failures: 1 } : null,
-      maxUptimeMs: chance(0.15) ? 40_000 : null,
+      maxUptimeMs: chance(listen.length > 0 ? 0.4 : 0.15) ? 40_000 : null,
       maxRestarts: chance(0.1) ? 3 : null,
     });
   }

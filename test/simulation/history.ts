@@ -84,6 +84,7 @@ function act(world) {
     [2, () => ask({ type: 'run', name: target().name, borrowed: null })],
     [1, () => ask({ type: 'shutdown', cause: 'asked', isDeliberate: random.chance(0.5), force: random.chance(0.1) })],
     [2, () => living.length > 0 && world.end(random.pick(living), { kind: 'signal', signal: 'SIGKILL' })],
+    [2, () => world.fault(random.pick(living.filter(({ definition }) => definition.spec.listen.length > 0)))],
     [1, () => say('the daemon is killed') ?? world.killDaemon()],
     [0.2, () => say('the host reboots') ?? world.reboot()],
     [role.kind === 'attending' ? 30 : 0, () => say('it is activated') ?? world.activate('start')],
@@ -97,8 +98,8 @@ function act(world) {
 }
 
 function describe({ spec, release }) {
-  const { name, instances, env, dependsOn, replace, ready } = spec;
-  return `${name}×${instances} ${release} ${Object.values(env)} ${replace} ${ready.kind} after ${dependsOn}`;
+  const { name, instances, env, dependsOn, replace, ready, listen } = spec;
+  return `${name}×${instances} ${release} ${Object.values(env)} ${replace} ${ready.kind} ${listen[0]?.address} after ${dependsOn}`;
 }
 
 function describeFleet(fleet) {

@@ -28,6 +28,8 @@ const MUTANTS = [
     'for (const name of names) moveBack',
     'for (const name of names.slice(1)) moveBack',
   ],
+  ['no gap in service', 'instance.ts', 'keepsServing(group.definition.spec) &&', 'false &&'],
+  ['no port taken', 'order.ts', 'allInstances(group).some(holdsPort)', 'false'],
   ['no one-off again', 'rollout.ts', 'if (isRollback && wasFinished)', 'if (false)'],
   ['no wait for the caller', 'waits.ts', 'wait.caller && waitsForCaller(draft, wait)', 'false'],
   ['no job cut short', 'order.ts', "job !== null || ready.kind === 'exit'", 'job !== null'],

@@ -10,6 +10,8 @@ export class Violation extends Error {
 const labelOf = ({ key }) => `${key.name}.${key.index}`;
 /** What a process was started from, as far as only a new process can change it. */
 const versionOf = ({ spec, release }) => `${spec.name} ${release} ${spec.env.EDIT} ${spec.job === null}`;
+/** A worker without `listen` may bind the port itself. */
+const portOf = ({ definition }) => definition.spec.listen[0]?.address;
 const numberOf = (release) => Number(release.slice(2));
 const hasFailed = ({ exit, signals }) => exit && signals === 0 && exit.code !== 0;
 
@@ -126,6 +128,9 @@ export class Rules {
       !twin || spec.replace === 'start_first',
       () => `${label} is spawned beside pid ${twin.pid}`,
     );
+    const rival = this.living.find((one) => one.key.name === key.name && portOf(one) !== portOf(process));
+    const isLeaving = rival && (rival.signals > 0 || this.instanceOf(rival.key).replacement?.stage === 'due');
+    this.check('no port taken', !isLeaving, () => `${label} is spawned while pid ${rival.pid} holds its port`);
     const slot = spec.job && this.slotOf.get(key.serial);
     this.check('never two', !this.slotsRun.has(`${key.name} ${slot}`), () => `${key.name} runs its slot ${slot} again`);
     if (slot) this.slotsRun.add(`${key.name} ${slot}`);
@@ -210,6 +215,7 @@ export class Rules {
     const isEarly = (job || ready.kind === 'exit') && now < phase.since + (stopTimeoutMs ?? Infinity) / 2;
     const mayHurry = isForced || process.wasNamed || this.groupOf(process.key.name).job?.lock?.state === 'lost';
     this.check('no job cut short', !isEarly || mayHurry, () => `the run of ${label} is not let finish`);
+    this.keepsServing(process, phase);
     process.signals += 1;
     const isFirst = process.signals === 1;
     process.signalledBy = daemon;
@@ -242,6 +248,30 @@ export class Rules {
     }
   }
 
+  /** A server that works is stopped for a limit or a rollout only once its successor is up. */
+  keepsServing(process, { cause, run }) {
+    const { name, index } = process.key;
+    const { definition, instances, order } = this.groupOf(name);
+    const { listen, replace, maxRestarts } = definition.spec;
+    const seated = instances[index];
+    const isServer = listen.length > 0 && replace === 'start_first' && portOf(process) === portOf({ definition });
+    const isFree = order.needs.length === 0 && maxRestarts === null && this.fleet.role.kind === 'supervising';
+    if (!isServer || !isFree || !run.ready || !seated?.wanted || process.flaw || process.parent !== this.world.daemon)
+      return;
+    if (cause === 'unhealthy' || seated.replacement?.wasFinished) return;
+    const isSeated = seated.serial === process.key.serial;
+    const isFailingItsTrial = cause === 'memory_limit' && seated.replacement?.stage === 'starting';
+    if (cause === 'memory_limit' || cause === 'max_uptime') this.count('server recycled');
+    this.check(
+      'no gap in service',
+      !isSeated ||
+        isFailingItsTrial ||
+        cause === 'stopped' ||
+        this.instanceOf(process.key).life.phase.since < this.world.now,
+      () => `${labelOf(process)} is stopped (${cause}) before its successor is up`,
+    );
+  }
+
   exiting() {
     this.check(
       'nothing left behind',
@@ -265,7 +295,8 @@ export class Rules {
 
     for (const { label, text } of outcome.troubles) {
       const isReal = (one) =>
-        labelOf(one) === label && (one.flaw || one.wasKilled || hasFailed(one) || one.parent !== this.world.daemon);
+        labelOf(one) === label &&
+        (one.flaw || one.fault || one.wasKilled || hasFailed(one) || one.parent !== this.world.daemon);
       // It cannot be told from a worker that gives up with exit 0, as the run before it was cut off.
       const endsUnlikeBefore = (one) =>
         labelOf(one) === label && one.definition.spec.restart === 'on-failure' && one.isFinishing;
@@ -318,6 +349,7 @@ export class Rules {
       for (const one of staying.filter(({ pid }) => pid > serial0)) {
         const earlier = this.history.findLast((other) => other.pid < one.pid && labelOf(other) === labelOf(one));
         const isReplacement =
+          outcome.affected.includes(one.key.name) &&
           earlier?.isFinishing &&
           !earlier.wasNamed &&
           earlier.pid <= serial0 &&

@@ -32,6 +32,7 @@ test(`every promise holds through ${EVENTS} events of random commands, edits and
     'rolled back',
     'answered early',
     'adoption',
+    'server recycled',
     'stop with a dependent',
   ];
   for (const what of [...outcomes, ...deploys, ...others]) assert.ok(seen.get(what) >= 5, `${what}: ${seen.get(what)}`);

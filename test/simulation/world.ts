@@ -335,6 +335,14 @@ export class World {
     });
   }
 
+  /** It passes its memory limit, or fails its health check. */
+  fault(process) {
+    if (!process) return;
+    process.fault = this.random.pick(['memory_limit', 'memory_limit', 'unhealthy']);
+    this.log?.(`> pid ${process.pid} has the fault ${process.fault}`);
+    this.tell({ type: 'fault', key: process.key, mark: process.mark, cause: process.fault, detail: '', kill: false });
+  }
+
   signal({ key, mark, signal, signalled }) {
     const { daemon, random } = this;
     const process = [...this.processes].find((one) => one.mark === mark);

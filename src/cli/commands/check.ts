@@ -20,6 +20,7 @@ export function addCheckCommand(program: Command): void {
     .action(async (flags: { json?: true }, command: Command) => {
       const loaded = await loadFile({ ...locationOf(command), configFile: namedConfig(command) });
       loaded.assertRunnable(loaded.config.specs);
+      loaded.assertPortsSuffice();
       await warnAboutRedis(loaded.config);
       const { compileSchedule } = await import('../../entries/config.ts');
       const nextRuns = ({ job }: Spec): string[] => {

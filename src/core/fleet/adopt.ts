@@ -199,7 +199,15 @@ function takeUnrecorded(draft: Draft, instance: Instance, { mark, alive }: Survi
 /** For a survivor that no spec is left for. All it needs is to be stopped gently. */
 function standIn(name: string, model: Definition): Definition {
   const unlimited = { memoryLimitBytes: null, memoryKillBytes: null, maxUptimeMs: null, health: null };
-  const plain = { job: null, queue: null, dependsOn: [], essential: false, isMigration: false, leaveChildren: false };
+  const plain = {
+    job: null,
+    queue: null,
+    dependsOn: [],
+    listen: [],
+    essential: false,
+    isMigration: false,
+    leaveChildren: false,
+  };
   const stop = { stopSignal: 'SIGTERM', stopTimeoutMs: 300_000 };
   return { ...model, spec: { ...model.spec, ...unlimited, ...plain, ...stop, name } };
 }

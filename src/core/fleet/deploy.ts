@@ -4,7 +4,7 @@ import { isEqual } from '../equal.ts';
 import { finishedAs, isReady, isStable } from '../life/state.ts';
 import type { PlanEntry, Trouble } from '../status.ts';
 import type { Draft } from './draft.ts';
-import { fit, resize, want, whole, withStoppedDependencies } from './group.ts';
+import { fit, resize, retire, want, whole, withStoppedDependencies } from './group.ts';
 import { send } from './instance.ts';
 import { endsByItself, isUnreplaced, rewire } from './order.ts';
 import { enlist, setStage } from './rollout.ts';
@@ -18,6 +18,7 @@ import {
   type Instance,
   isDeploying,
   isLiving,
+  isRelief,
   isStartedByHand,
   newGroup,
   newJob,
@@ -230,6 +231,8 @@ export function adoptDefinition(draft: Draft, name: string, to: Definition | nul
     group.job = to.spec.job && newJob(draft.clock.wall);
   }
   fit(draft, name);
+  for (const extra of [...group.extras.values()].filter(isRelief))
+    if (!to || (extra.launched && needsNewProcess(extra.launched, to))) retire(draft, extra);
   // A job's run in progress keeps the settings that it began with.
   for (const instance of to && !group.job ? [...allInstances(group)] : [])
     if (to && instance.launched && !needsNewProcess(instance.launched, to)) draft.update(instance, { launched: to });

@@ -29,6 +29,17 @@ export function retire(draft: Draft, instance: Instance): void {
   draft.touch(instance.name).extras.set(instance.serial, { ...instance, wanted: false, replacement: null });
 }
 
+/** Gives an extra the place of its index. */
+export function promote(draft: Draft, successor: Instance): void {
+  const group = draft.touch(successor.name);
+  const old = group.instances[successor.index];
+  group.extras.delete(successor.serial);
+  group.instances[successor.index] = successor;
+  if (old) retire(draft, old);
+  // The next supervisor must know which of the two to keep.
+  draft.save('now');
+}
+
 export function instancesOf(group: Group, index: number | null): readonly Instance[] {
   return index === null ? allInstances(group) : allInstances(group).filter((instance) => instance.index === index);
 }

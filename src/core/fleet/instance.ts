@@ -4,6 +4,7 @@ import { hasExitedCleanly, isInCrashLoop } from '../life/condition.ts';
 import { SHORTEST_LIFE_MS } from '../life/ending.ts';
 import { type Ending, type Life, type LifeEvent, type Policy, policyOf } from '../life/state.ts';
 import { deadlineOf, stepLife } from '../life/step.ts';
+import { compete, explainBindFailure, keepsServing } from '../listen.ts';
 import { labelOf, type Spec } from '../spec.ts';
 import type { Exit, ExitRecord } from '../status.ts';
 import { plural } from '../text.ts';
@@ -20,13 +21,18 @@ export function send(draft: Draft, key: InstanceKey, event: LifeEvent): Instance
   const instance = draft.update(key, { life });
   if (effect === 'spawn') return spawn(draft, group, instance);
   if (effect === 'ready' && !group.job) note(draft, instance, 'is ready');
+  // It says so only once, and the next supervisor would wait in vain.
+  if (effect === 'ready' && instance.launched?.spec.ready.kind === 'notify') draft.save('now');
   if (effect === 'spare') note(draft, instance, 'is to stop, and may finish its run first');
   if (effect === 'signal' || effect === 'kill') return signal(draft, instance);
   return instance;
 }
 
-function policyFor(group: Group, instance: Instance): Policy {
-  return policyOf(specOf(group, instance), instance.index, instance.isUrgent || group.job?.lock?.state === 'lost');
+export function policyFor(group: Group, instance: Instance): Policy {
+  const { index, serial, isUrgent, replacement } = instance;
+  const isOnTrial = replacement?.stage === 'starting' || replacement?.stage === 'trial';
+  const awaitsSuccessor = keepsServing(group.definition.spec) && !group.extras.has(serial) && !isOnTrial;
+  return policyOf(specOf(group, instance), index, isUrgent || group.job?.lock?.state === 'lost', awaitsSuccessor);
 }
 
 /** Whoever stops a run by name, or with Ctrl-C, does not want to wait for it to end by itself. */
@@ -187,7 +193,12 @@ function close(draft: Draft, running: Instance, evidence: Evidence): ExitRecord 
     for (const other of draft.fleet.groups) if (other.change?.isEarly) draft.touch(other.name);
   }
 
-  if (life.phase.kind === 'pending' && record.reason !== 'stopped') {
+  if (compete(spec, draft.group(name).definition.spec)) draft.touch(name);
+  const relief = reliefOf(draft.group(name), instance);
+  if (relief?.life.previous?.runId === life.previous.runId)
+    draft.update(relief, { lastExit, lastOutput: output, failingSince: relief.failingSince ?? lastExit.at });
+
+  if (relief || (life.phase.kind === 'pending' && record.reason !== 'stopped')) {
     const group = draft.edit(name);
     const { restarts } = group.totals;
     group.totals = { ...group.totals, restarts: { ...restarts, [record.reason]: (restarts[record.reason] ?? 0) + 1 } };
@@ -197,11 +208,18 @@ function close(draft: Draft, running: Instance, evidence: Evidence): ExitRecord 
   if (record.reason === 'memory_limit' || record.reason === 'unhealthy')
     draft.alert(name, record.reason, summary, record);
   else if (record.forced) draft.alert(name, 'killed', summary, record);
-  if (!isJob && !wasAsked && isInCrashLoop(life)) {
-    const failures = plural(Math.max(life.failures, life.shortRuns), 'time');
+  const next = relief?.life ?? life;
+  if (!isJob && (relief || !wasAsked) && isInCrashLoop(next)) {
+    const failures = plural(Math.max(next.failures, next.shortRuns), 'time');
     draft.alert(name, 'crash_loop', `${label} has failed ${failures} in a row: ${describeExit(record)}`, record);
   }
   return record;
+}
+
+/** The instance that has taken the place of one whose run has ended for a limit or a failed check. */
+function reliefOf({ extras, instances }: Group, { serial, index, life }: Instance): Instance | undefined {
+  const isRecycled = ['memory_limit', 'max_uptime', 'unhealthy'].includes(life.previous?.reason ?? '');
+  return isRecycled && extras.get(serial)?.wanted === false ? instances[index] : undefined;
 }
 
 /** A run that is on trial, or has followed a symlink to code that no deploy has tried, sets no example. */
@@ -234,6 +252,7 @@ function exitOf(instance: Instance, ending: Ending, spec: Spec, evidence: Eviden
     ...(diedOfStop(instance, ending, spec, evidence) && { unhandled_signal: spec.stopSignal }),
     detail:
       instance.detail ??
+      (failed && !ending.wasReady ? explainBindFailure(spec, evidence.output) : null) ??
       (neverReady ? `never ready: ${evidence.unreadyBecause}` : ending.early ? early[ending.early] : leftovers),
   };
 }

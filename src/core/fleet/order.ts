@@ -2,7 +2,9 @@ import { findCycle } from '../dependencies.ts';
 import { isEqual } from '../equal.ts';
 import { hasSucceeded, keepsFailing } from '../life/condition.ts';
 import { isReady, isStarted } from '../life/state.ts';
+import { keepsServing } from '../listen.ts';
 import type { Draft } from './draft.ts';
+import { isInTheWay } from './ports.ts';
 import {
   allInstances,
   type Fleet,
@@ -76,7 +78,11 @@ function patienceEndsAt(group: Group, instance: Instance): number | null {
 }
 
 /** The indexes whose earlier instance is still there, so that the present one has to wait. */
-export function occupiedIndexes({ definition, extras }: Group): Set<number> {
+export function occupiedIndexes(group: Group): Set<number> {
+  const { definition, extras, rollout } = group;
+  const holdsPort = (one: Instance): boolean => isInTheWay(group, one) && (!one.wanted || isUnreplaced(one));
+  if ((rollout || extras.size > 0) && allInstances(group).some(holdsPort))
+    return new Set(allInstances(group).map(({ index }) => index));
   const leaving = definition.spec.replace === 'start_first' ? [] : [...extras.values()];
   return new Set(leaving.filter((extra) => hasRun(extra) && !extra.wanted).map(({ index }) => index));
 }
@@ -170,7 +176,9 @@ function supplyOf(fleet: Fleet, group: Group, upstream: Upstream): Supply {
     (upstream.supply !== 'stuck' || instance.life.phase.kind === 'alive');
   const coming = wanted.filter((instance) => !serves(instance) && isComing(instance));
   if (!wanted.some(serves)) return coming.length > 0 ? 'coming' : 'stuck';
-  if (coming.some(({ life }) => life.previous === null || !isStarted(life))) return 'coming';
+  const isOnFirstWay = ({ life }: Instance): boolean =>
+    (life.previous === null || !isStarted(life)) && !(life.blocked && isPaused(fleet, group));
+  if (coming.some(isOnFirstWay)) return 'coming';
   // A worker that depends on a migration needs the migration's database too.
   return wanted.every(isDone) ? upstream.supply : 'ready';
 }
@@ -179,9 +187,9 @@ function progressOf(fleet: Fleet, group: Group, upstream: Upstream): Progress {
   if (upstream.progress !== 'moved' || isPaused(fleet, group) || upstream.supply === 'stuck') return upstream.progress;
   const isAlive = ({ life }: Instance): boolean => life.phase.kind === 'alive';
   const occupied = occupiedIndexes(group);
-  const isInTheWay = (extra: Instance): boolean =>
+  const blocksItsIndex = (extra: Instance): boolean =>
     occupied.has(extra.index) && group.instances[extra.index]?.wanted === true;
-  if ([...group.extras.values()].some((extra) => isAlive(extra) && isInTheWay(extra))) return 'draining';
+  if ([...group.extras.values()].some((extra) => isAlive(extra) && blocksItsIndex(extra))) return 'draining';
   if (!group.rollout) return 'moved';
 
   const mustStopFirst = (instance: Instance): boolean =>
@@ -193,8 +201,12 @@ function progressOf(fleet: Fleet, group: Group, upstream: Upstream): Progress {
   return group.instances.some(isUnreplaced) ? 'moving' : 'moved';
 }
 
-export function mayOverlap({ definition }: Group, { replacement }: Instance): boolean {
-  return definition.spec.replace === 'start_first' && replacement?.purpose !== 'rollback';
+export function mayOverlap(group: Group, instance: Instance): boolean {
+  const { spec } = group.definition;
+  const { purpose, wasFinished } = instance.replacement ?? {};
+  if (spec.replace !== 'start_first' || isInTheWay(group, instance)) return false;
+  // A release that has failed should stop working at once, but a server's port must not be left unserved for that.
+  return purpose !== 'rollback' || (keepsServing(spec) && !wasFinished);
 }
 
 /** It is in a rollout, and has no new run that is ready. */

@@ -3,9 +3,10 @@ import { finishedAs, isReady, isStable, runOf } from '../life/state.ts';
 import { labelOf } from '../spec.ts';
 import type { Trouble } from '../status.ts';
 import type { Draft } from './draft.ts';
-import { retire } from './group.ts';
+import { promote, retire } from './group.ts';
 import { send } from './instance.ts';
 import { endsByItself, isStillNeeded, isUnreplaced, mayOverlap, type Upstream, upstreamOf } from './order.ts';
+import { isInTheWay } from './ports.ts';
 import {
   allInstances,
   consumerOf,
@@ -36,6 +37,9 @@ export function enlist(
   if (!group.rollout && group.definition.spec.queue)
     draft.emit({ type: 'remind', event: { type: 'readingDue', name: group.name }, at: draft.clock.now });
   group.rollout ??= habitsOf(group, draft.clock.now);
+  // Its successor so far has the definition of an earlier rollout.
+  for (const extra of instance.replacement?.stage === 'overlapped' ? [...group.extras.values()] : [])
+    if (extra.wanted && extra.index === instance.index) retire(draft, extra);
   const wasFinished = instance.replacement?.wasFinished ?? null;
   draft.update(instance, { replacement: { stage: 'due', afterRun: instance.life.runs, wasFinished, ...changes } });
 }
@@ -60,7 +64,9 @@ export function setStage(draft: Draft, instance: Instance, stage: Replacement['s
 export function judge(draft: Draft, name: string): FailedReplacement[] {
   const group = draft.group(name);
   if (!group.rollout || draft.fleet.role.kind !== 'supervising') return [];
-  const successors = new Set([...group.extras.values()].flatMap(({ wanted, index }) => (wanted ? index : [])));
+  const successors = new Set(
+    [...group.extras.values()].flatMap((one) => (one.wanted && one.replacement ? one.index : [])),
+  );
   return [...allInstances(group)].flatMap((key) => {
     const instance = draft.instance(key);
     const replacement = instance?.replacement;
@@ -128,21 +134,12 @@ function stageReached(
 }
 
 function fail(draft: Draft, instance: Instance, { purpose }: Replacement, trouble: Trouble): FailedReplacement {
-  const { extras, instances } = draft.group(instance.name);
-  if (extras.has(instance.serial)) retire(draft, instance);
+  const { extras } = draft.group(instance.name);
+  // A rollback is never given up, so its successor takes the place all the same, and is retried there.
+  if (extras.has(instance.serial)) (purpose === 'rollback' ? promote : retire)(draft, instance);
   else if (purpose === 'restart' && hasExitedCleanly(instance.life)) draft.update(instance, { habit: 'suspect' });
-  setStage(draft, instances[instance.index] ?? instance, 'over');
+  setStage(draft, draft.group(instance.name).instances[instance.index] ?? instance, 'over');
   return { purpose, trouble };
-}
-
-function promote(draft: Draft, successor: Instance): void {
-  const group = draft.touch(successor.name);
-  const old = group.instances[successor.index];
-  group.extras.delete(successor.serial);
-  group.instances[successor.index] = successor;
-  if (old) retire(draft, old);
-  // The next supervisor must know which of the two to keep.
-  draft.save('now');
 }
 
 /** A replacement that waits for a stuck dependency has failed, and a run that it would have stopped goes on. */
@@ -196,7 +193,7 @@ export function advance(draft: Draft, name: string, upstream: Upstream): void {
 /** Half of the instances go first, those that do no work before the others. The rest follow as soon as one is ready. */
 function nextInTurn(group: Group, due: readonly Instance[]): readonly Instance[] {
   const members = group.instances.filter(({ replacement }) => replacement);
-  if (!members.every(isUnreplaced)) return due;
+  if (!members.every(isUnreplaced) || due.some((instance) => isInTheWay(group, instance))) return due;
   const begun = members.length - due.length;
   return due
     .toSorted((a, b) => Number(isReady(a.life)) - Number(isReady(b.life)))

@@ -10,6 +10,7 @@ import type { Draft } from './draft.ts';
 import { keyOf, send } from './instance.ts';
 import { settleJob } from './job.ts';
 import { isStillNeeded, isUnreplaced, occupiedIndexes, propagate, rewire, type Upstream, upstreamOf } from './order.ts';
+import { recycle } from './recycle.ts';
 import { advance, closeRollout, enlist, type FailedReplacement, failStuck, halt, judge } from './rollout.ts';
 import {
   allInstances,
@@ -24,6 +25,7 @@ import {
   isDeploying,
   isPaused,
   isQueueWell,
+  isRelief,
   isRunningMigration,
   isStartedByHand,
   shouldRun,
@@ -73,6 +75,7 @@ function act(draft: Draft, name: string, keys: readonly InstanceKey[] | null): v
   const { fleet } = draft;
   const group = draft.edit(name);
   const upstream = upstreamOf(fleet, group);
+  recycle(draft, name);
   advance(draft, name, upstream);
 
   const isNeeded = isStillNeeded(fleet, group);
@@ -162,7 +165,10 @@ function checkRecovery(draft: Draft, group: Group): void {
     if (hasSucceeded(instance.life)) return true;
     return phase.kind === 'alive' && phase.run.ready && (phase.run.passedHealth || !specOf(group, instance).health);
   };
-  const wanted = group.instances.filter((instance) => instance.wanted);
+  const wanted = [
+    ...group.instances.filter((instance) => instance.wanted),
+    ...[...group.extras.values()].filter(isRelief),
+  ];
   if (wanted.length > 0 && wanted.every(isWell)) draft.alert(group.name, 'recovered', `${group.name} has recovered`);
 }
 

@@ -300,6 +300,11 @@ export function hasRun({ life }: Instance): boolean {
   return runOf(life) !== null;
 }
 
+/** Of the extras: it is to take the place of a server that has passed a limit. Other successors belong to a rollout. */
+export function isRelief({ wanted, replacement }: Instance): boolean {
+  return wanted && replacement === null;
+}
+
 /** Its main process has not ended. */
 export function isLiving({ life: { phase } }: Instance): boolean {
   return phase.kind === 'alive' || (phase.kind === 'ending' && phase.exit === null);

@@ -21,6 +21,7 @@ import {
   type InstanceKey,
   instanceOf,
   isDeploying,
+  isRelief,
   specOf,
   type Wait,
 } from './state.ts';
@@ -105,7 +106,7 @@ export function hasProvedItself({ phase }: Life, { health }: Spec): boolean {
 
 /** Whether anything of a rollout is left, or a run that it has retired. A rollback that waits for a stuck dependency is not. */
 export function isRolling(fleet: Fleet, group: Group): boolean {
-  if (group.extras.size > 0 || (!group.inUse && group.instances.some(hasRun))) return true;
+  if (![...group.extras.values()].every(isRelief) || (!group.inUse && group.instances.some(hasRun))) return true;
   const isOpen = ({ replacement }: Instance): boolean =>
     replacement !== null &&
     replacement.stage !== 'over' &&

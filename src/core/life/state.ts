@@ -54,6 +54,8 @@ export interface Run {
   /** It is ready, and has been up for `min_uptime`. */
   readonly stable: boolean;
   readonly passedHealth: boolean;
+  /** It has passed this limit, and goes on until its successor is ready. */
+  readonly overdue?: 'memory_limit' | 'max_uptime';
 }
 
 export type Fault = 'memory_limit' | 'unhealthy' | 'timeout';
@@ -83,6 +85,8 @@ export interface Ending {
 
 export type LifeEvent =
   | { readonly type: 'start' | 'stop' | 'replace' | 'kill' | 'tick' | 'ready' | 'healthy' }
+  /** Ends a run that is overdue. */
+  | { readonly type: 'recycle' }
   /** `leftChildren`: some of its processes had to be signalled. */
   | { readonly type: 'cleared'; readonly leftChildren?: boolean }
   /** Ends any run, and leaves the instance as a one-off that has already run. */
@@ -116,10 +120,12 @@ export interface Policy {
   readonly probed: boolean;
   readonly minUptimeMs: number;
   readonly checksHealth: boolean;
+  /** A limit makes a run that is ready overdue, and does not end it. */
+  readonly awaitsSuccessor: boolean;
   readonly lifetime: { readonly ms: number; readonly headStartMs: number; readonly cause: Cause } | null;
 }
 
-export function policyOf(spec: Spec, index: number, isUrgent: boolean): Policy {
+export function policyOf(spec: Spec, index: number, isUrgent: boolean, awaitsSuccessor = false): Policy {
   const { ready } = spec;
   const isTask = spec.job !== null || ready.kind === 'exit';
   return {
@@ -134,6 +140,7 @@ export function policyOf(spec: Spec, index: number, isUrgent: boolean): Policy {
     probed: ready.kind !== 'after',
     minUptimeMs: spec.minUptimeMs,
     checksHealth: spec.health !== null,
+    awaitsSuccessor,
     lifetime: lifetimeOf(spec, index),
   };
 }

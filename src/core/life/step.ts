@@ -57,7 +57,7 @@ function milestones(
     stable: run.ready && !run.stable ? run.startedAt + policy.minUptimeMs : NEVER,
     proven: life.failures > 0 ? provenAt(run, policy) : NEVER,
     steady: life.shortRuns >= CRASH_LOOP ? Math.max(provenAt(run, policy), outlivedAt(life, run, policy)) : NEVER,
-    end: lifetime ? run.startedAt + lifetime.ms - headStartMs : NEVER,
+    end: lifetime && !(run.overdue && policy.awaitsSuccessor) ? run.startedAt + lifetime.ms - headStartMs : NEVER,
   };
 }
 
@@ -93,6 +93,11 @@ function whileAlive(life: Life, run: Run, event: LifeEvent, policy: Policy, now:
     };
   };
   const withRun = (changes: Partial<Run>): Life => ({ ...life, phase: { kind: 'alive', run: { ...run, ...changes } } });
+  const overLimit = (cause: Cause): LifeStep => {
+    if (!policy.awaitsSuccessor || !run.ready || (cause !== 'memory_limit' && cause !== 'max_uptime'))
+      return end(cause);
+    return { life: run.overdue ? life : withRun({ overdue: cause }) };
+  };
   switch (event.type) {
     case 'stop':
       return end('stopped', { next: 'stopped' });
@@ -101,7 +106,9 @@ function whileAlive(life: Life, run: Run, event: LifeEvent, policy: Policy, now:
     case 'replace':
       return end('replaced', { next: 'pending' });
     case 'fault':
-      return end(event.cause, { forced: event.kill });
+      return event.kill ? end(event.cause, { forced: true }) : overLimit(event.cause);
+    case 'recycle':
+      return run.overdue ? end(run.overdue) : { life };
     case 'exited':
       return end(null, { exit: event.exit });
     case 'ready':
@@ -110,7 +117,7 @@ function whileAlive(life: Life, run: Run, event: LifeEvent, policy: Policy, now:
       return { life: run.passedHealth ? life : withRun({ passedHealth: true }) };
     case 'tick': {
       const at = milestones(life, run, policy);
-      if (policy.lifetime && now >= at.end) return end(policy.lifetime.cause);
+      if (policy.lifetime && now >= at.end) return overLimit(policy.lifetime.cause);
       if (now >= at.ready) return policy.probed ? end('timeout') : { life: withRun({ ready: true }), effect: 'ready' };
       const [failures, shortRuns] = [now >= at.proven ? 0 : life.failures, now >= at.steady ? 0 : life.shortRuns];
       return { life: { ...withRun({ stable: true }), failures, shortRuns } };
@@ -161,6 +168,7 @@ function whileEnding(life: Life, phase: EndingPhase, event: LifeEvent, policy: P
       return { life: conclude(life, phase, policy, now, event.leftChildren ?? false), effect: 'ended' };
     case 'ready':
     case 'healthy':
+    case 'recycle':
     case 'block':
       return { life };
   }

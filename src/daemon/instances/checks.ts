@@ -1,34 +1,64 @@
+import { once } from 'node:events';
 import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import { destinationOf } from '../../core/destination.ts';
-import { forInstance, type Health, type Probe, type Readiness } from '../../core/spec.ts';
+import { addressesOf, checkedListener } from '../../core/listen.ts';
+import { forInstance, type Health, mostInstances, type Probe, type Readiness } from '../../core/spec.ts';
 import { formatDuration } from '../../core/units.ts';
 import { monotonicMs, timerMs } from '../../os/clock.ts';
+import { awaitAccepting, probeAccepting, type Server } from './accept-probe.ts';
 import { LineMatcher } from './line-matcher.ts';
 import { probeNetwork } from './network-probe.ts';
 import type { Output } from './output.ts';
-import type { RunSockets } from './run-sockets.ts';
 
 /** A server may never answer a request that came while it was starting, so a later one does not wait for that. */
 const FIRST_PATIENCE_MS = 2000;
 
 /** The run that a check is about. */
-export interface Subject {
-  readonly index: number;
+export interface Subject extends Server {
   readonly output: Output;
-  readonly sockets: RunSockets;
   /** Resolves to why the command failed, or null. */
   runCommand(argv: readonly string[], timeoutMs: number, signal: AbortSignal): Promise<string | null>;
   passed(): void;
-  failed(cause: string): void;
 }
 
-/** Tries until the check passes. The life cycle gives up on it, not this. */
+type ReadyCheck = Exclude<Readiness, { kind: 'after' | 'exit' | 'accepting' }>;
+
+/** Tries until the check passes and, with `listen`, the run accepts connections. The life cycle gives up on it, not this. */
 export async function awaitReadiness(
   subject: Subject,
   ready: Exclude<Readiness, { kind: 'after' | 'exit' }>,
   signal: AbortSignal,
 ): Promise<void> {
-  if (ready.kind === 'log') return awaitLine(subject, ready.pattern, signal);
+  const { spec, index, sockets } = subject;
+  const position = ready.kind === 'port' || ready.kind === 'http' ? checkedListener(spec, ready, index) : -1;
+  // Until then, the check would only keep the other instances busy.
+  if (position >= 0) await awaitAccepting(subject, signal, () => sockets.privateAddress(position) !== null);
+  if (ready.kind !== 'accepting' && !signal.aborted) await awaitCheck(subject, ready, signal);
+  if (spec.listen.length > 0) await awaitAccepting(subject, signal, () => false);
+  if (!signal.aborted) subject.passed();
+}
+
+/** Resolves when it passes, or is called off. */
+function awaitCheck(subject: Subject, ready: ReadyCheck, signal: AbortSignal): Promise<unknown> {
+  const over = new AbortController();
+  const done = once(over.signal, 'abort');
+  const checking = { ...subject, passed: () => over.abort() };
+  signal.addEventListener('abort', checking.passed);
+  if (ready.kind === 'log') awaitLine(checking, ready.pattern, over.signal);
+  else if (ready.kind === 'notify') awaitNotice(checking, over.signal);
+  else void awaitProbe(checking, ready, over.signal);
+  return done;
+}
+
+function awaitNotice({ notices, passed, failed }: Subject, signal: AbortSignal): void {
+  const look = (): void => void (notices?.isReady && passed());
+  failed("it sent no READY=1 to $NOTIFY_SOCKET, and no process.send('ready')");
+  notices?.listeners.add(look);
+  signal.addEventListener('abort', () => notices?.listeners.delete(look));
+  look();
+}
+
+async function awaitProbe(subject: Subject, ready: Probe & { timeoutMs: number }, signal: AbortSignal): Promise<void> {
   let patienceMs = FIRST_PATIENCE_MS;
   for (let pauseMs = 20; await pause(pauseMs, signal); pauseMs = Math.min(500, pauseMs * 2)) {
     const judged = probe(subject, ready, ready.timeoutMs, signal).then((trouble) => {
@@ -109,7 +139,7 @@ function pause(ms: number, signal: AbortSignal): Promise<boolean> {
 
 /** Why it failed, or null. */
 async function probe(subject: Subject, target: Probe, timeoutMs: number, signal: AbortSignal): Promise<string | null> {
-  const { index, sockets } = subject;
+  const { spec, index, sockets } = subject;
   if (target.kind === 'command')
     return subject.runCommand(
       target.argv.map((word) => forInstance(word, index)),
@@ -118,5 +148,12 @@ async function probe(subject: Subject, target: Probe, timeoutMs: number, signal:
     );
   const destination = destinationOf(target, index);
   if (!destination) return `the address is not valid for instance ${index}`;
-  return probeNetwork(destination, target.external ? null : sockets, timerMs(timeoutMs), signal);
+  const position = checkedListener(spec, target, index);
+  const own = position < 0 ? null : sockets.privateAddress(position);
+  if (position >= 0 && !own && target.kind === 'port')
+    return probeAccepting(addressesOf(spec, index)[position] ?? '', sockets, timerMs(timeoutMs), signal);
+  // In a deploy, each instance may have a successor beside it.
+  const sharers = position < 0 || own ? 1 : 2 * mostInstances(spec);
+  const run = target.external ? null : sockets;
+  return probeNetwork({ ...destination, ...own }, run, timerMs(timeoutMs), signal, sharers);
 }

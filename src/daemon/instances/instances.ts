@@ -24,7 +24,7 @@ interface Held extends RunContext {
   timer: NodeJS.Timeout | undefined;
 }
 
-export interface InstancesContext extends Pick<RunContext, 'processes' | 'errands' | 'installation'> {
+export interface InstancesContext extends Pick<RunContext, 'processes' | 'errands' | 'installation' | 'ports'> {
   readonly pipesDir: string;
   readonly journal: Journal;
   tell(event: Event): void;
@@ -131,11 +131,12 @@ export class Instances {
   private hold({ name, index, serial }: InstanceKey): Held {
     const known = this.held.get(serial);
     if (known) return known;
-    const { pipesDir, journal, tell, processes, errands, installation } = this.context;
+    const { pipesDir, journal, tell, processes, errands, installation, ports } = this.context;
     const key = { name, index, serial };
     const output = new Output(journal, name, labelOf(name, index), (bytes) => tell({ type: 'dropped', name, bytes }));
     const held: Held = {
-      ...{ key, index, output, processes, errands, installation, run: null, log: null, tickAt: null, timer: undefined },
+      ...{ key, index, output, processes, errands, installation, ports },
+      ...{ run: null, log: null, tickAt: null, timer: undefined },
       pipes: new Pipes(pipesDir, key, () => fifoCapacity(Math.max(this.configuredPipes, this.held.size)), {
         deliver: (lines, stream, isCut) => held.log && output.deliver(lines, stream, isCut, held.log),
         opened: this.context.onNewPipe,

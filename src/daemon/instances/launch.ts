@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { consumerVariables, define, type Invocation, invocationOf, withOwnPrograms } from '../../config/invocation.ts';
-import { isFile, whyBlocked } from '../../config/runnable.ts';
+import { isFile, whyBlocked, whyUnrunnable } from '../../config/runnable.ts';
 import type { Definition } from '../../core/definition.ts';
 import { isEqual } from '../../core/equal.ts';
 import type { Spawn } from '../../core/fleet/events.ts';
@@ -26,7 +26,8 @@ export function prepareLaunch({ key, definition: wanted, followLinks }: Spawn, i
   const definition = isEqual(followed.folders, wanted.folders) ? wanted : followed;
 
   const { argv, cwd, env } = invocationOf({ ...definition, inherited: installation.withNode(inherited) }, key.index);
-  const blocked = whyBlocked({ ...spec, argv, cwd }, env.PATH);
+  // With `listen` a shell starts it, and would only exit 127.
+  const blocked = (spec.listen.length > 0 ? whyUnrunnable : whyBlocked)({ ...spec, argv, cwd }, env.PATH);
   if (blocked !== null) throw new Error(blocked);
   const script = argv[spec.scriptArg ?? -1];
   if (script !== undefined && !isFile(script)) throw new Error(`the script ${script} does not exist`);

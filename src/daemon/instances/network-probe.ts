@@ -21,15 +21,19 @@ const MOST_HEAD_BYTES = 2 ** 20;
 /** The rest of an answer is read for this long, since a reset would show as an error in the server's log. */
 const LINGER_MS = 1000;
 
-/** Resolves to why it failed, or null. With `run`, an address of this host must be answered by that run. */
+/**
+ * Resolves to why it failed, or null. With `run`, an address of this host must be answered by that run.
+ * `sharers` is how many runs accept on one socket there.
+ */
 export function probeNetwork(
   destination: Destination,
   run: RunSockets | null,
   timeoutMs: number,
   signal: AbortSignal,
+  sharers = 1,
 ): Promise<string | null> {
   return new Promise((resolve) => {
-    const attempt = new Attempt(destination, run);
+    const attempt = new Attempt(destination, run, sharers);
     const end = (trouble: string | null): void => {
       clearTimeout(timer);
       signal.removeEventListener('abort', giveUp);
@@ -52,6 +56,7 @@ class Attempt {
   constructor(
     private readonly destination: Destination,
     private readonly run: RunSockets | null,
+    private readonly sharers: number,
   ) {}
 
   /** Any address of the host will do. */
@@ -105,11 +110,11 @@ class Attempt {
     const own = this.run?.own(receivers) ?? [];
     if (own.length === 0 && receivers.length > 0) return `port ${port} ${NOT_THIS_RUN}`;
     if (!url) return null;
-    if (own.length === receivers.length)
+    if (receivers.length === 0 || own.length === receivers.length * this.sharers)
       return this.ask(first, await secured(first, url, own.length > 0), requestFor(url));
 
     let socket: Socket | null = first;
-    for (let left = TRIES_PER_LISTENER * receivers.length; socket && left > 0; left -= 1) {
+    for (let left = TRIES_PER_LISTENER * receivers.length * this.sharers; socket && left > 0; left -= 1) {
       const [stream, request] = [await secured(socket, url, true), requestFor(url)];
       const sent = await this.awaitOwnAccept(socket, stream, request);
       if (sent !== null) return this.ask(socket, stream, request.slice(sent));

@@ -1,4 +1,6 @@
+import { toHex } from '../../core/address.ts';
 import { destinationOf } from '../../core/destination.ts';
+import { privateHostOf } from '../../core/listen.ts';
 import type { NetworkProbe } from '../../core/spec.ts';
 import { listDescriptors, readDescriptor, readLiving, uidOf } from '../../os/procfs.ts';
 import { listenersOn, type TcpSocket } from '../../os/sockets.ts';
@@ -20,7 +22,14 @@ export class RunSockets {
     if (destination) for (const { inode } of listenersOn(destination.port)) this.older.add(inode);
   }
 
-  own(sockets: readonly TcpSocket[]): TcpSocket[] {
+  /** Where its server has opened the socket at this place of `listen` to checks alone, if it has. */
+  privateAddress(position: number): { host: string; port: number } | null {
+    const host = privateHostOf(this.tree.mark, position);
+    const port = listenersOn(0).find(({ address }) => address === toHex(host))?.port;
+    return port === undefined ? null : { host, port };
+  }
+
+  own<Socket extends Pick<TcpSocket, 'uid' | 'inode'>>(sockets: readonly Socket[]): Socket[] {
     const others = new Map(sockets.map((socket) => [`socket:[${socket.inode}]`, socket]));
     const unseenUids = new Set<number | undefined>();
     if (others.size > 0) this.tracker.discover();
@@ -34,7 +43,7 @@ export class RunSockets {
       if (others.size > 0 && !isSeen && readLiving(member)) unseenUids.add(uidOf(member.pid)).add(process.geteuid?.());
     }
     // The kernel hides the descriptors of a program with file capabilities, and in a container those of another user.
-    const mayBeOwn = ({ uid, inode }: TcpSocket): boolean => unseenUids.has(uid) && !this.older.has(inode);
+    const mayBeOwn = ({ uid, inode }: Socket): boolean => unseenUids.has(uid) && !this.older.has(inode);
     return sockets.filter((socket) => !others.has(`socket:[${socket.inode}]`) || mayBeOwn(socket));
   }
 }

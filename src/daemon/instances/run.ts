@@ -7,6 +7,8 @@ import { messageOf } from '../../core/failure.ts';
 import type { RunFact, Signal, Watch } from '../../core/fleet/events.ts';
 import type { ProcessExit } from '../../core/life/state.ts';
 import { addSample, type MemoryTrace, newTrace, trendOf } from '../../core/memory-trend.ts';
+import { serverPolicyOf } from '../../core/server-settings.ts';
+import type { Spec } from '../../core/spec.ts';
 import { formatSize } from '../../core/units.ts';
 import { holdBundle } from '../../os/bundle.ts';
 import { adoptChild } from '../../os/children.ts';
@@ -15,6 +17,9 @@ import { combinedBytes } from '../../os/memory.ts';
 import type { ProcessInfo } from '../../os/procfs.ts';
 import type { Errands } from '../errands.ts';
 import type { Installation } from '../installation.ts';
+import type { Command } from '../ports/lend.ts';
+import type { NotifySocket } from '../ports/notify-socket.ts';
+import { loadPorts, type PortsOnDemand } from '../ports/on-demand.ts';
 import type { Processes } from '../processes/processes.ts';
 import type { Tree } from '../processes/tree.ts';
 import type { Subject } from './checks.ts';
@@ -31,6 +36,7 @@ export interface RunContext {
   readonly processes: Processes;
   readonly errands: Errands;
   readonly installation: Installation;
+  readonly ports: PortsOnDemand;
   report(mark: number, fact: RunFact): void;
 }
 
@@ -70,11 +76,13 @@ export class Run {
       for (const check of [spec.ready, spec.health])
         if (check?.kind === 'port' || check?.kind === 'http') this.sockets.noteOlder(check, this.context.index);
       const hasOwnStderr = spec.log.stderrFile !== null || output.follower?.wantsStderrApart === true;
-      pipes.lend(this.tree.mark, spec.user, hasOwnStderr, (stdout, stderr) => {
-        const request = { argv, cwd, env, user: spec.user, stdio: ['ignore', stdout, stderr] as const };
-        const child = processes.start(this.tree, request, { exited: (status) => this.exited(status), failed });
-        return this.tree.members.get(child?.pid ?? 0) ?? null;
-      });
+      this.withSockets(spec, { argv, env }, (command, sockets) =>
+        pipes.lend(this.tree.mark, spec.user, hasOwnStderr, (stdout, stderr) => {
+          const request = { ...command, cwd, user: spec.user, stdio: ['ignore', stdout, stderr, ...sockets] as const };
+          const child = processes.start(this.tree, request, { exited: (status) => this.exited(status), failed });
+          return this.tree.members.get(child?.pid ?? 0) ?? null;
+        }),
+      );
     } catch (error) {
       process.nextTick(failed, messageOf(error));
     }
@@ -129,6 +137,7 @@ export class Run {
   /** Starts and stops checks. */
   watch({ definition, check, samplesMemory }: Pick<Watch, 'definition' | 'check' | 'samplesMemory'>): void {
     this.definition = definition;
+    const notices = this.noticesOf(definition.spec);
     this.context.pipes.ensureReader();
     this.context.processes.sampleEachSecond(this.sampleMemory, samplesMemory);
     if (isEqual(check, this.check?.of ?? null)) return;
@@ -137,7 +146,14 @@ export class Run {
     if (!check || !this.check) return;
     const { signal } = this.check.control;
     const { index, output } = this.context;
-    const subject = { index, output, sockets: this.sockets, runCommand: this.runCommand };
+    const subject = {
+      spec: definition.spec,
+      index,
+      output,
+      notices,
+      sockets: this.sockets,
+      runCommand: this.runCommand,
+    };
     if ('everyMs' in check) {
       const passed = (): void => this.report({ type: 'healthy' });
       const failed = (cause: string): void =>
@@ -162,9 +178,34 @@ export class Run {
 
   close(): void {
     this.context.pipes.endRun();
+    this.context.ports.ifLoaded?.endRun(this.tree.mark);
     this.stopWatchingExit();
     this.check?.control.abort();
     this.context.processes.sampleEachSecond(this.sampleMemory, false);
+  }
+
+  private withSockets(spec: Spec, command: Command, spawn: (command: Command, sockets: number[]) => void): void {
+    const { ports, index, installation } = this.context;
+    // What the last run of an earlier definition needed may be in the way of this one.
+    ports.ifLoaded?.closeUnused();
+    const policy = serverPolicyOf(spec);
+    if (!policy) {
+      spawn(command, []);
+      return;
+    }
+    const sockets = ports.load().open(spec, index);
+    ports.load().notifySocketOf(this.tree.mark, spec);
+    const loan = { spec, policy, index, mark: this.tree.mark, sockets, programDir: installation.programDir };
+    loadPorts().lendSockets(loan, command, (told) => spawn(told, sockets));
+  }
+
+  private noticesOf(spec: Spec): NotifySocket | null {
+    try {
+      return serverPolicyOf(spec) && this.context.ports.load().notifySocketOf(this.tree.mark, spec);
+    } catch {
+      // The standby of an earlier supervisor still holds its name.
+      return null;
+    }
   }
 
   private get sockets(): RunSockets {

@@ -1,0 +1,27 @@
+import { finishedAs } from '../life/state.ts';
+import { addressesOf, compete } from '../listen.ts';
+import { allInstances, type Fleet, type Group, hasRun, type Instance, shouldRun } from './state.ts';
+
+/**
+ * A socket stays open while a run may accept on it, or one is yet to come: connections then wait for that.
+ * `hasLeft` tells of a run that has said that it accepts no more.
+ */
+export function needsAddress(
+  fleet: Fleet,
+  group: Group,
+  address: string,
+  hasLeft: (instance: Instance) => boolean,
+): boolean {
+  return allInstances(group).some((instance) => {
+    const { life, launched, index } = instance;
+    const mayAccept = life.phase.kind === 'alive' || (hasRun(instance) && !hasLeft(instance));
+    if (mayAccept && launched && addressesOf(launched.spec, index).includes(address)) return true;
+    const isComing = shouldRun(fleet, group, instance) && !finishedAs(life);
+    return isComing && addressesOf(group.definition.spec, index).includes(address);
+  });
+}
+
+/** Its run holds a port that a run of the group's present definition could not get. */
+export function isInTheWay({ definition }: Group, instance: Instance): boolean {
+  return hasRun(instance) && instance.launched !== null && compete(instance.launched.spec, definition.spec);
+}

@@ -1,0 +1,2 @@
+export { lendSockets } from '../daemon/ports/lend.ts';
+export { Ports } from '../daemon/ports/ports.ts';

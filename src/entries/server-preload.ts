@@ -1,0 +1,3 @@
+import { preload } from '../server/preload.ts';
+
+preload();
