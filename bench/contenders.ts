@@ -35,7 +35,7 @@ export interface Commands {
 }
 
 export const ours = (...args: string[]): string[] => [process.execPath, BIN, ...args];
-const pm2 = (...args: string[]): string[] => [
+export const pm2 = (...args: string[]): string[] => [
   process.execPath,
   join(import.meta.dirname, 'node_modules/pm2/bin/pm2'),
   ...args,

@@ -3,6 +3,7 @@ import { hostRows } from './hosts.ts';
 import { idleRows } from './idle.ts';
 import { queueRows } from './queue/index.ts';
 import { type Row, renderRows } from './rows.ts';
+import { serveRows } from './serve.ts';
 import { commandRows, logRows, startRows } from './supervising.ts';
 import { soakRows, wideRows } from './wide.ts';
 
@@ -11,6 +12,7 @@ const SECTIONS: Record<string, () => Promise<Row[]>> = {
   commands: commandRows,
   logs: logRows,
   idle: idleRows,
+  serve: serveRows,
   queue: queueRows,
   hosts: hostRows,
   wide: wideRows,

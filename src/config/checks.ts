@@ -6,13 +6,14 @@ import { toArgv } from './scope.ts';
 
 export const READY_KINDS = ['after', 'exit', 'notify', 'log', 'port', 'http', 'command'];
 export const HEALTH_KINDS = ['port', 'http', 'command', 'silence'];
+export const READY_TIMEOUT_MS = 60_000;
 
 export function resolveReady({ ready = {} }: Settings, listens: boolean, report: Report): Readiness {
   if (READY_KINDS.filter((kind) => kind in ready).length > 1)
     report(['ready'], `give only one of ${quoteAll(READY_KINDS)}`);
   // A migration may take hours, and must not be cut short unless that was asked for.
   if (ready.exit) return { kind: 'exit', timeoutMs: ready.timeout ?? null };
-  const timeoutMs = ready.timeout ?? 60_000;
+  const timeoutMs = ready.timeout ?? READY_TIMEOUT_MS;
   if (ready.notify) return { kind: 'notify', timeoutMs };
   if (ready.log !== undefined) return { kind: 'log', pattern: ready.log, timeoutMs };
   const probe = probeOf(ready, 'ready', report);

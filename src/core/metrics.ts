@@ -1,4 +1,5 @@
 import type { Reason } from './life/state.ts';
+import { labelOf } from './spec.ts';
 import type { QueueStatus, RunStatus, Status } from './status.ts';
 
 type Labels = Readonly<Record<string, string | number>>;
@@ -24,6 +25,7 @@ export function renderMetrics({ running, config_changed, workers, jobs, queues, 
   const instances = workers.filter(
     (worker, index) => worker.name !== workers[index - 1]?.name || worker.instance !== workers[index - 1]?.instance,
   );
+  const failing = new Set(workers.flatMap((one) => (one.failing ? labelOf(one.name, one.instance) : [])));
   // `job` and `instance` are Prometheus's own labels.
   const byInstance = (pick: (worker: Status['workers'][number]) => Sample[1]): Sample[] =>
     instances.map((worker) => [{ name: worker.name, index: worker.instance }, pick(worker)]);
@@ -49,7 +51,7 @@ export function renderMetrics({ running, config_changed, workers, jobs, queues, 
     family(
       'worker_failing',
       'Whether the instance is wanted but failing.',
-      byInstance(({ failing }) => failing),
+      byInstance(({ name, instance }) => failing.has(labelOf(name, instance))),
     ),
     family(
       'restarts_total',

@@ -82,7 +82,7 @@ export interface WorkerStatus extends RunStatus {
   readonly instance: number;
   readonly state: State;
   readonly failing: boolean;
-  /** Why a queue's consumer gets no work done, or not enough, though it runs. */
+  /** Why it gets no work done, or not enough, though it runs. */
   readonly problem: string | null;
   readonly restarts: number;
   /** In a row. */
@@ -93,6 +93,8 @@ export interface WorkerStatus extends RunStatus {
   readonly waiting_for: readonly string[];
   /** The real folder, where the config leads there through a symlink. */
   readonly release: string | null;
+  /** The addresses that it shares. Missing from a supervisor of version 0.1. */
+  readonly listen?: readonly string[];
   readonly last_exit: Exit | null;
 }
 

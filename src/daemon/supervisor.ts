@@ -255,8 +255,15 @@ export class Supervisor {
   }
 
   async status(targets: readonly Target[]): Promise<Status> {
-    const { machine, instances, processes, redis, journal } = this;
-    const sources = { fleet: () => machine.fleet, instances, tracker: processes.tracker, redis, logs: journal.logs };
+    const { machine, instances, processes, redis, journal, ports } = this;
+    const sources = {
+      fleet: () => machine.fleet,
+      instances,
+      tracker: processes.tracker,
+      redis,
+      logs: journal.logs,
+      ports,
+    };
     const rows = await measureFleet(sources, targets);
     const running = machine.fleet.role.kind !== 'attending';
     const { config } = this.setup;

@@ -5,7 +5,7 @@ import { type Environment, SUPERVISOR_LABEL } from '../core/spec.ts';
 import { listSome } from '../core/text.ts';
 import type { Draft, DraftSettings, Entry } from './draft.ts';
 import { failureAt } from './input.ts';
-import { fill, isLiteral, referencesOf, spell } from './template.ts';
+import { fill, INSTANCE, isLiteral, referencesOf, spell } from './template.ts';
 
 export type YamlMap = Record<string, unknown>;
 
@@ -26,6 +26,10 @@ export function finish({ entries, variables }: Draft, env: Environment): FinalEn
     const settings: DraftSettings = { ...entry.settings, depends_on: entry.after?.map((one) => names.get(one) ?? '') };
     // The other tools hand their own variables to a process of any user.
     if (settings.user !== undefined) settings.inherit_env = 'true';
+    // They have run side by side so far, so they do not bind that port.
+    const hasPort =
+      isMapping(settings.env) && typeof settings.env.PORT === 'string' && !settings.env.PORT.includes(INSTANCE);
+    if (settings.instances !== undefined && hasPort) settings.listen ??= 'none';
     const notes = [...entry.notes];
     if (name !== entry.name.normalize())
       notes.unshift(`renamed from "${entry.name}", which is taken or not a valid name`);

@@ -4,7 +4,7 @@ import { listSome } from '../core/text.ts';
 import type { FinalEntry, YamlMap } from './finish.ts';
 
 /** Never moved to `defaults`, even if all entries agree: an entry would be unreadable without them. */
-const OWN_KEYS = ['command', 'script', 'args', 'interpreter', 'schedule', 'instances', 'depends_on'];
+const OWN_KEYS = ['command', 'script', 'args', 'interpreter', 'schedule', 'instances', 'listen', 'depends_on'];
 
 export interface WithDefaults {
   readonly defaults: YamlMap;

@@ -79,20 +79,38 @@ test('--env lays its variables over env, and those over the deploy section', (t)
   assert.throws(() => imported(t, files, { envName: 'lvie' }), { exitCode: 2, message: /env_lvie.*"live", "test"/ });
 });
 
-for (const [keys, instances, source = ''] of [
-  [{ instances: 3, exec_mode: 'fork' }, 3],
-  [{ instances: 'max', script: 'w.php' }, availableParallelism()],
-  [{ instances: 4, exec_mode: 'cluster' }, 1],
-  [{ instances: 4 }, 1, 'app.listen(80)'],
-  [{ instances: 4, env: { PORT: 80 } }, 1],
-  [{ instances: '4' }, 4, 'consume()'],
+for (const [keys, instances, listen, source = '', files = {}] of [
+  [{ instances: 3, exec_mode: 'fork', env: { PORT: 80 } }, 3, []],
+  [{ instances: 'max', script: 'w.php' }, availableParallelism(), []],
+  [{ instances: 4, exec_mode: 'cluster' }, 1, []],
+  [{ instances: '4' }, 4, [], 'consume()'],
+  [{ instances: 4, env: { PORT: 80 } }, 4, ['[::]:80']],
+  [{ instances: 4, env: { PORT: 80 } }, 4, ['[::]:81'], 'app.listen(81)'],
+  [
+    { instances: 4, env: { PORT: 80 } },
+    4,
+    ['[::]:80', '[::]:9100'],
+    'app.listen(port); metrics.listen({ port: 9100 })',
+  ],
+  [{ instances: 4, args: 'start -p 3005' }, 4, ['[::]:3005']],
+  [{ exec_mode: 'cluster' }, 1, ['[::]:3000'], 'app.listen(process.env.PORT || 3000)'],
+  [{ instances: 4 }, 4, ['[::]:8080'], 'app.listen(process.env.PORT || 3000)', { '.env': 'PORT=8080' }],
+  [{ instances: 4 }, 4, ['127.0.0.1:3000'], 'const port = 3000; app.listen(port, "127.0.0.1")'],
 ]) {
-  test(`${JSON.stringify(keys)} ${source} has ${instances} instances`, (t) => {
-    const result = app(t, keys, {}, { 'a.js': source });
-    assert.equal(result.load().a.instances, instances);
+  test(`${JSON.stringify(keys)} ${source} has ${instances} instances on ${listen}`, (t) => {
+    const result = app(t, keys, {}, { 'a.js': source, ...files });
+    const { a } = result.load();
+    assert.deepEqual([a.instances, a.listen.map(({ address }) => address)], [instances, listen]);
     if (keys.instances === 4) assertNamed(result, 'cluster');
   });
 }
+
+test('wait_ready waits for the message, and for no less than a minute', (t) => {
+  const readyOf = (keys) => app(t, { wait_ready: true, ...keys }).load().a.ready;
+  assert.deepEqual(readyOf({ listen_timeout: 3000 }), { kind: 'notify', timeoutMs: 60_000 });
+  assert.deepEqual(readyOf({ listen_timeout: 90_000, min_uptime: 5000 }), { kind: 'notify', timeoutMs: 90_000 });
+  assert.equal(readyOf({ script: 'w.php' }).kind, 'after');
+});
 
 test('increment_var counts up', (t) => {
   const ports = (first) =>
@@ -114,7 +132,7 @@ test('cron_restart makes a job of an app that ends, and recycles one that does n
 });
 
 test('limits, delays and logs are carried over, and the rest is named', (t) => {
-  const left = { watch: true, wait_ready: true, max_restarts: 3, gid: 'x', frobnicate: 1 };
+  const left = { watch: true, max_restarts: 3, gid: 'x', frobnicate: 1 };
   const result = app(t, {
     ...left,
     max_memory_restart: '1500M',

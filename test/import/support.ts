@@ -32,11 +32,12 @@ export function imported(t, files, { env: added = {}, ...options } = {}) {
   const load = (variables = added) => {
     const file = join(folder, 'supervisor.yaml');
     writeFileSync(file, yaml);
-    const { config } = loadConfig({
+    const { config, assertPortsSuffice } = loadConfig({
       file,
       env: { ...base, ...variables },
       stateDir: '/state',
     });
+    assertPortsSuffice();
     return Object.fromEntries(config.specs.map((spec) => [spec.name, spec]));
   };
   return { folder, yaml, notes, load };

@@ -27,7 +27,10 @@ export const nodeServer = (listen, settings = {}) => ({
 export async function get(where, path = '/', options = {}) {
   const target = typeof where === 'string' ? { socketPath: where } : { host: '127.0.0.1', port: where };
   try {
-    const [response] = await once(request({ ...target, path, agent: false, ...options }).end(), 'response');
+    const [response] = await once(
+      request({ ...target, path, agent: false, signal: AbortSignal.timeout(60_000), ...options }).end(),
+      'response',
+    );
     return response.statusCode === 200 ? await text(response) : `status ${response.resume().statusCode}`;
   } catch (error) {
     return error.code;

@@ -60,6 +60,7 @@ const WORKER_COLUMNS: readonly Column<WorkerStatus>[] = [
     cell: ({ cpu_percent }) => optional(cpu_percent, (percent) => `${Math.round(percent)}%`),
   },
   { title: 'MEMORY', side: 'right', cell: describeMemory },
+  { title: 'LISTEN', cell: ({ listen = [] }) => plainText(listen.join(' ')) },
   { title: 'RELEASE', cell: ({ release }) => plainText(release ?? '') },
   { title: '', cell: (worker) => plainText(noteOn(worker)) },
 ];

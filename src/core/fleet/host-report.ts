@@ -8,7 +8,11 @@ const MOST_LISTED = 20;
 
 /** What the other hosts may know of a fleet. Only names say what is failing: its causes can hold output and secrets. */
 export function reportHost(fleet: Fleet, now: number): Pick<HostReport, 'releases' | 'failing' | 'failing_count'> {
-  const { workers, jobs } = reportFleet(fleet, select(fleet, []), now, { usage: new Map(), logErrorOf: () => null });
+  const { workers, jobs } = reportFleet(fleet, select(fleet, []), now, {
+    usage: new Map(),
+    logErrorOf: () => null,
+    socketErrorOf: () => null,
+  });
   const failing = new Set([...workers, ...jobs].flatMap((row) => (row.failing ? row.name : [])));
   const releases = new Map<string, string>();
   for (const group of fleet.groups) {

@@ -1,5 +1,6 @@
 import { isInCrashLoop, stateOf } from '../life/condition.ts';
 import { runOf } from '../life/state.ts';
+import { addressesOf } from '../listen.ts';
 import { labelOf, type Spec, type Target } from '../spec.ts';
 import type { DeployStatus, JobStatus, Pending, RunStatus, Status, WorkerStatus } from '../status.ts';
 import { problemOf } from './job.ts';
@@ -26,6 +27,8 @@ export interface Measurements {
   /** By serial. */
   readonly usage: ReadonlyMap<number, Usage>;
   logErrorOf(spec: Spec): string | null;
+  /** Why connections do not reach its run. */
+  socketErrorOf(instance: Instance): string | null;
 }
 
 export interface Selection {
@@ -103,14 +106,15 @@ function reportWorker(view: View, group: Group, instance: Instance): WorkerStatu
   const state = stateOf(life);
   const failures = isInCrashLoop(life) ? Math.max(life.failures, life.shortRuns) : life.failures;
   const overdue = instance.wanted ? overdueOf(fleet, group) : null;
+  const socketError = (state === 'running' && view.measurements?.socketErrorOf(instance)) || null;
   const isTroubled = isInTrouble(fleet, group, instance, now);
   return {
     name: group.name,
     instance: instance.index,
     state,
-    failing: isTroubled || overdue !== null,
+    failing: isTroubled || overdue !== null || socketError !== null,
     // Its own trouble is the likely cause of a backlog, and must not be hidden by that.
-    problem: consumerTrouble(fleet, instance)?.text ?? (isTroubled ? null : overdue),
+    problem: consumerTrouble(fleet, instance)?.text ?? socketError ?? (isTroubled ? null : overdue),
     ...reportRun(view, group, instance),
     restarts: life.restarts,
     failures,
@@ -119,6 +123,7 @@ function reportWorker(view: View, group: Group, instance: Instance): WorkerStatu
     stopping_ms: life.phase.kind === 'ending' ? now - life.phase.since : null,
     waiting_for: state === 'waiting' ? upstreamOf(fleet, group).waitingFor : [],
     release: instance.pid === null ? null : (instance.launched?.release ?? null),
+    listen: addressesOf(specOf(group, instance), instance.index),
     last_exit: instance.lastExit,
   };
 }

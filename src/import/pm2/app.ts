@@ -5,11 +5,12 @@ import { type DraftSettings, type Entry, leftOutNotes, type Reasons } from '../d
 import { type Input, portablePath } from '../input.ts';
 import { acrossInstances, INSTANCE, type Template } from '../template.ts';
 import { AppKeys } from './app-keys.ts';
+import { readCluster } from './cluster.ts';
 import type { Ecosystem } from './ecosystem-file.ts';
 import { type Profile, readEnvironment } from './environment.ts';
-import { pathFrom, readInstances, readLaunch } from './launch.ts';
+import { pathFrom, readLaunch } from './launch.ts';
 import { readLog } from './logs.ts';
-import { endsByItself, readRestarting, readSchedule, readStopping } from './restarts.ts';
+import { endsByItself, readReadiness, readRestarting, readSchedule, readStopping } from './restarts.ts';
 
 export function importApp(
   app: Record<string, unknown>,
@@ -30,7 +31,7 @@ export function importApp(
   if (launch.interpreter.includes('python')) env.PYTHONUNBUFFERED = '1';
   const schedule = readSchedule(keys);
   const isJob = schedule !== undefined && endsByItself(keys);
-  const instances = readInstances(keys, launch, env);
+  const { instances, listen } = readCluster(keys, launch, env, cwd);
   if (Number(instances) > MOST_PROCESSES) keys.fail('instances', `${instances} is over the limit of ${MOST_PROCESSES}`);
   const envFiles = ecosystem.envFiles.toReversed().map((file) => portablePath(file, input));
 
@@ -40,9 +41,10 @@ export function importApp(
     cwd: [portablePath(cwd, input)].find((folder) => folder !== '.'),
     user: keys.text('uid'),
     instances: isJob || instances === '1' ? undefined : instances,
+    listen: isJob ? undefined : listen,
     env_file: envFiles.length === 1 ? envFiles[0] : envFiles,
     env,
-    ...(isJob ? {} : readRestarting(keys, schedule)),
+    ...(isJob ? {} : { ...readRestarting(keys, schedule), ...readReadiness(keys, launch, listen !== undefined) }),
     ...readStopping(keys),
     log: readLog(keys, cwd),
   };
@@ -93,8 +95,8 @@ const REASONS: Reasons = [
   [/^env_/, 'choose one with --env'],
   [/^(?:watch|ignore_?watch|watch_?delay|watch_?options)$/i, 'code is not watched; call "restart" when you deploy'],
   [/^max_?restarts$/i, 'PM2 counts only crashes right after the first start; here it is retried until it works'],
-  [/^(?:wait_?ready|listen_?timeout)$/i, 'there is no process.send; use "ready" with a log line, port or URL'],
-  [/^shutdown_?with_?message$/i, 'there is no process.send; the worker must handle SIGINT'],
+  [/^(?:wait_?ready|listen_?timeout)$/i, 'it has no effect here; see "ready"'],
+  [/^shutdown_?with_?message$/i, 'no message is sent; the worker must handle SIGINT'],
   [/^filter_?env$/i, 'a worker inherits all variables of the supervisor'],
   [/^(?:interpreter|node_?args|interpreter_?args)$/i, 'a "script" with a space in it is a whole command line'],
   [/^gid$/i, 'a worker has the groups of its user'],

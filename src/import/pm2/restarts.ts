@@ -1,8 +1,10 @@
+import { READY_TIMEOUT_MS } from '../../config/checks.ts';
 import { compileSchedule } from '../../config/schedule.ts';
 import { parseDuration } from '../../core/units.ts';
 import type { DraftSettings } from '../draft.ts';
 import { exactDuration, exactSize, parseBytes } from '../values.ts';
 import type { AppKeys } from './app-keys.ts';
+import type { Launch } from './launch.ts';
 
 const LONGEST_BACKOFF_MS = 15_000;
 /** Enough to see every gap of an ordinary schedule. */
@@ -32,11 +34,27 @@ export function readSchedule(keys: AppKeys): string | undefined {
   return schedule || undefined;
 }
 
-export function readRestarting(keys: AppKeys, schedule: string | undefined): DraftSettings {
-  const readyMs = keys.parsed('min_uptime', 'a duration such as 10s', (text) =>
+export function readReadiness(keys: AppKeys, { interpreter }: Launch, listens: boolean): DraftSettings {
+  const uptimeMs = keys.parsed('min_uptime', 'a duration such as 10s', (text) =>
     parseDuration(/^\d+$/.test(text) ? `${text}ms` : text),
   );
-  if (readyMs) keys.note('min_uptime: became "ready", which "start -d" and "restart" wait for');
+  const uptime = uptimeMs ? exactDuration(uptimeMs) : undefined;
+  const notifies = /(?:^|\/)node$/.test(interpreter) && keys.flag('wait_ready');
+  if (!notifies && !listens) {
+    if (uptime) keys.note('min_uptime: became "ready", which "start -d" and "restart" wait for');
+    return { ready: { after: uptime } };
+  }
+  const timeoutMs = keys.milliseconds('listen_timeout') ?? 0;
+  if (timeoutMs > 0)
+    keys.note('listen_timeout: PM2 goes on after it; here a process that is not ready fails, after at least a minute');
+  const timeout = timeoutMs > READY_TIMEOUT_MS ? exactDuration(timeoutMs) : undefined;
+  return {
+    min_uptime: uptime,
+    ready: notifies && !timeout ? 'notify' : { notify: notifies ? 'true' : undefined, timeout },
+  };
+}
+
+export function readRestarting(keys: AppKeys, schedule: string | undefined): DraftSettings {
   const maxUptime = schedule && exactDuration(longestGapMs(schedule));
   if (maxUptime)
     keys.note(
@@ -47,7 +65,6 @@ export function readRestarting(keys: AppKeys, schedule: string | undefined): Dra
     restart: readRestart(keys),
     backoff: readBackoff(keys),
     max_uptime: maxUptime,
-    ready: { after: readyMs ? exactDuration(readyMs) : undefined },
   };
 }
 

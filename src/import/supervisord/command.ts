@@ -3,7 +3,7 @@ import type { Value } from '../draft.ts';
 import { referencesOf, type Template } from '../template.ts';
 import type { SectionKeys } from './keys.ts';
 
-export function readCommand(keys: SectionKeys, sharedUmask: string | undefined): Value {
+export function readCommand(keys: SectionKeys, sharedUmask: string | undefined, isFastCgi: boolean): Value {
   const line = keys.text('command') || keys.fail('command', `[${keys.section.name}] needs one`);
   const own =
     splitCommand(line) ??
@@ -16,7 +16,9 @@ export function readCommand(keys: SectionKeys, sharedUmask: string | undefined):
     keys.note('command: supervisord makes a \\ at the end of a line a line break in the argument; you may remove it');
 
   const umask = readUmask(keys) ?? sharedUmask;
-  const words = umask === undefined ? own : ['/bin/sh', '-c', `umask ${umask} && exec "$@"`, 'sh', ...own];
+  // A FastCGI program takes its socket as stdin.
+  const script = `${umask === undefined ? '' : `umask ${umask} && `}exec "$@"${isFastCgi ? ' <&3' : ''}`;
+  const words = umask === undefined && !isFastCgi ? own : ['/bin/sh', '-c', script, 'sh', ...own];
   const split = splitVariables(bare, keys);
   for (const { name } of referencesOf(bare).filter(
     (variable) => !(variable.name in keys.env) && variable.name !== 'WORKER_INSTANCE',

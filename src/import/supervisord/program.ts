@@ -8,6 +8,7 @@ import type { Section } from './ini.ts';
 import { SectionKeys } from './keys.ts';
 import { readLog } from './logs.ts';
 import { readStartAndStop } from './restarts.ts';
+import { readSocket } from './socket.ts';
 
 /** What `[supervisord]` gives to every program. */
 export interface Shared {
@@ -74,13 +75,16 @@ function readSettings(keys: SectionKeys, shared: Shared, instances: Template): D
   const variables = keys.environment();
   if (!Object.keys(variables).every(isLiteral)) keys.fail('environment', 'the name of a variable must be plain text');
   keys.expansions = withVariables(keys.expansions, variables);
+  const isFastCgi = keys.section.name.startsWith('fcgi-program:');
   return {
-    command: readCommand(keys, shared.umask),
+    command: readCommand(keys, shared.umask, isFastCgi),
+    listen: isFastCgi ? readSocket(keys) : undefined,
     cwd: keys.text('directory') || shared.directory,
     user: keys.text('user') || shared.user,
     instances: instances === '1' ? undefined : instances,
     env: { ...shared.variables, ...variables },
     ...readStartAndStop(keys),
+    ...(isFastCgi && { ready: undefined }),
     log: readLog(keys, instances !== '1'),
   };
 }

@@ -14,8 +14,7 @@ import { importProgram, programName, type Shared } from './program.ts';
 const LEFT_OUT: Reasons = [
   [/^\[(?:(?:unix|inet)_http_server\]|supervisorctl\]|rpcinterface:|ctlplugin:)/, 'the commands need no set-up'],
   [/^\[eventlistener:/, 'see "on_event", and "memory_limit" in place of memmon'],
-  [/^\[fcgi-program:/, 'no socket is opened for a worker'],
-  [/^\[(?!supervisord\]|program:|group:)/, 'supervisord ignores such a section too'],
+  [/^\[(?!supervisord\]|(?:fcgi-)?program:|group:)/, 'supervisord ignores such a section too'],
 ];
 
 export function importSupervisord(input: Input, env: Environment): Draft {
@@ -32,7 +31,7 @@ export function importSupervisord(input: Input, env: Environment): Draft {
     .filter(({ name }) => name.startsWith('group:'))
     .flatMap((group) => membersOf(keysOf(group), sections).map((section) => ({ section, group })));
   const grouped = new Set(inGroups.map(({ section }) => section));
-  const alone = sections.filter((section) => section.name.startsWith('program:') && !grouped.has(section));
+  const alone = sections.filter((section) => /^(?:fcgi-)?program:/.test(section.name) && !grouped.has(section));
   const programs = [...alone.map((section) => ({ section, group: undefined })), ...inGroups];
   input.budget.spend({ values: Object.keys(shared.variables).length * programs.length, bytes: 0 }, 'its variables');
   const imported = importEach(input, programs, ({ section, group }) =>
@@ -82,11 +81,11 @@ function membersOf(keys: SectionKeys, sections: readonly Section[]): Section[] {
   keys.note(`[${keys.section.name}]: there are no groups; name its workers, as in "restart ${names.join(' ')}"`);
   const unread = keys.unread().filter((key) => key !== 'priority');
   if (unread.length > 0) keys.note(`[${keys.section.name}] ${unread.join(', ')}: left out, as supervisord ignores it`);
-  return names.flatMap((member) => {
-    const section = sections.find(({ name }) => name === `program:${member}` || name === `fcgi-program:${member}`);
-    if (!section) return keys.fail('programs', `there is no [program:${member}]`);
-    return section.name.startsWith('program:') ? [section] : [];
-  });
+  return names.map(
+    (member) =>
+      sections.find(({ name }) => name === `program:${member}` || name === `fcgi-program:${member}`) ??
+      keys.fail('programs', `there is no [program:${member}]`),
+  );
 }
 
 function differingDefaults(entries: readonly Entry[]): string[] {
