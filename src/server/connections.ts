@@ -2,6 +2,7 @@ import { subscribe } from 'node:diagnostics_channel';
 import type { ServerResponse } from 'node:http';
 import type { ServerHttp2Session } from 'node:http2';
 import type { Server, Socket } from 'node:net';
+import { takeTurns } from './take-turns.ts';
 
 /** With the private fields that tell what Node's HTTP server is doing with it. */
 type Connection = Socket & { parser?: unknown; _httpMessage?: ServerResponse | null; _parent?: Socket };
@@ -34,6 +35,7 @@ export class Connections {
     server.prependListener('connection', (socket) => {
       open.add(socket.on('close', forget));
       if (isTls) handshaking.add(socket);
+      takeTurns(open.size);
     });
     server.prependListener('secureConnection', (socket: Connection) => {
       if (socket._parent && open.delete(socket._parent)) open.add(socket.on('close', forget));

@@ -64,6 +64,14 @@ describe('a Node app shares its port unchanged', { concurrency: 3 }, () => {
     });
   }
 
+  test('a burst of connections that stay open is spread over all instances', async (t) => {
+    const { port, project } = await started(t, (port) => nodeServer(port, { instances: 3 }));
+    const agent = new Agent({ keepAlive: true });
+    t.after(() => agent.destroy());
+    const answers = await Promise.all(Array.from({ length: 200 }, () => get(port, '/', { agent })));
+    assert.deepEqual(new Set(answers.map((answer) => Number.parseInt(answer, 10))), new Set(await project.pids()));
+  });
+
   test('its other ports are its own, and address() tells the shared one', async (t) => {
     const other = await freePort();
     const source = `${CREATE}.listen(${other}, '127.0.0.1'); const s = require('node:http').createServer((_, r) => r.end(JSON.stringify(s.address()))).listen(process.env.PORT)`;
