@@ -15,6 +15,8 @@ borrow supervisor command -v supervisord
 borrow prometheus command -v promtool
 for package in tini dumb-init time; do borrow "$package" type -P "$package"; done
 borrow systemd command -v systemd-analyze
+borrow php-vlucas-phpdotenv test -d /usr/share/php/Dotenv -o -d "$programs/root/usr/share/php/Dotenv"
+borrow python3-dotenv env "PYTHONPATH=$programs/root/usr/lib/python3/dist-packages" /usr/bin/python3 -c 'import dotenv'
 borrow runit command -v chpst
 prepare
 # Debian has no Valkey. The tests of failovers also run on conda-forge's, where there is a micromamba to get it.

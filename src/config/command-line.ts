@@ -1,6 +1,7 @@
 import { basename } from 'node:path';
 
-const QUOTED = /'[^']*'|"(?:\\.|[^"\\])*"|\\./gs;
+export const QUOTED = /'[^']*'|"(?:\\.|[^"\\])*"|\\./gs;
+const QUOTED_OR_COMMENT = new RegExp(String.raw`${QUOTED.source}|(?<!\S)#[^\n]*`, 'gs');
 const WORD = /(?:'[^']*'|"[^"]*"|[^\s'"])+/g;
 const LEADING_ASSIGNMENTS = /^(?:\w+=(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s'"\\])*\s+)*/;
 const SHELL_WORDS =
@@ -31,13 +32,51 @@ function withExec(command: string, unquoted: string): string {
   return SHELL_WORDS.test(rest) || /^\w+=/.test(rest) ? command : `${assignments}exec ${rest}`;
 }
 
+/** Why a command line would not run as it looks, or null. */
+export function whyMisread(line: string): string | null {
+  if (hasOddSpace(line)) return 'this has a no-break or other odd space; type it again, or put it in quotes';
+  // A here-document is text. Quotes are, too, but a backslash outside them must stay to be seen.
+  const [code = ''] = line
+    .replace(QUOTED_OR_COMMENT, (piece) => (piece.startsWith('#') ? '' : /^\\\s/.test(piece) ? piece : '_'))
+    .split('<<', 1);
+  if (/(?:^|\s)[\u201c\u2018]|=[\u201c\u2018]/.test(code)) return 'use straight quotes, not curly ones';
+  if (/\s[\u2013\u2014]-?[a-z]/i.test(code)) return 'an option begins with a long dash; type - or --';
+  if (/\s\\ (?=\S)|\\ +\n/.test(code) || /\s\\$/.test(code.trimEnd()))
+    return 'a \\ continues a line only as its last character; remove it, or put it in quotes';
+  const lines = code
+    .replaceAll('\\\n', ' ')
+    .split('\n')
+    .filter((one) => one.trim() !== '');
+  const isCutOff = (next: string, index: number): boolean => {
+    const before = lines[index] ?? '';
+    if (/(?:[;&|({)]|\b(?:do|then|else|in))$/.test(before.trimEnd())) return false;
+    if (/^\s*-\S*[^)\s](?:\s|$)/.test(next) && !/\bcase\b/.test(code)) return true;
+    // In a script with a structure of its own, indentation shows that structure.
+    return next.search(/\S/) > before.search(/\S/) && !/[;{(]|\b(?:do|then|case)\s/.test(code);
+  };
+  return lines.slice(1).some(isCutOff)
+    ? 'a line that looks like more arguments would run as a command of its own. Under >, indent all lines alike; under |, end the line before with \\ (or with ; if they are two commands)'
+    : null;
+}
+
+export function hasComment(line: string): boolean {
+  return /(?:^|\s)#/.test(line.replace(QUOTED, '_'));
+}
+
+/** Whether this word of a list is a script that a shell is given, as in `[sh, -c, …]`. */
+export function isShellScript(words: readonly unknown[], index: number): boolean {
+  if (!/^(?:-\w*c|--command)$/.test(String(words[index - 1]))) return false;
+  const earlier = words.slice(Math.max(0, index - 20), index);
+  return earlier.some((word) => /(?:^|\/)(?:(?:ba|da|a|z|k)?sh|su|runuser|flock|script)$/.test(String(word)));
+}
+
 /** Finds a no-break or similar space, common in text copied from a web page. A shell does not split there. */
-export function hasOddSpace(line: string): boolean {
+function hasOddSpace(line: string): boolean {
   return /[^\S \t\n]/.test(line.replace(QUOTED, '_'));
 }
 
 /** What may come before the program that stays: an assignment, a program that becomes the next, or its options. */
-const PREFIX = /^(\w+=.*|-.*|\d+|(.*\/)?(exec|env|nice|ionice|nohup|stdbuf|taskset|chrt))$/s;
+export const PREFIX = /^(\w+=.*|-.*|\d+|(.*\/)?(exec|env|nice|ionice|nohup|stdbuf|taskset|chrt))$/s;
 
 /**
  * The program that a command ends up running, and its arguments; of a shell's script, the last one.

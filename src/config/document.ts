@@ -17,6 +17,7 @@ import {
 import { Budget, type Size } from './budget.ts';
 import { configFailure, MOST_PROBLEMS, type Path, type Problem } from './problems.ts';
 import { isMapping } from './values.ts';
+import { findTraps } from './yaml-traps.ts';
 
 export interface YamlDocument {
   /** What aliases point to is shared, not copied. */
@@ -53,7 +54,11 @@ export function parseYaml(
       pasted[0] === '```' ? 'remove the ``` lines around the YAML' : 'this has a no-break space; type a plain one';
     throw configFailure([{ file, line: text.slice(0, pasted.index).split('\n').length, message }]);
   }
-  const converter = new Converter(budget, lineAt, report);
+  const converter = new Converter(budget, lineAt, report, (key, node) => {
+    // Another tool's file means what that tool read in it.
+    if (schema === 'failsafe')
+      for (const trap of findTraps(key, node, text)) report(trap.node.range?.[0], trap.message);
+  });
   const data = problems.size === 0 && converter.convert(root, 0);
   if (problems.size > 0) throw configFailure([...problems.values()]);
   return {
@@ -123,7 +128,7 @@ function compose(text: string, schema: string, lineCounter: LineCounter, report:
 }
 
 function explain(code: string, line: string): string | undefined {
-  if (/\bschedule:\s*[*@]/.test(line)) return QUOTE_SCHEDULE;
+  if (/\b(?:schedule|restart_at):\s*[*@]/.test(line)) return QUOTE_SCHEDULE;
   if (code === 'TAB_AS_INDENT') return 'YAML is indented with spaces, not tabs';
   if (code === 'BLOCK_AS_IMPLICIT_KEY')
     return 'check the indentation of the next line, and quote any value that has ": " in it';
@@ -148,6 +153,7 @@ class Converter {
     private readonly budget: Budget,
     private readonly lineAt: (offset?: number) => number,
     private readonly report: ReportAt,
+    private readonly inspect: (key: string, node: unknown) => void,
   ) {}
 
   convert(node: unknown, depth: number): unknown {
@@ -208,6 +214,7 @@ class Converter {
         own.add(name);
         this.budget.spend({ values: 0, bytes: name.length }, 'its aliases');
         entries.set(name, this.convert(value, depth + 1));
+        this.inspect(name, this.targets.get(value) ?? value);
       }
     }
     return Object.fromEntries(entries);

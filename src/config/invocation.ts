@@ -6,6 +6,7 @@ import { type Definition, passedOn } from '../core/definition.ts';
 import { CONSUMER_VARIABLE, type ConsumerSettings, LEAN_CONSUMER_FLAG } from '../core/queue-spec.ts';
 import { type Environment, forInstance, type Spec } from '../core/spec.ts';
 import { assertAnswers } from '../os/mounts.ts';
+import { withPackagePrograms } from './search-path.ts';
 
 /** Follows the specs' symlinks as they stand now, each once, so that a swap in between cannot split them. */
 export function defineAll(specs: readonly Spec[], inherited: Environment): Definition[] {
@@ -64,6 +65,8 @@ export function invocationOf(definition: Definition, instance: number, alsoNamed
     ...(user && { HOME: user.home, USER: user.name, LOGNAME: user.name }),
   };
   for (const [name, value] of Object.entries(spec.env)) env[name] = forInstance(value, instance);
+  const path = withPackagePrograms(definition, env.PATH);
+  if (path !== undefined) env.PATH = path;
   env.WORKER_NAME = spec.name;
   env.WORKER_INSTANCE = String(instance);
   return { argv, cwd, env };
@@ -71,14 +74,15 @@ export function invocationOf(definition: Definition, instance: number, alsoNamed
 
 /** Adds Node, tsx and the queue consumer. They are looked up at each spawn, since an upgrade moves them. */
 export function withOwnPrograms(
-  { runtime, scriptArg, queue }: Spec,
+  { runtime, addsTsx, scriptArg, queue }: Spec,
   argv: readonly string[],
   programDir: string,
 ): string[] {
   const consumer = join(programDir, 'consumer.cjs');
-  const tsx = runtime === 'tsx' ? ['--import', pathToFileURL(createRequire(consumer).resolve('tsx')).href] : [];
+  const tsx =
+    runtime === 'tsx' || addsTsx ? ['--import', pathToFileURL(createRequire(consumer).resolve('tsx')).href] : [];
   const words = queue?.handler === 'module' ? argv.toSpliced(scriptArg ?? 0, 0, consumer) : argv;
-  const command = [...(runtime === null ? [] : [process.execPath]), ...tsx, ...words];
+  const command = (runtime === null ? words : [process.execPath, ...words]).toSpliced(1, 0, ...tsx);
   return queue && queue.handler !== 'module' ? [process.execPath, LEAN_CONSUMER_FLAG, consumer, ...command] : command;
 }
 

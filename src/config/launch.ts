@@ -1,4 +1,4 @@
-import { extname, resolve } from 'node:path';
+import { basename, extname, resolve } from 'node:path';
 import { type Account, type Environment, type Launch, NO_SIGNAL } from '../core/spec.ts';
 import { finalProgram, splitWords } from './command-line.ts';
 import type { Report } from './problems.ts';
@@ -23,24 +23,34 @@ export function resolveLaunch(settings: Settings, fileEnv: Environment, scope: S
   const script = settings.script === undefined ? undefined : findScript(settings.script, scope.folder, cwd);
   if (script !== undefined && settings.command !== undefined)
     report(['command'], 'give either "script" or "command", not both');
+  const interpreter = script === undefined ? [] : interpreterOf(script, settings, scope, report);
   const argv =
-    script === undefined
-      ? commandArgv(settings, report)
-      : [...interpreterOf(script, settings, scope, report), script, ...argumentsOf(settings, report)];
+    script === undefined ? commandArgv(settings, report) : [...interpreter, script, ...argumentsOf(settings, report)];
   const isReleaseFile = (word: string): boolean =>
     word === script || (word.includes('/') && !SYSTEM_PROGRAM.test(word) && isFile(resolve(cwd, word)));
-  const usesOwnNode = settings.interpreter === undefined && isNodeScript(script);
+  // An `interpreter` of options alone gives them to our own Node.
+  const usesOwnNode = isNodeScript(script) && (settings.interpreter === undefined || interpreter[0]?.startsWith('-'));
+  const isTypeScript = /\.[cm]?ts$/i.test(script ?? '');
   const user = settings.user === undefined ? null : accountOf(settings.user, scope, report);
   return {
-    runtime: !usesOwnNode ? null : /ts$/i.test(script ?? '') ? 'tsx' : 'node',
+    runtime: !usesOwnNode ? null : isTypeScript ? 'tsx' : 'node',
+    addsTsx: isTypeScript && isNodeWithoutTypes(interpreter),
     argv,
     scriptArg: script === undefined ? null : argv.indexOf(script),
     fileArgs: argv.flatMap((word, index) => (isReleaseFile(word) ? [index] : [])),
     cwd,
     env: { ...fileEnv, ...settings.env },
     user,
+    stdin: settings.stdin ?? 'closed',
     inheritEnv: settings.inherit_env ?? !isAnotherUser(user),
   };
+}
+
+/** Whether this is Node, and none of its options chooses a way to run TypeScript. */
+function isNodeWithoutTypes([program = '', ...options]: readonly string[]): boolean {
+  const ownWay =
+    /loader|(?:strip|transform)-types|\b(?:tsx|ts-node|tsimp|swc|swc-node|esbuild|babel|sucrase|jiti|oxc-node)\b/;
+  return /^node(?:js|\d*)$/.test(basename(program)) && !options.some((option) => ownWay.test(option));
 }
 
 /** Paths start at the config's folder. With a `cwd`, people also write the script as seen from there. */
@@ -96,7 +106,7 @@ function interpreterOf(script: string, { interpreter }: Settings, scope: Scope, 
     const isOnePath =
       typeof interpreter === 'string' && interpreter.includes('/') && isFile(absolutePath(scope.folder, interpreter));
     const [program = '', ...options] = isOnePath ? [interpreter] : wordsOf(interpreter, report, 'interpreter');
-    return [program.includes('/') ? absolutePath(scope.folder, program) : program, ...options];
+    return [/^(?!-).*\//.test(program) ? absolutePath(scope.folder, program) : program, ...options];
   }
   if (isNodeScript(script)) return [];
   // As the kernel reads it: a program, and the rest as one argument.

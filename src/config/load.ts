@@ -17,7 +17,9 @@ import {
 import { findAccount } from './accounts.ts';
 import { variablesOfChecks } from './checks.ts';
 import { withDefaults } from './defaults.ts';
+import { reportDoubts } from './doubts.ts';
 import { isBlank } from './expand.ts';
+import { define } from './invocation.ts';
 import { checkTimezone } from './job.ts';
 import { checkAddressesApart, isNone, portVariableOf } from './listen.ts';
 import { logDirForOthers } from './log-dir.ts';
@@ -28,6 +30,7 @@ import { Reader } from './reader.ts';
 import { whyUnrunnable } from './runnable.ts';
 import { defaultsSchema, fileSchema, jobSchema, type Settings, type TopLevel, workerSchema } from './schema.ts';
 import { absolutePath, type Scope, toArgv } from './scope.ts';
+import { withPackagePrograms } from './search-path.ts';
 import { markMigrations, resolveSpec } from './spec.ts';
 import { isMapping } from './values.ts';
 
@@ -49,6 +52,8 @@ export interface Loaded {
   assertRunnable(specs: readonly Spec[]): void;
   /** Throws if instances seem unable to bind their ports. Only `check` asks, as the config does not tell for sure. */
   assertPortsSuffice(): void;
+  /** The same, and for all else that only `check` looks for, such as a log that cannot be written. Returns warnings. */
+  assertWorkable(): string[];
 }
 
 export interface Secrets {
@@ -154,7 +159,7 @@ export function loadConfig({ file, env, stateDir }: LoadOptions): Loaded {
 
   const assertRunnable = (chosen: readonly Spec[]): void => {
     const problems = chosen.flatMap((spec): Problem[] => {
-      const cause = whyUnrunnable(spec, spec.env.PATH ?? env.PATH);
+      const cause = whyUnrunnable(spec, withPackagePrograms(define(spec, env), spec.env.PATH ?? env.PATH));
       const key = cause?.startsWith('the folder') ? 'cwd' : spec.scriptArg === null ? 'command' : 'script';
       return cause === null ? [] : [reader.problemAt([...(paths.get(spec.name) ?? []), key], cause)];
     });
@@ -165,7 +170,12 @@ export function loadConfig({ file, env, stateDir }: LoadOptions): Loaded {
       checkOwnPorts(spec, portHints.get(spec.name), reader.reporter(paths.get(spec.name) ?? []));
     if (reader.problems.length > 0) throw configFailure(reader.problems);
   };
-  return { config, secrets, assertRunnable, assertPortsSuffice };
+  const assertWorkable = (): string[] => {
+    const warnings = reportDoubts(config, env, (spec) => reader.reporter(paths.get(spec?.name ?? '') ?? []));
+    assertPortsSuffice();
+    return warnings;
+  };
+  return { config, secrets, assertRunnable, assertWorkable, assertPortsSuffice };
 }
 
 function parseTopLevel(reader: Reader, data: Raw, sharedEnv: Environment): TopLevel {

@@ -144,7 +144,7 @@ export class Reader {
 
   private lookup(variables: Environment): Lookup {
     return (name) => {
-      const value = variables[name] ?? this.env[name];
+      const value = [variables, this.env].find((set) => Object.hasOwn(set, name))?.[name];
       this.budget.spend({ values: 1, bytes: value?.length ?? 0 }, 'its variables');
       if (value === undefined) return undefined;
       const isFromFile = name in variables && !/^(WORKER_NAME|WORKER_INSTANCE|LISTEN_FD|PORT)$/.test(name);

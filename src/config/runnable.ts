@@ -1,11 +1,12 @@
-import { accessSync, closeSync, constants, openSync, readSync, type Stats, statSync } from 'node:fs';
-import { delimiter, resolve } from 'node:path';
+import { accessSync, closeSync, constants, lstatSync, openSync, readSync, type Stats, statSync } from 'node:fs';
+import { delimiter, dirname, resolve } from 'node:path';
+import { foldersAbove } from '../core/paths.ts';
 import { forInstance, type Launch } from '../core/spec.ts';
 import { assertAnswers, whyHung } from '../os/mounts.ts';
 
 type Paths = Pick<Launch, 'runtime' | 'argv' | 'scriptArg' | 'cwd'>;
 
-const DEFAULT_PATH = '/usr/bin:/bin';
+export const DEFAULT_PATH = '/usr/bin:/bin';
 
 /** Why a launch cannot work as the disk stands now, or null. `searchPath` is the PATH that it gets. */
 export function whyUnrunnable(launch: Paths, searchPath = DEFAULT_PATH): string | null {
@@ -22,7 +23,7 @@ export function whyUnrunnable(launch: Paths, searchPath = DEFAULT_PATH): string 
   const files = candidates(launch, searchPath).filter(isFile);
   if (files.length === 0)
     return `the program ${program} ${program.includes('/') ? 'does not exist' : 'is not on the PATH'}`;
-  const executable = files.find(isExecutable);
+  const executable = files.find((file) => isAllowed(file, constants.X_OK));
   if (executable === undefined) return `${files[0]} is not executable; run chmod +x on it, or make it a "script"`;
 
   const shebang = readShebang(executable);
@@ -47,6 +48,21 @@ function candidates({ runtime, argv, cwd }: Paths, searchPath: string): string[]
   if (runtime !== null) return [];
   const program = forInstance(argv[0] ?? '', 0);
   return (program.includes('/') ? [''] : searchPath.split(delimiter)).map((folder) => resolve(cwd, folder, program));
+}
+
+/** The supervisor makes the folders that it needs, and follows no symlink. A shell's `>` does the reverse. */
+export function whyUnwritable(file: string, writer: 'supervisor' | 'shell'): string | null {
+  const hung = whyHung(file);
+  if (hung !== null || /^\/(?:dev\/(?:std|fd\/|tcp\/|udp\/)|proc\/)/.test(file)) return hung;
+  const folder = foldersAbove(file).findLast(statOf) ?? '/';
+  if (!statOf(folder)?.isDirectory()) return `${folder} is not a folder`;
+  if (writer === 'shell' && folder !== dirname(file)) return `the folder ${dirname(file)} does not exist`;
+  const isLink = isAllowed(folder, constants.X_OK) && lstatSync(file, { throwIfNoEntry: false })?.isSymbolicLink();
+  if (writer === 'supervisor' && isLink) return `${file} is a symlink; name the file that it leads to`;
+  const stats = statOf(file);
+  if (stats?.isDirectory()) return `${file} is a folder`;
+  const isWritable = stats ? isAllowed(file, constants.W_OK) : isAllowed(folder, constants.W_OK | constants.X_OK);
+  return isWritable ? null : `this user cannot write to ${stats ? file : folder}`;
 }
 
 /** What follows the `#!` of a file that has one. */
@@ -78,9 +94,9 @@ export function statOf(path: string): Stats | undefined {
   }
 }
 
-function isExecutable(file: string): boolean {
+function isAllowed(file: string, mode: number): boolean {
   try {
-    accessSync(file, constants.X_OK);
+    accessSync(file, mode);
     return true;
   } catch {
     return false;

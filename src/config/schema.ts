@@ -3,7 +3,7 @@ import * as v from 'valibot';
 import { parseAddress } from '../core/address.ts';
 import { parseRedisUrl } from '../core/redis-url.ts';
 import { EVENT_NAMES, forInstance } from '../core/spec.ts';
-import { FOREIGN_KEY_HINTS } from './foreign-keys.ts';
+import { foreignKeyHint } from './foreign-keys.ts';
 import { queueKeys } from './queue-keys.ts';
 import {
   count,
@@ -84,6 +84,10 @@ const sharedKeys = {
   inherit_env: described(
     "Pass on all of the supervisor's variables. Default: true, unless user is another user.",
     flag,
+  ),
+  stdin: described(
+    'open: reading it waits for ever, for programs that quit at its end. Default: closed.',
+    oneOf(['open', 'closed']),
   ),
   autostart: described('Start with the supervisor. Default: true.', flag),
   memory_limit: described('Over this, the process tree is stopped gracefully.', sizeLimit),
@@ -193,18 +197,19 @@ function hintsFor(keys: object, hint: string): Record<string, string> {
 const allKeys = { ...sharedKeys, ...workerOnlyKeys, ...jobOnlyKeys };
 export type Settings = Mapping<typeof allKeys>;
 
-export const defaultsSchema = mapping(allKeys, FOREIGN_KEY_HINTS);
+export const defaultsSchema = mapping(allKeys, {}, foreignKeyHint);
 export const workerSchema = mapping(
   { ...sharedKeys, ...workerOnlyKeys },
   {
-    ...FOREIGN_KEY_HINTS,
     ...hintsFor(jobOnlyKeys, 'It is a key of "jobs", not of "workers".'),
     timeout: 'Did you mean "stop_timeout" or "max_uptime"?',
   },
+  foreignKeyHint,
 );
 export const jobSchema = mapping(
   { ...sharedKeys, ...jobOnlyKeys },
-  { ...FOREIGN_KEY_HINTS, ...hintsFor(workerOnlyKeys, 'It is a key of "workers", not of "jobs".') },
+  hintsFor(workerOnlyKeys, 'It is a key of "workers", not of "jobs".'),
+  foreignKeyHint,
 );
 
 const hook = mapping({

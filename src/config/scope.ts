@@ -1,7 +1,7 @@
 import { homedir } from 'node:os';
 import { resolve } from 'node:path';
 import type { Account } from '../core/spec.ts';
-import { hasOddSpace, parseCommandLine } from './command-line.ts';
+import { parseCommandLine, whyMisread } from './command-line.ts';
 import type { Report } from './problems.ts';
 
 /** What the file as a whole gives to each worker and job in it. */
@@ -23,9 +23,9 @@ export function absolutePath(folder: string, path: string): string {
 /** The value of any `command` key as a program and its arguments. */
 export function toArgv(command: string | string[], report: Report, path: readonly (string | number)[]): string[] {
   const argv = Array.isArray(command) ? command : parseCommandLine(command);
+  const misread = typeof command === 'string' ? whyMisread(command) : null;
   if (argv === null) report(path, 'a quote is never closed');
-  else if (typeof command === 'string' && hasOddSpace(command))
-    report(path, 'this has a no-break or other odd space; type it again, or put it in quotes');
+  else if (misread !== null) report(path, misread);
   else if (!argv[0]) report(path, 'the program is missing');
   else if (/^[\u201c\u2018]/.test(argv[0])) report(path, 'use straight quotes, not curly ones');
   return argv ?? [];

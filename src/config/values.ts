@@ -142,6 +142,7 @@ export type Mapping<Entries extends v.ObjectEntries> = { [Key in keyof Entries]?
 export function mapping<Entries extends v.ObjectEntries>(
   entries: Entries,
   hints: Readonly<Record<string, string>> = {},
+  hintFor: (key: string) => string | undefined = () => undefined,
 ): Schema<Mapping<Entries>> {
   const known = Object.keys(entries);
   const expected = `expected a map with keys such as ${quoteAll(known.slice(0, 3))}`;
@@ -152,9 +153,8 @@ export function mapping<Entries extends v.ObjectEntries>(
       if (!isMapping(value)) return;
       for (const key of Object.keys(value)) {
         if (Object.hasOwn(entries, key) || key.startsWith('x-')) continue;
-        const hint = Object.hasOwn(hints, key)
-          ? ` ${hints[key]}`
-          : didYouMean(key, known) || ` Known keys: ${known.join(', ')}.`;
+        const pointer = Object.hasOwn(hints, key) ? hints[key] : hintFor(key);
+        const hint = pointer ? ` ${pointer}` : didYouMean(key, known) || ` Known keys: ${known.join(', ')}.`;
         addIssue({
           message: `unknown key.${hint}`,
           path: [{ type: 'object', origin: 'key', input: value, key, value: value[key] }],

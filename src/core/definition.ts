@@ -28,6 +28,8 @@ function fixedAtSpawn(spec: Spec): unknown {
     cwd,
     user,
     inheritEnv,
+    spec.addsTsx,
+    spec.stdin,
     log.stderrFile === null,
     job === null,
     queue && [queue, redisUrl, stopSignal],
@@ -78,6 +80,7 @@ const DESCRIBED_APART = ['scriptArg', 'fileArgs', 'env', 'instances', 'isMigrati
 const KEY_NAMES: Readonly<Record<string, string>> = {
   argv: 'command',
   runtime: 'command',
+  addsTsx: 'command',
   isStopSignalGiven: 'stop_signal',
   redisUrl: 'redis',
   maxInstances: 'instances',

@@ -57,6 +57,8 @@ export interface Spec extends Launch {
 export interface Launch {
   /** Set where the supervisor's own Node runs `argv`, alone or with tsx. */
   readonly runtime: 'node' | 'tsx' | null;
+  /** Set where `argv` begins with a Node of the user's choice, which is to load tsx. */
+  readonly addsTsx: boolean;
   readonly argv: readonly string[];
   /** Where `argv` has the `script`, if there is one. */
   readonly scriptArg: number | null;
@@ -68,6 +70,7 @@ export interface Launch {
   readonly user: Account | null;
   /** Whether it gets all of the supervisor's variables, or only a small base and those that it names. */
   readonly inheritEnv: boolean;
+  readonly stdin: 'open' | 'closed';
 }
 
 export interface Account {

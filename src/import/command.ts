@@ -1,6 +1,6 @@
 import { delimiter, resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import { parseCommandLine } from '../config/command-line.ts';
+import { parseCommandLine, whyMisread } from '../config/command-line.ts';
 import { isFile } from '../config/runnable.ts';
 import { shellQuote } from '../core/text.ts';
 import { failureAt, type Place } from './input.ts';
@@ -35,6 +35,8 @@ export function shellCommand(line: string, place: Place): string {
   const argv = parseCommandLine(line);
   if (argv === null) throw failureAt(place, 'a quote in the command is never closed');
   if (!argv[0]) throw failureAt(place, 'the command is missing');
+  const misread = whyMisread(line.trim());
+  if (misread !== null) throw failureAt(place, misread);
   return line.trim();
 }
 

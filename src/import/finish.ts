@@ -1,4 +1,5 @@
 import * as v from 'valibot';
+import { isShellScript } from '../config/command-line.ts';
 import { jobSchema, workerSchema } from '../config/schema.ts';
 import { isMapping } from '../config/values.ts';
 import { type Environment, SUPERVISOR_LABEL } from '../core/spec.ts';
@@ -45,6 +46,12 @@ export function finish({ entries, variables }: Draft, env: Environment): FinalEn
     validate(entry, filled);
 
     const spelled = mapTexts(settings, spell);
+    if (spelled.env) spelled.env = mapTexts(Object(settings.env), (text) => spell(text, 'passed on'));
+    for (const key of ['command', 'args'] as const) {
+      const words = settings[key];
+      if (spelled[key] && Array.isArray(words))
+        spelled[key] = words.map((word, at) => spell(word, isShellScript(words, at) ? 'shell script' : 'passed on'));
+    }
     if (typeof settings.command === 'string' && isLiteral(settings.command)) spelled.command = settings.command;
     return { name, section: entry.section, settings: spelled, notes: [...new Set(notes)] };
   });

@@ -42,8 +42,8 @@ function toYaml(value: YamlMap): string {
     },
     Scalar(_, node) {
       const text = String(node.value);
-      // Other readers take the first three for null, and the loader takes `<<` for a merge.
-      if (/^(?:|~|null|<<)$|\n/i.test(text) || text.search(UNPRINTABLE) >= 0) node.type = Scalar.QUOTE_DOUBLE;
+      // Other readers take the first three for null, and the loader takes `<<` for a merge. Unquoted, it refuses `--a b`.
+      if (/^(?:|~|null|<<)$|^-\S* |\n/i.test(text) || text.search(UNPRINTABLE) >= 0) node.type = Scalar.QUOTE_DOUBLE;
     },
   });
   return document

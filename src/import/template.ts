@@ -1,3 +1,4 @@
+import { HOME_TILDE } from '../config/shell-habits.ts';
 import type { Environment } from '../core/spec.ts';
 
 /**
@@ -45,13 +46,15 @@ export function fill(template: Template, variables: Environment): string | undef
   return parts.includes(undefined) ? undefined : parts.join('');
 }
 
-/** In the syntax of supervisor.yaml. A dollar is doubled only where it would be misread. */
-export function spell(template: Template): string {
-  return partsOf(template.replace(/\$(?=[${\0])/g, '$$$$'))
+/** In the syntax of supervisor.yaml. A dollar or tilde is escaped only where this kind of value would misread it. */
+export function spell(template: Template, kind: 'setting' | 'passed on' | 'shell script' = 'setting'): string {
+  const escaped = template.replace(kind === 'shell script' ? /\$(?=[${~\0])/g : /\$(?=[${~\0(A-Za-z_])/g, '$$$$');
+  const spelled = partsOf(escaped)
     .map((part) =>
       typeof part === 'string' ? part : `\${${part.name}${part.fallback === undefined ? '' : `:-${part.fallback}`}}`,
     )
     .join('');
+  return kind === 'passed on' ? spelled.replace(new RegExp(`(?<!\\$)${HOME_TILDE}`, 'g'), '$$~') : spelled;
 }
 
 /** One template for a value of each instance, as `800${WORKER_INSTANCE}` is for 8000 to 8003, if there is one. */

@@ -1,6 +1,6 @@
 import { closeSync, constants, fchownSync, openSync, readSync } from 'node:fs';
 import { close, fcntl, lastError, libc } from './libc.ts';
-import { openPipe } from './pipe.ts';
+import { F_SETPIPE_SZ, openPipe } from './pipe.ts';
 
 const mkfifo = libc('int mkfifo(const char *path, unsigned int mode)');
 const tee = libc('long tee(int from, int to, size_t length, unsigned int flags)');
@@ -8,7 +8,6 @@ const splice = libc(
   'long splice(int from, void *fromOffset, int to, void *toOffset, size_t length, unsigned int flags)',
 );
 const F_DUPFD = 0;
-const F_SETPIPE_SZ = 1031;
 const F_GETPIPE_SZ = 1032;
 /** Shell scripts use the descriptors below this for their own redirections. */
 export const LOWEST_READER_FD = 10;

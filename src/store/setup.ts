@@ -61,6 +61,8 @@ const LATER_SPEC_FIELDS: Omit<Spec, FirstSpecFields> = {
   isMigration: false,
   checkVariables: [],
   inheritEnv: true,
+  addsTsx: false,
+  stdin: 'closed',
   isStopSignalGiven: false,
   listen: [],
 };

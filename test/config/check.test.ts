@@ -49,3 +49,8 @@ test('check --json shows no value of an env file and no secret, wherever it ends
   assert.deepEqual(argv, ['sleep', '--dsn=***', 'accounts']);
   assert.deepEqual([env.UNUSED, env.MODE, env.REGION], ['***', 'typed', 'europe-west']);
 });
+
+test("a command's script that is not there, which a build may yet make, is a warning", async (t) => {
+  const project = createProject(t, { workers: { a: { command: 'node dist/main.js 2>&1' } } });
+  assert.match((await project.ok(['check'])).stderr, /a: the script .*dist\/main\.js does not exist/);
+});

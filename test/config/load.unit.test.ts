@@ -104,7 +104,7 @@ test('a file means the same however it was saved', () => {
 
 test('scalars arrive as typed, and variables are filled in everywhere but in a command line', () => {
   const yaml =
-    'defaults: {env_file: .env}\nworkers:\n  a:\n    command: echo ${A}\n    instances: ${COUNT:-3}\n    env: {PIN: 007, V: 1.10, ON: yes, EMPTY: , A2: "${A}/${B}/$${A}/$A", B: own}\n';
+    'defaults: {env_file: .env}\nworkers:\n  a:\n    command: echo ${A}\n    instances: ${COUNT:-3}\n    env: {PIN: 007, V: 1.10, ON: yes, EMPTY: , A2: "${A}/${B}/$${A}/$$A", B: own}\n';
   const [spec] = load(yaml, 'B=file\nC=file', { A: '; rm -rf /' }).specs;
   assert.deepEqual(spec.env, {
     PIN: '007',

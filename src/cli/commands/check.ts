@@ -6,7 +6,7 @@ import { hideValues, secretsIn, secretsInCommand } from '../../core/secrets.ts';
 import { type Config, forInstance, type Spec } from '../../core/spec.ts';
 import { plainText, plural, snakeCase } from '../../core/text.ts';
 import { examples, locationOf, namedConfig } from '../context.ts';
-import { paint, print, printJson } from '../print.ts';
+import { paint, print, printJson, warn } from '../print.ts';
 import { warnAboutRedis } from '../redis-warnings.ts';
 import { formatMoment } from '../render/time.ts';
 
@@ -20,7 +20,7 @@ export function addCheckCommand(program: Command): void {
     .action(async (flags: { json?: true }, command: Command) => {
       const loaded = await loadFile({ ...locationOf(command), configFile: namedConfig(command) });
       loaded.assertRunnable(loaded.config.specs);
-      loaded.assertPortsSuffice();
+      for (const warning of loaded.assertWorkable()) warn(plainText(warning), 'warning:');
       await warnAboutRedis(loaded.config);
       const { compileSchedule } = await import('../../entries/config.ts');
       const nextRuns = ({ job }: Spec): string[] => {
@@ -50,8 +50,20 @@ function summary({ file, specs }: Config, nextRuns: (spec: Spec) => string[]): s
 function resolvedSettings({ config, secrets }: Loaded, nextRuns: (spec: Spec) => string[]): object {
   const { specs, sources: _, file, redisUrl, onEvent, ...topLevel } = config;
   const settingsOf = (spec: Spec): [string, unknown] => {
-    const { name, runtime, redisUrl, isStopSignalGiven, scriptArg, fileArgs, checkVariables, job, env, user, ...rest } =
-      spec;
+    const {
+      name,
+      runtime,
+      addsTsx,
+      redisUrl,
+      isStopSignalGiven,
+      scriptArg,
+      fileArgs,
+      checkVariables,
+      job,
+      env,
+      user,
+      ...rest
+    } = spec;
     const { fileEnv = {}, substituted = [] } = secrets.byName.get(name) ?? {};
     const isFromFile = ([key, value]: [string, string]): boolean => fileEnv[key] === value;
     const typed = Object.fromEntries(Object.entries(env).filter((variable) => !isFromFile(variable)));

@@ -33,7 +33,7 @@ export function prepareLaunch({ key, definition: wanted, followLinks }: Spawn, i
   if (script !== undefined && !isFile(script)) throw new Error(`the script ${script} does not exist`);
   return {
     definition,
-    argv: spec.runtime || spec.queue ? withOwnPrograms(spec, argv, installation.programDir) : argv,
+    argv: spec.runtime || spec.addsTsx || spec.queue ? withOwnPrograms(spec, argv, installation.programDir) : argv,
     cwd,
     env: Object.assign(env, consumerVariables(spec)),
   };

@@ -1,3 +1,4 @@
+import type { ChildProcess } from 'node:child_process';
 import { type Invocation, invocationOf } from '../../config/invocation.ts';
 import { hideInCause, secretsOf } from '../../core/check-secrets.ts';
 import { CpuMeter } from '../../core/cpu-meter.ts';
@@ -14,6 +15,7 @@ import { holdBundle } from '../../os/bundle.ts';
 import { adoptChild } from '../../os/children.ts';
 import { watchExit } from '../../os/exit-watch.ts';
 import { combinedBytes } from '../../os/memory.ts';
+import { withEndlessInput } from '../../os/pipe.ts';
 import type { ProcessInfo } from '../../os/procfs.ts';
 import type { Errands } from '../errands.ts';
 import type { Installation } from '../installation.ts';
@@ -78,8 +80,11 @@ export class Run {
       const hasOwnStderr = spec.log.stderrFile !== null || output.follower?.wantsStderrApart === true;
       this.withSockets(spec, { argv, env }, (command, sockets) =>
         pipes.lend(this.tree.mark, spec.user, hasOwnStderr, (stdout, stderr) => {
-          const request = { ...command, cwd, user: spec.user, stdio: ['ignore', stdout, stderr, ...sockets] as const };
-          const child = processes.start(this.tree, request, { exited: (status) => this.exited(status), failed });
+          const start = (stdin: 'ignore' | number): ChildProcess | null => {
+            const request = { ...command, cwd, user: spec.user, stdio: [stdin, stdout, stderr, ...sockets] };
+            return processes.start(this.tree, request, { exited: (status) => this.exited(status), failed });
+          };
+          const child = spec.stdin === 'open' ? withEndlessInput(spec.user, start) : start('ignore');
           return this.tree.members.get(child?.pid ?? 0) ?? null;
         }),
       );
