@@ -1,5 +1,5 @@
 import { messageOf } from '../core/failure.ts';
-import type { JobSpec } from '../core/spec.ts';
+import type { JobSpec, Timing } from '../core/spec.ts';
 import { didYouMean } from './nearest.ts';
 import type { Report } from './problems.ts';
 import { compileSchedule } from './schedule.ts';
@@ -10,7 +10,7 @@ import { digest } from './source.ts';
 export function resolveJob(name: string, settings: Settings, scope: Scope, report: Report): JobSpec {
   const schedule = settings.schedule ?? null;
   const timezone = checkTimezone(settings.timezone, report) ?? scope.timezone;
-  if (schedule !== null) checkSchedule(schedule, timezone, report);
+  if (schedule !== null) checkSchedule(schedule, timezone, 'schedule', report);
   if (settings.one_host && scope.redisUrl === null) report(['one_host'], 'this needs "redis" at the top level');
   if (settings.one_host && settings.overlap === 'allow') report(['overlap'], '"allow" contradicts "one_host"');
   return {
@@ -21,6 +21,17 @@ export function resolveJob(name: string, settings: Settings, scope: Scope, repor
     catchUp: settings.catch_up ?? false,
     oneHost: settings.one_host === true ? lockName(name, settings) : settings.one_host || null,
   };
+}
+
+export function resolveRestartAt(
+  { restart_at: given = [], timezone: own }: Settings,
+  scope: Scope,
+  report: Report,
+): Timing[] {
+  const timezone = checkTimezone(own, report) ?? scope.timezone;
+  const schedules = given.length === 1 && /^(none|never)$/i.test(given[0] ?? '') ? [] : given;
+  for (const schedule of schedules) checkSchedule(schedule, timezone, 'restart_at', report);
+  return schedules.map((schedule) => ({ schedule, timezone }));
 }
 
 /** From the command as it was written: its absolute paths differ from host to host. */
@@ -51,8 +62,10 @@ export function checkTimezone(timezone: string | undefined, report: Report): str
   return complaint === null ? timezone : null;
 }
 
-function checkSchedule(schedule: string, timezone: string | null, report: Report): void {
+function checkSchedule(schedule: string, timezone: string | null, key: string, report: Report): void {
   const cause = complaintAbout(JSON.stringify([schedule, timezone]), () => {
+    if (/^\d\d?:\d\d$/.test(schedule))
+      return `write it as cron does: "${schedule.split(':').map(Number).reverse().join(' ')} * * *"`;
     if (schedule === '@reboot') return 'for that, use a worker with "restart: never"';
     try {
       return compileSchedule(schedule, timezone)(Date.now()) === null ? 'no such date ever comes' : null;
@@ -60,5 +73,5 @@ function checkSchedule(schedule: string, timezone: string | null, report: Report
       return messageOf(error).replace(/^CronPattern: /, '');
     }
   });
-  if (cause !== null) report(['schedule'], `"${schedule}" can never run: ${cause}`);
+  if (cause !== null) report([key], `"${schedule}" can never run: ${cause}`);
 }

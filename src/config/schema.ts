@@ -89,6 +89,7 @@ const sharedKeys = {
     'open: reading it waits for ever, for programs that quit at its end. Default: closed.',
     oneOf(['open', 'closed']),
   ),
+  timezone: described('For schedule and restart_at, such as Europe/Berlin.', text),
   autostart: described('Start with the supervisor. Default: true.', flag),
   memory_limit: described('Over this, the process tree is stopped gracefully.', sizeLimit),
   memory_kill: described('Over this, the process tree is killed at once.', sizeLimit),
@@ -140,6 +141,10 @@ export const workerOnlyKeys = {
   ),
   max_restarts: described('Restarts after failures in a row before it is left failed.', countLimit),
   max_uptime: described('Restart gracefully after this long.', durationLimit),
+  restart_at: described(
+    'Restart gracefully at these times: a cron schedule, a list of them, or "none".',
+    oneOrMore(text),
+  ),
   min_uptime: described(
     'A process has proved itself once it has lived this long. A deploy waits for that. Default: 10s.',
     delay,
@@ -180,7 +185,6 @@ export const workerOnlyKeys = {
 
 export const jobOnlyKeys = {
   schedule: described('Cron with five fields, or six with seconds first, or @daily and its kin.', text),
-  timezone: described('Such as Europe/Berlin.', text),
   overlap: described('When a slot comes during a run. Default: skip.', oneOf(['skip', 'queue', 'allow'])),
   timeout: described('Stop a run that takes longer.', durationLimit),
   catch_up: described('After downtime, run once if a slot was missed.', flag),
@@ -202,6 +206,7 @@ export const workerSchema = mapping(
   { ...sharedKeys, ...workerOnlyKeys },
   {
     ...hintsFor(jobOnlyKeys, 'It is a key of "jobs", not of "workers".'),
+    schedule: 'It is a key of "jobs". To restart a worker by the clock, use "restart_at".',
     timeout: 'Did you mean "stop_timeout" or "max_uptime"?',
   },
   foreignKeyHint,

@@ -8,7 +8,7 @@ import {
   type Spec,
 } from '../core/spec.ts';
 import { resolveHealth, resolveReady } from './checks.ts';
-import { resolveJob } from './job.ts';
+import { resolveJob, resolveRestartAt } from './job.ts';
 import { isAnotherUser, resolveLaunch } from './launch.ts';
 import { checkListen, portVariable, resolveListen } from './listen.ts';
 import type { Report } from './problems.ts';
@@ -60,6 +60,7 @@ export function resolveSpec(
     memoryKillBytes: settings.memory_kill ?? null,
     minUptimeMs: isJob ? 0 : (settings.min_uptime ?? DEFAULT_MIN_UPTIME_MS),
     maxUptimeMs: settings.max_uptime ?? null,
+    restartAt: resolveRestartAt(settings, scope, report),
     stopSignal,
     isStopSignalGiven: settings.stop_signal !== undefined,
     stopTimeoutMs: settings.stop_timeout === undefined ? 300_000 : settings.stop_timeout,

@@ -5,6 +5,8 @@ export type NextSlot = (afterMs: number) => number | null;
 export const ON_TIME_MS = 30_000;
 /** A clock that steps back further than this was wrong before, as cron takes it too. Waiting for it would stall the job. */
 export const CORRECTION_MS = 3 * 3_600_000;
+/** Timers do not follow the wall clock through a step or a suspend, so it is looked at this often. */
+export const LONGEST_SLEEP_MS = 10_000;
 
 export interface Reached {
   /** Slots up to this moment are dealt with. It does not go back with the clock, so none is repeated. */

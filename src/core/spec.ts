@@ -30,6 +30,7 @@ export interface Spec extends Launch {
   readonly memoryKillBytes: number | null;
   readonly minUptimeMs: number;
   readonly maxUptimeMs: number | null;
+  readonly restartAt: readonly Timing[];
   readonly stopSignal: string;
   /** The config names it, so the program is known to handle it. */
   readonly isStopSignalGiven: boolean;
@@ -120,9 +121,12 @@ export interface LogSpec {
   readonly timestamps: boolean;
 }
 
-export interface JobSpec {
+export interface Timing {
   readonly schedule: string | null;
   readonly timezone: string | null;
+}
+
+export interface JobSpec extends Timing {
   readonly overlap: 'skip' | 'queue' | 'allow';
   readonly timeoutMs: number | null;
   readonly catchUp: boolean;

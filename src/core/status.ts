@@ -90,6 +90,8 @@ export interface WorkerStatus extends RunStatus {
   readonly failing_since: string | null;
   readonly next_try_ms: number | null;
   readonly stopping_ms: number | null;
+  /** By `restart_at`. Missing from a supervisor of version 0.1. */
+  readonly next_restart?: string | null;
   readonly waiting_for: readonly string[];
   /** The real folder, where the config leads there through a symlink. */
   readonly release: string | null;

@@ -4,7 +4,7 @@ import type { Clock, Effect, Event, Outcome, Request } from '../core/fleet/event
 import type { Fleet, InstanceKey } from '../core/fleet/state.ts';
 import { type Step, step } from '../core/fleet/step.ts';
 import type { NextSlot } from '../core/schedule.ts';
-import type { JobSpec } from '../core/spec.ts';
+import type { Timing } from '../core/spec.ts';
 import { monotonicMs, timerMs } from '../os/clock.ts';
 
 /** The effects that reach outside the machine. */
@@ -28,15 +28,15 @@ interface Asker {
 const SLICE_MS = 15;
 const TICKS_AT_ONCE = 4;
 
-const schedules = new WeakMap<JobSpec, NextSlot>();
+const schedules = new WeakMap<Timing, NextSlot>();
 
 export function readClock(): Clock {
   return { now: monotonicMs(), wall: Date.now(), nextSlot };
 }
 
-function nextSlot(job: JobSpec, afterMs: number): number | null {
-  const compiled = schedules.get(job) ?? compileSchedule(job.schedule ?? '', job.timezone);
-  schedules.set(job, compiled);
+function nextSlot(timing: Timing, afterMs: number): number | null {
+  const compiled = schedules.get(timing) ?? compileSchedule(timing.schedule ?? '', timing.timezone);
+  schedules.set(timing, compiled);
   return compiled(afterMs);
 }
 

@@ -62,6 +62,7 @@ const LATER_SPEC_FIELDS: Omit<Spec, FirstSpecFields> = {
   checkVariables: [],
   inheritEnv: true,
   addsTsx: false,
+  restartAt: [],
   stdin: 'closed',
   isStopSignalGiven: false,
   listen: [],

@@ -129,6 +129,7 @@ function groupFrom1(
       .map((slot) => ({ ...instanceFrom1(slot), wanted: false, replacement: null })),
     rollout: seated.some(({ replacement }) => replacement) ? { exitedEarly: false, gotReady: true, livedMs: 0 } : null,
     job: job && jobFrom1(job),
+    plannedRestart: null,
     totals,
     incidents,
   };

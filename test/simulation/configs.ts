@@ -13,6 +13,7 @@ export function specFor(name, changes = {}) {
       memoryKillBytes: null,
       minUptimeMs: MIN_UPTIME_MS,
       maxUptimeMs: null,
+      restartAt: [],
     },
     ...{
       stopSignal: 'SIGTERM',

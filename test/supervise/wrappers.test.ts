@@ -237,6 +237,6 @@ test('a user who could not signal what sudo starts is sent to "user", except for
   const project = setUp(t, 'cd . && sudo -u www-data php w.php');
   const { as } = createUser(t, project);
   assert.match((await project.expect(2, ['start', '-d'], as)).stderr, /use "user" in place of sudo/);
-  project.configure({ jobs: { a: { command: 'cd . && sudo true', schedule: '0 0 * * *' } } });
+  project.configure({ jobs: { a: { command: 'cd . && su -c true', schedule: '0 0 * * *' } } });
   await project.ok(['check'], as);
 });

@@ -23,12 +23,15 @@ export function addCheckCommand(program: Command): void {
       for (const warning of loaded.assertWorkable()) warn(plainText(warning), 'warning:');
       await warnAboutRedis(loaded.config);
       const { compileSchedule } = await import('../../entries/config.ts');
-      const nextRuns = ({ job }: Spec): string[] => {
-        if (!job?.schedule) return [];
-        const nextSlot = compileSchedule(job.schedule, job.timezone);
-        const runs: number[] = [];
-        for (let at = nextSlot(Date.now()); at !== null && runs.push(at) < 3; at = nextSlot(at));
-        return runs.map((at) => new Date(at).toISOString());
+      const nextRuns = ({ job, restartAt }: Spec): string[] => {
+        const runs = (job ? [job] : restartAt).flatMap(({ schedule, timezone }) => {
+          if (schedule === null) return [];
+          const nextSlot = compileSchedule(schedule, timezone);
+          const slots: number[] = [];
+          for (let at = nextSlot(Date.now()); at !== null && slots.push(at) < 3; at = nextSlot(at));
+          return slots.map((at) => new Date(at).toISOString());
+        });
+        return [...new Set(runs)].sort().slice(0, 3);
       };
       if (flags.json) printJson(resolvedSettings(loaded, nextRuns));
       else print(summary(loaded.config, nextRuns));
@@ -40,6 +43,9 @@ function summary({ file, specs }: Config, nextRuns: (spec: Spec) => string[]): s
   const processes = workers.reduce((sum, { instances }) => sum + instances, 0);
   return [
     `${plainText(file)} ${paint.green('is valid')}: ${plural(workers.length, 'worker')} (${plural(processes, 'process')}), ${plural(jobs.length, 'job')}`,
+    ...workers
+      .filter(({ restartAt }) => restartAt.length > 0)
+      .map((spec) => `  ${spec.name} restarts next at ${nextRuns(spec).map(formatMoment).join(', ')}`),
     ...jobs.map(
       (spec) =>
         `  ${spec.name} runs ${spec.job?.schedule ? `next at ${nextRuns(spec).map(formatMoment).join(', ')}` : 'only by "run"'}`,
@@ -72,7 +78,7 @@ function resolvedSettings({ config, secrets }: Loaded, nextRuns: (spec: Spec) =>
       ...rest,
       argv: withOwnPrograms(spec, spec.argv, PROGRAM_DIR),
       user: user?.name ?? null,
-      ...(job && { ...job, nextRuns: nextRuns(spec) }),
+      ...(job ? { ...job, nextRuns: nextRuns(spec) } : { nextRestarts: nextRuns(spec) }),
     };
     const variables = Object.entries(env).map(([key, value]) => [
       key,

@@ -3,7 +3,7 @@ import type { Fault, ProcessExit } from '../life/state.ts';
 import type { ConsumerReport, QueueSpec } from '../queue-spec.ts';
 import type { QueueState } from '../queue-state.ts';
 import type { Backlog } from '../scaling.ts';
-import type { EventName, Health, JobSpec, Readiness, Target } from '../spec.ts';
+import type { EventName, Health, Readiness, Target, Timing } from '../spec.ts';
 import type { Exit, ExitRecord, Trouble, Unhandled } from '../status.ts';
 import type { InstanceKey, Lock, Wait } from './state.ts';
 
@@ -13,7 +13,7 @@ export interface Clock {
   /** Unix milliseconds. */
   readonly wall: number;
   /** The first slot of a schedule after a moment; null if there is none. */
-  nextSlot(job: JobSpec, afterMs: number): number | null;
+  nextSlot(timing: Timing, afterMs: number): number | null;
 }
 
 export type Event = Command | RunEvent | Reminder | Answer;
@@ -79,6 +79,7 @@ export interface Evidence extends Pick<ExitRecord, 'memory_bytes' | 'memory_tren
 export type Reminder =
   | { readonly type: 'tick'; readonly key: InstanceKey }
   | { readonly type: 'scheduleDue' }
+  | { readonly type: 'restartsDue' }
   | { readonly type: 'patienceDue' | 'renewalDue' | 'acquireDue' | 'successDue' | 'readingDue'; readonly name: string };
 
 export type Answer = { readonly name: string } & (

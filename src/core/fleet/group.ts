@@ -11,6 +11,8 @@ export function fit(draft: Draft, name: string): void {
   const { instances, maxInstances, queue, job } = group.definition.spec;
   if (queue || job?.oneHost)
     draft.emit({ type: 'remind', event: { type: queue ? 'readingDue' : 'successDue', name }, at: draft.clock.now });
+  if (group.definition.spec.restartAt.length > 0 || group.plannedRestart)
+    draft.emit({ type: 'remind', event: { type: 'restartsDue' }, at: draft.clock.now });
   if (group.job) planSchedule(draft, name);
   else if (!group.inUse) return;
   else if (maxInstances === null) resize(draft, name, instances);

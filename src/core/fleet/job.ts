@@ -1,7 +1,7 @@
 import { describeExit } from '../describe-exit.ts';
 import { isEqual } from '../equal.ts';
 import { EXIT } from '../failure.ts';
-import { CORRECTION_MS, ON_TIME_MS, reach } from '../schedule.ts';
+import { CORRECTION_MS, LONGEST_SLEEP_MS, ON_TIME_MS, reach } from '../schedule.ts';
 import type { ExitRecord } from '../status.ts';
 import type { Draft } from './draft.ts';
 import type { LockAnswer } from './events.ts';
@@ -14,8 +14,6 @@ import { refuse, reply } from './waits.ts';
 /** With `overlap: allow`, runs that hang must not fill the host. */
 const MOST_AT_ONCE = 100;
 const MOST_SKIPS = 3;
-/** Timers do not follow the wall clock through a step or a suspend, so it is looked at this often. */
-const LONGEST_SLEEP_MS = 10_000;
 
 /** Slots that went by in a pause, or under another schedule, are not owed. Those that passed with no supervisor are. */
 export function planSchedule(draft: Draft, name: string): void {

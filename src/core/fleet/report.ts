@@ -6,6 +6,7 @@ import type { DeployStatus, JobStatus, Pending, RunStatus, Status, WorkerStatus 
 import { problemOf } from './job.ts';
 import { hasFailed } from './lock.ts';
 import { isUnreplaced, upstreamOf } from './order.ts';
+import { nextRestartOf } from './restart-at.ts';
 import {
   allInstances,
   consumerTrouble,
@@ -121,6 +122,7 @@ function reportWorker(view: View, group: Group, instance: Instance): WorkerStatu
     failing_since: failures > 0 ? instance.failingSince : null,
     next_try_ms: life.phase.kind === 'pending' && !life.blocked ? Math.max(0, life.phase.at - now) : null,
     stopping_ms: life.phase.kind === 'ending' ? now - life.phase.since : null,
+    next_restart: nextRestartOf(fleet, group, instance),
     waiting_for: state === 'waiting' ? upstreamOf(fleet, group).waitingFor : [],
     release: instance.pid === null ? null : (instance.launched?.release ?? null),
     listen: addressesOf(specOf(group, instance), instance.index),

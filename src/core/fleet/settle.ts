@@ -11,6 +11,7 @@ import { keyOf, send } from './instance.ts';
 import { settleJob } from './job.ts';
 import { isStillNeeded, isUnreplaced, occupiedIndexes, propagate, rewire, type Upstream, upstreamOf } from './order.ts';
 import { recycle } from './recycle.ts';
+import { alertIfUnattended } from './restart-at.ts';
 import { advance, closeRollout, enlist, type FailedReplacement, failStuck, halt, judge } from './rollout.ts';
 import {
   allInstances,
@@ -65,6 +66,7 @@ function takeFailures(draft: Draft, name: string, failures: readonly FailedRepla
     } else if (!isInDeploy || purpose !== 'deploy') {
       report(draft, trouble, (wait) => replacesRuns(wait) && wait.scope.has(name));
       if (purpose === 'restart') halt(draft, name);
+      if (purpose === 'restart') alertIfUnattended(draft, name, trouble);
     }
     // Otherwise a later deploy has taken over, which may be the fix.
   }

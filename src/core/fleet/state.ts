@@ -2,7 +2,7 @@ import type { Definition } from '../definition.ts';
 import { type Incidents, NO_INCIDENTS } from '../incidents.ts';
 import { type Ending, type Finished, finishedAs, type Life, NEW_LIFE, runOf } from '../life/state.ts';
 import type { Scaling } from '../scaling.ts';
-import { labelOf, type Spec } from '../spec.ts';
+import { labelOf, type Spec, type Timing } from '../spec.ts';
 import { type Exit, type JobStatus, NO_TOTALS, type Totals, type Trouble, type Unhandled } from '../status.ts';
 
 /** All that a supervisor knows and intends. Only `step` and `adopt` make one. */
@@ -70,6 +70,7 @@ export interface Group {
   /** Set while any instance has a replacement. */
   readonly rollout: Rollout | null;
   readonly job: Job | null;
+  readonly plannedRestart: PlannedRestart | null;
   readonly order: Order;
   readonly totals: Totals;
   readonly incidents: Incidents;
@@ -176,6 +177,13 @@ export interface Job {
   readonly lock: Lock | null;
 }
 
+/** The first slot of a worker's `restart_at` after `madeAt`. In Unix milliseconds. */
+export interface PlannedRestart {
+  readonly times: readonly Timing[];
+  readonly madeAt: number;
+  readonly at: number;
+}
+
 /** The `one_host` lock of one run. */
 export interface Lock {
   readonly name: string;
@@ -246,6 +254,7 @@ export function newGroup(definition: Definition): Group {
     extras: new Map(),
     rollout: null,
     job: null,
+    plannedRestart: null,
     order: NO_ORDER,
     totals: NO_TOTALS,
     incidents: NO_INCIDENTS,

@@ -8,6 +8,7 @@ import { observe, send, watchOf } from './instance.ts';
 import { endRun, followSchedules, takeLockAnswer } from './job.ts';
 import { acquireLock, askForSuccess, renewLock, takeRenewal, takeSuccess } from './lock.ts';
 import { askForReading, judgeConsumers } from './queue.ts';
+import { followRestarts } from './restart-at.ts';
 import { settle } from './settle.ts';
 import { type Fleet, groupOf, type Wait } from './state.ts';
 import { isAbout, report } from './waits.ts';
@@ -46,6 +47,7 @@ function take(draft: Draft, event: Event): void {
   if ('request' in event) takeCommand(draft, event);
   else if ('mark' in event) takeRunEvent(draft, event);
   else if (event.type === 'scheduleDue') followSchedules(draft);
+  else if (event.type === 'restartsDue') followRestarts(draft);
   else if (event.type === 'tick') {
     if (!draft.instance(event.key)) return;
     send(draft, event.key, event);
