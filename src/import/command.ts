@@ -23,8 +23,8 @@ export function splittingCommand(words: readonly Template[], splits: (name: stri
     partsOf(word)
       .map((part) => {
         if (typeof part === 'string') return part && shellQuote(part);
-        if (!splits(part.name)) return `"\${${part.name}${part.fallback ? `:-${escapeQuoted(part.fallback)}` : ''}}"`;
-        return `\${${part.name}${part.fallback ? `:-${part.fallback.split(/\s+/).map(quote).join(' ')}` : ''}}`;
+        // With the ?, a variable that is not set is an error, as it is in a list.
+        return splits(part.name) ? `\${${part.name}?}` : `"\${${part.name}?}"`;
       })
       .join('');
   return `set -f; exec ${words.map((word) => (isLiteral(word) ? quote(word) : toShell(word))).join(' ')}`;
@@ -42,10 +42,6 @@ export function shellCommand(line: string, place: Place): string {
 
 function quote(word: string): string {
   return /^[\w@+:,./=%-]+$/.test(word) ? word : shellQuote(word);
-}
-
-function escapeQuoted(text: string): string {
-  return text.replace(/["$`\\]/g, '\\$&');
 }
 
 export function findProgram(name: string, searchPath = ''): string | undefined {

@@ -34,6 +34,7 @@ export function importProcfile(input: Input, env: Environment): Draft {
           command: shellCommand(command, place),
           cwd: cwd === '.' ? undefined : cwd,
           env_file: fileEnv && portablePath(envFile, input),
+          stdin: 'open',
           ...(isRelease ? { restart: 'never', ready: 'exit' } : { env: { PORT: port } }),
         },
         notes: isRelease ? ['runs at each start and new release, and the others wait until it has succeeded'] : [],

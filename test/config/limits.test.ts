@@ -81,7 +81,6 @@ const IMPORTS = {
     VALUES,
   ],
   'numprocs.conf': [programs(500, () => 'numprocs=9999\ndirectory=/%(process_num)d'), PROCESSES],
-  'priorities.conf': [programs(4000, (n) => `priority=${n % 2}`), VALUES],
 };
 
 /** Under a cap on memory. Time is counted as CPU, which a busy machine stretches least; the aim is under 1 s. */

@@ -54,6 +54,19 @@ for (const [command, output] of [
 test('input stays text, and reaches the whole command', (t) =>
   assert.equal(outputOf(only(t, "@hourly true; cat # all%$(id) it's")), "$(id) it's\n"));
 
+test("cronie's -n is no part of the command, with or without a user", (t) => {
+  for (const user of ['', userInfo().username])
+    assert.deepEqual(only(t, `@daily ${user} -n date -u`).argv, ['date', '-u']);
+});
+
+test('a job under a shell is named after what the shell runs', (t) => {
+  for (const shell of ['sh -lc', '/bin/bash -l -c'])
+    assert.equal(only(t, `@daily ${shell} 'cd /srv && RAILS_ENV=live bundle exec rake mail:send'`).name, 'mail-send');
+});
+
+test('dollars and tildes that cron left alone stay text', (t) =>
+  assert.deepEqual(only(t, 'A=~/x:$PATH:/a:~\nB=$~/\n@daily true').env, { A: '~/x:$PATH:/a:~', B: '$~/' }));
+
 test('SHELL runs the command', (t) =>
   assert.equal(outputOf(only(t, 'SHELL=/bin/bash\n@hourly echo {a,b} ${BASH:+yes}')), 'a b yes\n'));
 
@@ -109,6 +122,14 @@ for (const [text, line, cause] of [
   ['@daily echo "a', 1, /never closed/],
   ['A="1\n@daily true', 1, /quotes/],
   ['CRON_TZ=Mars\n@daily true', 2, /CRON_TZ/],
+  [
+    '* * * * * no-such-user /usr/bin/php artisan schedule:run',
+    1,
+    /neither a user nor a program.*--from system-crontab/,
+  ],
+  ['@daily no-such-user own-tool\n@daily no-such-user cd /srv && rake', 2, /neither a user/],
+  ['@daily -s date', 1, /option of cron/],
+  ['@daily php\u00a0a.php', 1, /no-break/],
   ['# nothing', 1, /nothing to import/],
 ]) {
   test(`refuses ${JSON.stringify(text)}`, (t) => assertRefused(t, { crontab: text }, line, cause));

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { readdirSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { assertNamed, imported, ROOT } from './support.ts';
@@ -7,45 +7,36 @@ import { assertNamed, imported, ROOT } from './support.ts';
 const script = (t, keys, env, { before = '', files = {} } = {}) => {
   const text = `${before}\nmodule.exports = { apps: [{ name: 'a', script: 'a.js', ${keys} }] };`;
   const result = imported(t, { 'ecosystem.config.js': text, ...files }, { env });
-  assert.doesNotMatch(result.yaml + result.notes, /s3cr|zqvar/i);
+  assert.doesNotMatch(result.yaml + result.notes, /s3cr/i);
   return result;
 };
 
-test('values from the environment stay references, with their defaults', (t) => {
-  const { load } = script(
+test('exact values of variables become references, and one that is not set is named', (t) => {
+  const result = script(
     t,
-    'args: `--key ${KEY}`, env: { KEY, URL: `db://${process.env.NAME || "me"}:${KEY}@h`, PORT: process.env.PORT ?? 3000, GONE: process.env.GONE }',
-    { KEY: 's3cr', PORT: '1' },
+    'args: `--key ${KEY}`, env: { KEY, URL: `db://me:${KEY}@h`, PORT: process.env.PORT ?? 3000, P: process.env.PORT, GONE: process.env.GONE }',
+    { KEY: 's3cr', PORT: '81' },
     { before: 'const { KEY } = process.env;' },
   );
-  const { argv, env } = load({ KEY: 'new' }).a;
-  assert.deepEqual([argv.slice(1), env.KEY, env.URL, env.PORT], [['--key', 'new'], 'new', 'db://me:new@h', '3000']);
+  const { argv, env } = result.load({ KEY: 'new', PORT: '82' }).a;
+  assert.deepEqual(
+    [argv.slice(1), env.KEY, env.URL, env.PORT, env.P],
+    [['--key', 'new'], 'new', 'db://me:new@h', '82', '82'],
+  );
   assert.equal('GONE' in env, false);
-  assert.equal(load({ KEY: 'new', NAME: 'you' }).a.env.URL, 'db://you:new@h');
+  assertNamed(result, 'GONE: not set here');
+});
+
+test('what is typed in the file stays, even if a variable has that value', (t) => {
+  const result = script(t, "env: { ...process.env, NODE_ENV: 'production' }, cwd: __dirname", {
+    NODE_ENV: 'production',
+  });
+  assert.equal(result.load({ NODE_ENV: 'test' }).a.env.NODE_ENV, 'production');
 });
 
 test('a script is found from a folder that is a variable', (t) => {
   const { load } = script(t, "cwd: process.env.DIR, script: '../w.js'", { DIR: '/old/api' });
   assert.equal(load({ DIR: '/new/api' }).a.argv[0], '/new/w.js');
-});
-
-test('a required variable does not cost the others their defaults', (t) => {
-  const before = 'if (!process.env.KEY) throw new Error("no key");';
-  const { load } = script(
-    t,
-    'env: { K: process.env.KEY, P: process.env.PORT || 80 }',
-    { KEY: 's3cr', PORT: '1' },
-    { before },
-  );
-  const { K, P } = load({ KEY: 'new' }).a.env;
-  assert.deepEqual([K, P], ['new', '80']);
-});
-
-test('a default that is another variable is not written out', (t) => {
-  for (const env of [{ B: 's3cr' }, { A: 's3cr1', B: 's3cr' }]) {
-    const { load } = script(t, 'env: { K: process.env.A || `db://${process.env.B}@h` }', env);
-    assert.equal(load().a.env.K, env.A ?? 'db://s3cr@h');
-  }
 });
 
 test('a variable that decides something is fixed and named, and the others stay references', (t) => {
@@ -56,10 +47,10 @@ test('a variable that decides something is fixed and named, and the others stay 
   );
   const { instances, env } = result.load({ KEY: 'new' }).a;
   assert.deepEqual([instances, env.LEVEL, env.K], [3, 'warn', 'new']);
-  assertNamed(result, 'MODE', 'N,');
+  assertNamed(result, 'N, MODE');
 });
 
-test('a secret that the file checks or encodes is not written out', (t) => {
+test('a secret that the file checks is not written out', (t) => {
   const checked = script(
     t,
     'args: ["--token=" + process.env.KEY]',
@@ -69,13 +60,13 @@ test('a secret that the file checks or encodes is not written out', (t) => {
     },
   );
   assert.equal(checked.load({ KEY: 'new' }).a.argv.at(-1), '--token=new');
+});
 
-  const encoded = script(t, 'env: { URL: `db://${process.env.NAME}:${encodeURIComponent(process.env.KEY)}@h` }', {
-    NAME: 'me',
+test('a value that the file computes, or a secret typed in it, is named', (t) => {
+  const result = script(t, 'env: { BASIC: btoa(process.env.KEY), API_TOKEN: "typed", MODE: "plain" }', {
     KEY: 's3cr@t',
   });
-  assertNamed(encoded, 'URL');
-  assert.throws(() => encoded.load(), /URL is not set/);
+  assertNamed(result, 'a.env.BASIC, a.env.API_TOKEN: may hold a secret');
 });
 
 test('spreading process.env writes none of it', (t) => {
@@ -91,10 +82,10 @@ for (const keys of ['env: { KEY: process.env.KEY }', 'env: parsed', 'env: { ...p
   });
 }
 
-test('running the file again with made-up values leaves nothing on the disk', (t) => {
-  const before = 'require("fs").mkdirSync(process.env.LOGS || "logs", { recursive: true });';
-  const { folder } = script(t, '', {}, { before });
-  assert.deepEqual(readdirSync(folder).sort(), ['ecosystem.config.js', 'logs']);
+test('the file is run once', (t) => {
+  const before = 'require("fs").appendFileSync("runs", process.env.KEY ?? "");';
+  const { folder } = script(t, 'instances: Number(process.env.N || 1)', { KEY: 's3cr' }, { before });
+  assert.equal(readFileSync(join(folder, 'runs'), 'utf8'), 's3cr');
 });
 
 test('an ES module that imports env from node:process is followed too', (t) => {

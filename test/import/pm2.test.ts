@@ -123,12 +123,19 @@ test('increment_var counts up', (t) => {
   assert.deepEqual(ports(3009), ['0:3009', '1:3010']);
 });
 
-test('cron_restart makes a job of an app that ends, and recycles one that does not', (t) => {
-  for (const ends of [{ autorestart: false }, { stop_exit_codes: [0] }])
-    assert.equal(app(t, { cron_restart: '*/5 * * * *', ...ends }).load().a.job.schedule, '*/5 * * * *');
-  const recycled = app(t, { cron_restart: '0 3 * * *' });
-  assert.deepEqual([recycled.load().a.job, recycled.load().a.maxUptimeMs], [null, 86_400_000]);
-  assertNamed(recycled, 'cron_restart');
+test('cron_restart makes a job of an app that nothing else restarts, and otherwise restart_at', (t) => {
+  for (const keys of [{ autorestart: false }, { stop_exit_codes: [0], autostart: false }])
+    assert.equal(app(t, { cron_restart: '*/5 * * * *', ...keys }).load().a.job.schedule, '*/5 * * * *');
+  for (const [keys, restart] of [
+    [{}, 'always'],
+    [{ stop_exit_codes: [0] }, 'on-failure'],
+  ]) {
+    const { a } = app(t, { cron_restart: '0 3 * * *', ...keys }).load();
+    assert.deepEqual(
+      [a.job, a.restart, a.restartAt, a.stdin],
+      [null, restart, [{ schedule: '0 3 * * *', timezone: null }], 'open'],
+    );
+  }
 });
 
 test('limits, delays and logs are carried over, and the rest is named', (t) => {

@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { argvOf, assertNamed, assertRefused, imported } from './support.ts';
@@ -95,6 +96,15 @@ test('variables stay references, in numbers too', (t) => {
 
 test('a variable that is not set is named', (t) => assertNamed(program(t, 'environment=A=%(ENV_ABSENT)s'), 'ABSENT'));
 
+test('a command from a variable that is not set yet is split when it runs, and fails without it', (t) => {
+  const result = program(t, 'command=%(ENV_CMD)s c');
+  const [shell, ...args] = result.load().a.argv;
+  const run = (env) => execFileSync(shell, args, { env, encoding: 'utf8', stdio: 'pipe' });
+  assert.equal(run({ CMD: 'printf <%s> a *' }), '<a><*><c>');
+  assert.throws(() => run({}), /CMD/);
+  assertNamed(result, 'CMD: not set here');
+});
+
 test('process_num is WORKER_INSTANCE where that can say it, else there is a worker for each', (t) => {
   const numbered = (keys) => program(t, `command=serve %(process_num)02d\n${keys}`).load();
   assert.deepEqual(argvOf(numbered('numprocs=3').a, 2), ['serve', '02']);
@@ -106,15 +116,15 @@ test('process_num is WORKER_INSTANCE where that can say it, else there is a work
   assert.deepEqual(folders, ['/d0', '/d1']);
 });
 
-test('priorities become dependencies, never on a program that may not run', (t) => {
+test('priorities give the order and hold up nothing, and a group prefixes its members', (t) => {
   const result = imported(t, {
     'a.conf': `[program:web]\ncommand=a\n[program:db]\ncommand=a\npriority=1\n[program:tool]\ncommand=a\npriority=2\nautostart=false
 [group:g]\nprograms=two, one\npriority=5\n[program:one]\ncommand=a %(group_name)s\npriority=1\n[program:two]\ncommand=a`,
   });
   const specs = result.load();
   const order = Object.values(specs).map(({ name, dependsOn }) => `${name}<${dependsOn}`);
-  assert.deepEqual(order, ['db<', 'tool<db', 'one<db', 'two<one', 'web<two']);
-  assert.deepEqual(specs.one.argv, ['a', 'g']);
+  assert.deepEqual(order, ['db<', 'tool<', 'g:one<', 'g:two<', 'web<']);
+  assert.deepEqual(specs['g:one'].argv, ['a', 'g']);
   assertNamed(result, 'priority', '[group:g]');
 });
 

@@ -5,8 +5,8 @@ Whatever could not be carried over, or will behave differently, is named in a
 comment and on stderr. Relative paths are written for a supervisor.yaml in the
 current folder.
 
-A JavaScript file is run in order to read it, as PM2 does. Import only one that
-you trust. Values that it takes from the environment stay \${VAR} references.
+A JavaScript file is run once in order to read it, as PM2 does. Import only one
+that you trust. Exact values of the variables that it reads become \${VAR}.
 
 Examples:
   tsup-ervisor import /etc/supervisor/supervisord.conf > supervisor.yaml

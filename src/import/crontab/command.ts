@@ -55,12 +55,14 @@ export function splitFlock(line: string, shell: string): { lock: string; inner: 
   return { lock, inner: splitWords(inner) ? `${inner}${tail}` : `${shellQuote(shell)} -c ${quoted}${tail}` };
 }
 
-const NOT_A_NAME =
+/** Programs that only run what follows them. */
+export const NOT_A_NAME =
   /^(?:(?:php|python|node|ruby|perl)[\d.]*|(?:ba|da|z)?sh|env|nice|ionice|nohup|timeout|flock|sudo|run-parts|exec|npm|npx|yarn|run|artisan|console|manage|rake|bundle|\d+[smhd]?|)$/;
 
 /** A crontab has no names. The first word that says what the job does makes one: `backup`, `schedule-run`. */
 export function nameOf(line: string): string {
-  const steps = line.split(/&&|\|\||;/).map((step) => step.replace(/[<>|].*|\s#.*/s, '').replace(/^[\s({]+/, ''));
+  const script = line.replace(/^.*?\b(?:(?:ba|da|z)?sh|su|runuser|flock)\s[^'"]*?(?<=\s)-\w*c\s+['"]/s, '');
+  const steps = script.split(/&&|\|\||;/).map((step) => step.replace(/[<>|].*|\s#.*/s, '').replace(/^[\s({]+/, ''));
   const step = steps.find((one) => !/^(?:cd|test|\[|\.|source|sleep|export|command)\s/.test(one)) ?? '';
   const name = step
     .split(/\s+/)

@@ -4,6 +4,7 @@ import type { Environment } from '../../core/spec.ts';
 import { findProgram } from '../command.ts';
 import type { Note } from '../draft.ts';
 import { failureAt, type Input, type Place, statementsOf } from '../input.ts';
+import { NOT_A_NAME } from './command.ts';
 
 export interface CronLine {
   readonly place: Place;
@@ -18,7 +19,10 @@ const VARIABLE = /^(["']?)([^\s="'*@]+)\1\s*=\s*(.*)$/s;
 const SCHEDULED = /^-?(@\w+|[\d*]\S*(?:\s+\S+){4})\s+(\S.*)$/s;
 /** Each one starts a process. */
 const MOST_LOOKUPS = 50;
-const WITH_USER = /^(\w[\w.-]*)\s+([^\s-].*)$/s;
+/** cronie and the BSDs take these before the command. They are about cron's own mail and log. */
+const OPTIONS = /^(?:-[nq]\s+)+/;
+const WITH_USER = /^(\w[\w.-]*)\s+((?:-[nq]\s+)*[^\s-].*)$/s;
+const SHELL_WORD = /^(?:cd|test|source|export|command|umask|ulimit|set|eval|time|if|for|while|until|case)$/;
 
 /** `isSystem` says whether a user follows each schedule; undefined leaves that to the file's place and content. */
 export function readLines(input: Input, isSystem: boolean | undefined, note: Note): CronLine[] {
@@ -38,7 +42,17 @@ export function readLines(input: Input, isSystem: boolean | undefined, note: Not
     input.budget.spend({ values: variables.size, bytes: 0 }, 'the variables of each line', place.line);
     lines.push({ place, schedule, user: ownerOf(input), command, variables: Object.fromEntries(variables) });
   }
-  return (isSystem ?? looksLikeSystem(input, lines, note)) ? lines.map(withUser) : lines;
+  const owned = (isSystem ?? looksLikeSystem(input, lines, note)) ? lines.map(withUser) : lines;
+  if (owned.some(({ command }) => OPTIONS.test(command)))
+    note('-n, -q: left out; nothing is mailed, and "on_event" can report job_failed');
+  return owned.map((line) => ({ ...line, command: withoutOptions(line) }));
+}
+
+function withoutOptions({ command, place }: CronLine): string {
+  const rest = command.replace(OPTIONS, '');
+  if (rest.startsWith('-'))
+    throw failureAt(place, `${rest.split(/\s/, 1)[0]} is an option of cron that has nothing like it here; remove it`);
+  return rest;
 }
 
 function ownerOf({ file, folder }: Input): string | undefined {
@@ -51,7 +65,20 @@ function looksLikeSystem({ file, folder }: Input, lines: readonly CronLine[], no
   // Some accounts, such as mail, backup and sync, are named like programs.
   const searchPath = [process.env.PATH, lines.at(-1)?.variables.PATH].join(delimiter);
   const isUser = (word: string): boolean => findAccount(word) !== undefined && !findProgram(word, searchPath);
-  if (!words.every((word) => word !== undefined) || !words.slice(0, MOST_LOOKUPS).some(isUser)) return false;
+  if (!words.every((word) => word !== undefined)) return false;
+  if (!words.slice(0, MOST_LOOKUPS).some(isUser)) {
+    const isProgram = (word: string): boolean =>
+      NOT_A_NAME.test(word) || SHELL_WORD.test(word) || findProgram(word, searchPath) !== undefined;
+    const doubtful = lines.slice(0, MOST_LOOKUPS).find(({ command }) => {
+      const [first = '', second = ''] = command.split(/\s+/).filter((word) => !word.startsWith('-'));
+      return !isProgram(first) && (/^[/~$.([]|=/.test(second) || isProgram(second));
+    });
+    if (!doubtful) return false;
+    throw failureAt(
+      doubtful.place,
+      `"${doubtful.command.split(/\s/, 1)[0]}" is neither a user nor a program on this host. If it is a user, give --from system-crontab; if not, --from crontab`,
+    );
+  }
   note('Read as a system crontab, with a user after each schedule. If it is not one, give --from crontab.');
   return true;
 }

@@ -10,7 +10,7 @@ import type { Ecosystem } from './ecosystem-file.ts';
 import { type Profile, readEnvironment } from './environment.ts';
 import { pathFrom, readLaunch } from './launch.ts';
 import { readLog } from './logs.ts';
-import { endsByItself, readReadiness, readRestarting, readSchedule, readStopping } from './restarts.ts';
+import { readReadiness, readRestarting, readSchedule, readStopping, runsOnlyBySchedule } from './restarts.ts';
 
 export function importApp(
   app: Record<string, unknown>,
@@ -27,10 +27,10 @@ export function importApp(
 
   const cwd = pathFrom(input.folder, keys.text('cwd') ?? '.', keys);
   const launch = readLaunch(keys, script, cwd);
-  const env = readEnvironment(keys, profile, ecosystem.withheld);
+  const env = readEnvironment(keys, profile);
   if (launch.interpreter.includes('python')) env.PYTHONUNBUFFERED = '1';
   const schedule = readSchedule(keys);
-  const isJob = schedule !== undefined && endsByItself(keys);
+  const isJob = schedule !== undefined && runsOnlyBySchedule(keys);
   const { instances, listen } = readCluster(keys, launch, env, cwd);
   if (Number(instances) > MOST_PROCESSES) keys.fail('instances', `${instances} is over the limit of ${MOST_PROCESSES}`);
   const envFiles = ecosystem.envFiles.toReversed().map((file) => portablePath(file, input));
@@ -44,6 +44,7 @@ export function importApp(
     listen: isJob ? undefined : listen,
     env_file: envFiles.length === 1 ? envFiles[0] : envFiles,
     env,
+    stdin: 'open',
     ...(isJob ? {} : { ...readRestarting(keys, schedule), ...readReadiness(keys, launch, listen !== undefined) }),
     ...readStopping(keys),
     log: readLog(keys, cwd),

@@ -17,8 +17,6 @@ export interface Ecosystem {
   readonly config: unknown;
   /** The dotenv files that a JavaScript config loaded. */
   readonly envFiles: readonly string[];
-  /** Variables whose computed values are kept out of the YAML. */
-  readonly withheld: ReadonlySet<string>;
   readonly variables: Environment;
 }
 

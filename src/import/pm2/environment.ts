@@ -9,11 +9,7 @@ export interface Profile {
   readonly deployed: unknown;
 }
 
-export function readEnvironment(
-  keys: AppKeys,
-  { name, deployed }: Profile,
-  withheld: ReadonlySet<string>,
-): Record<string, Template> {
+export function readEnvironment(keys: AppKeys, { name, deployed }: Profile): Record<string, Template> {
   const layer = (key: string): Record<string, unknown> => {
     const value = keys.get(key) ?? {};
     return isMapping(value) ? value : keys.fail(key, 'expected a map of NAME: value');
@@ -34,13 +30,8 @@ export function readEnvironment(
     isPassedOn([key, value]) || (!VARIABLE_NAME.test(key) && value === keys.variables[key]);
   const kept = variables.filter((variable) => !(spreadsAll && isInherited(variable)));
 
-  const unset = kept.filter(
-    (variable) => isPassedOn(variable) && !(variable[0] in keys.variables) && !withheld.has(variable[0]),
-  );
-  if (unset.length > 0)
-    keys.note(`${unset.map(([key]) => `\${${key}}`).join(', ')}: not set here, so left out; it is inherited when set`);
   return {
-    ...Object.fromEntries(kept.filter((variable) => !unset.includes(variable))),
+    ...Object.fromEntries(kept),
     [keys.text('instance_var') ?? 'NODE_APP_INSTANCE']: INSTANCE,
   };
 }

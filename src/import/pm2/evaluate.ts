@@ -3,58 +3,56 @@ import { realpathSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
 import { parseEnvFile } from '../../config/env-file.ts';
 import { readSource } from '../../config/source.ts';
-import { codeOf, Failure } from '../../core/failure.ts';
+import { codeOf } from '../../core/failure.ts';
 import type { Environment } from '../../core/spec.ts';
 import { listSome } from '../../core/text.ts';
 import type { Note } from '../draft.ts';
 import { failureAt, type Input } from '../input.ts';
 import { assertImportable, type Ecosystem, type Pm2Options } from './ecosystem-file.ts';
-import { RESULT_FD, type ScriptRequest, type ScriptResult } from './script-runner.ts';
-import { withoutSecrets } from './secrets.ts';
-import { markerOf, type Rerun, traceVariables } from './trace-variables.ts';
+import { RESULT_FD, type ScriptResult } from './script-runner.ts';
+import { withReferences } from './secrets.ts';
 
-/** Runs a JavaScript config, and keeps what it took from the environment out of the result. */
+/** Runs a JavaScript config once, and turns the values that it took from the environment into references. */
 export function evaluate(input: Input, options: Pm2Options, note: Note): Ecosystem {
-  const real = runScript(input, options, {});
-  if (real instanceof Failure) throw real;
-  assertImportable(real.config, input);
-  const rerun: Rerun = (names, standIn) => {
-    if (names.length === 0) return real;
-    const result = runScript(input, options, Object.fromEntries(names.map((name) => [name, standIn(name)])));
-    return result instanceof Failure ? undefined : result;
-  };
-  const { variables, envFiles } = real;
+  const { config: plain, asked, copied, variables, envFiles } = runScript(input, options);
+  assertImportable(plain, input);
   const source = [...input.lines, input.folder].join('\n');
-  const { config: traced, untraceable } = traceVariables(real, rerun, source);
-
   const fromFiles = readEnvFiles(envFiles, options.env);
-  const untraced = {
-    ...fromFiles,
-    ...Object.fromEntries(Object.entries(variables).filter(([name]) => untraceable.includes(name))),
-  };
-  const withheld = new Set<string>();
-  const config = withoutSecrets(traced, rerun(untraceable, markerOf)?.config, {
-    untraced,
-    variables,
+  const known = { ...fromFiles, ...options.env };
+  // A variable that the file sets itself will not be there to refer to.
+  const ownNames = Object.keys(variables).filter(
+    (name) => options.env[name] !== variables[name] && !(name in fromFiles),
+  );
+  const valuesOf = (names: readonly string[]): Environment =>
+    Object.fromEntries(
+      names
+        .flatMap((name) => (ownNames.includes(name) ? [] : [[name, variables[name] ?? known[name]]]))
+        .filter(([, value]) => value !== undefined),
+    );
+  const words = new Set(source.match(/\w+/g));
+  const named = [...asked, ...copied.filter((name) => words.has(name))];
+  const { config, suspects } = withReferences(plain, {
+    asked: valuesOf([...named, ...Object.keys(fromFiles)]),
+    copied: valuesOf(copied),
     source,
-    withhold: (key) => withheld.add(key),
   });
 
   const noteAll = (names: readonly string[], message: string): void => {
-    if (names.length > 0) note(`${listSome(names, 20)}: ${message}`);
+    if (names.length > 0) note(`${listSome([...new Set(names)], 20)}: ${message}`);
   };
   const written = JSON.stringify(config) ?? '';
-  const isReferenced = (name: string): boolean => [':', '\\'].some((end) => written.includes(`\\u0000${name}${end}`));
+  const fixed = asked.filter((name) => words.has(name) && !written.includes(`\\u0000${name}\\u0000`));
   noteAll(
-    real.read.filter((name) => untraceable.includes(name) || (source.includes(name) && !isReferenced(name))),
+    fixed.filter((name) => name in variables),
     'what the file works out from this is fixed as it is now',
   );
-  noteAll([...withheld], 'the file computes this from the environment, so the value is not written here; set it');
   noteAll(
-    Object.keys(variables).filter((name) => options.env[name] !== variables[name] && !(name in fromFiles)),
-    'the file sets this in process.env; add it to "env"',
+    fixed.filter((name) => !(name in variables)),
+    'not set here, so the YAML has what the file gives without it; set it and import again, or write ${NAME:-default}',
   );
-  return { config, envFiles, withheld, variables: { ...options.env, ...fromFiles } };
+  noteAll(suspects, 'may hold a secret, and is written as it is; look before you commit the YAML');
+  noteAll(ownNames, 'the file sets this in process.env; add it to "env"');
+  return { config, envFiles, variables: { ...options.env, ...fromFiles } };
 }
 
 /** As with dotenv, the first file to set a variable wins. */
@@ -65,11 +63,7 @@ function readEnvFiles(files: readonly string[], env: Environment): Environment {
 const TIMEOUT_SECONDS = 20;
 
 /** A process of its own keeps the file's output, timers and `process.exit` out of the import. */
-function runScript(
-  input: Input,
-  { bundle, env }: Pm2Options,
-  overrides: ScriptRequest['overrides'],
-): ScriptResult | Failure {
+function runScript(input: Input, { bundle, env }: Pm2Options): ScriptResult {
   const file = realpathSync(input.file);
   const { output, stderr, error } = spawnSync(
     process.execPath,
@@ -77,7 +71,7 @@ function runScript(
     {
       cwd: input.folder,
       env,
-      input: JSON.stringify({ file, overrides } satisfies ScriptRequest),
+      input: file,
       stdio: ['pipe', 'ignore', 'pipe', 'pipe'],
       encoding: 'utf8',
       timeout: TIMEOUT_SECONDS * 1000,
@@ -101,5 +95,5 @@ function runScript(
       ? `it did not finish within ${TIMEOUT_SECONDS}s`
       : (error?.message ?? /^\w*Error\b.*/m.exec(printed)?.[0] ?? (printed.trim().split('\n')[0] || 'it exited'));
   const hint = cause.includes('Cannot find') ? "; install the project's packages first" : '';
-  return failureAt({ file: input.file, line }, `cannot run this file: ${cause}${hint}`);
+  throw failureAt({ file: input.file, line }, `cannot run this file: ${cause}${hint}`);
 }

@@ -7,7 +7,6 @@ import { importApp } from './app.ts';
 import { SCRIPT_ALIASES } from './app-keys.ts';
 import { type Ecosystem, type Pm2Options, parseData, placeOf } from './ecosystem-file.ts';
 import { evaluate } from './evaluate.ts';
-import { childOf } from './trace-variables.ts';
 
 const DIFFERING_DEFAULTS = [
   'Unless a key says otherwise, a stop may take 5m (not 1.6s), a failing start is retried for ever, and logs are rotated at 50MB.',
@@ -18,7 +17,7 @@ export function importPm2(input: Input, options: Pm2Options): Draft {
   const notes: string[] = [];
   const ecosystem: Ecosystem = /\.[cm]?js$/i.test(input.file)
     ? evaluate(input, options, (note) => notes.push(note))
-    : { config: parseData(input), envFiles: [], withheld: new Set(), variables: options.env };
+    : { config: parseData(input), envFiles: [], variables: options.env };
   const { config, envFiles, variables } = ecosystem;
 
   const appsKey = ['apps', 'pm2'].find((key) => childOf(config, key));
@@ -34,6 +33,10 @@ export function importPm2(input: Input, options: Pm2Options): Draft {
   if (name !== undefined && deployed === undefined) assertProfile(name, apps, input);
   const entries = importEach(input, apps, (app) => importApp(app, input, ecosystem, { name, deployed })).flat();
   return { entries, notes: entries.length > 0 ? [...notes, ...DIFFERING_DEFAULTS] : notes, variables };
+}
+
+function childOf(parent: unknown, key: string): unknown {
+  return isMapping(parent) ? parent[key] : undefined;
 }
 
 function isScriptKey(key: string): boolean {

@@ -7,8 +7,6 @@ import type { AppKeys } from './app-keys.ts';
 import type { Launch } from './launch.ts';
 
 const LONGEST_BACKOFF_MS = 15_000;
-/** Enough to see every gap of an ordinary schedule. */
-const SLOTS_SAMPLED = 400;
 
 /** What workers and jobs have alike: how they are stopped, and when. */
 export function readStopping(keys: AppKeys): DraftSettings {
@@ -55,25 +53,21 @@ export function readReadiness(keys: AppKeys, { interpreter }: Launch, listens: b
 }
 
 export function readRestarting(keys: AppKeys, schedule: string | undefined): DraftSettings {
-  const maxUptime = schedule && exactDuration(longestGapMs(schedule));
-  if (maxUptime)
+  const autostart = keys.flag('autostart') === false ? 'false' : undefined;
+  if (schedule)
     keys.note(
-      `${keys.spelling('cron_restart')}: "${schedule}" became "max_uptime", which counts from the start, not by the clock`,
+      `${keys.spelling('cron_restart')}: became "restart_at", which leaves it alone while it is stopped by hand or by "autostart"`,
     );
-  return {
-    autostart: keys.flag('autostart') === false ? 'false' : undefined,
-    restart: readRestart(keys),
-    backoff: readBackoff(keys),
-    max_uptime: maxUptime,
-  };
+  return { autostart, restart: readRestart(keys), backoff: readBackoff(keys), restart_at: schedule };
 }
 
-/** Whether PM2 leaves it stopped after a good run. With a schedule, that makes it a job. */
-export function endsByItself(keys: AppKeys): boolean {
+/** Whether only its schedule ever starts it again, which makes it a job. */
+export function runsOnlyBySchedule(keys: AppKeys): boolean {
   if (keys.flag('autorestart') === false) return true;
-  const endsOnZero = stopCodes(keys).includes(0);
-  if (endsOnZero) keys.note('stop_exit_codes: a run that fails is not repeated until the next slot');
-  return endsOnZero;
+  // As a worker it would never start, since "restart_at" passes over one that is stopped.
+  const waitsForSlot = stopCodes(keys).includes(0) && keys.flag('autostart') === false;
+  if (waitsForSlot) keys.note('stop_exit_codes: a run that fails is not repeated until the next slot');
+  return waitsForSlot;
 }
 
 function stopCodes(keys: AppKeys): number[] {
@@ -98,16 +92,4 @@ function readBackoff(keys: AppKeys): Record<string, string> | undefined {
   if (!fixedMs) return undefined;
   keys.note('restart_delay: holds from the second failure in a row, and not after exit 0; for polling, use a job');
   return { min: exactDuration(fixedMs), max: exactDuration(fixedMs) };
-}
-
-/** The longest time between two scheduled restarts. In UTC, so that daylight saving adds no hour. */
-function longestGapMs(schedule: string): number {
-  const next = compileSchedule(schedule, 'UTC');
-  let slot = next(Date.UTC(2024, 0, 1)) ?? 0;
-  let longest = 1000;
-  for (let count = 0; count < SLOTS_SAMPLED; count++) {
-    const following = next(slot) ?? slot;
-    [longest, slot] = [Math.max(longest, following - slot), following];
-  }
-  return longest;
 }

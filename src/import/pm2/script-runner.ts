@@ -3,16 +3,12 @@ import { syncBuiltinESMExports } from 'node:module';
 import { basename, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 
-export interface ScriptRequest {
-  readonly file: string;
-  /** What the file sees in place of these variables; null is unset. */
-  readonly overrides: Readonly<Record<string, string | null>>;
-}
-
 export interface ScriptResult {
   readonly config: unknown;
-  /** The variables that the file asked for. */
-  readonly read: readonly string[];
+  /** The variables that the file asked for by name. */
+  readonly asked: readonly string[];
+  /** Those that it read while it went through all of them. */
+  readonly copied: readonly string[];
   /** The environment as the file left it. */
   readonly variables: Readonly<Record<string, string>>;
   readonly envFiles: readonly string[];
@@ -22,26 +18,30 @@ export const RESULT_FD = 3;
 
 /** Runs a JavaScript config in this process, which exists for nothing else, and reports what it exported and read. */
 export async function runAndReport(): Promise<void> {
-  const { file, overrides }: ScriptRequest = JSON.parse(fs.readFileSync(0, 'utf8'));
-  const { writeFileSync } = fs;
+  const file = fs.readFileSync(0, 'utf8');
   const variables = process.env;
-  const read = watchVariables(new Map(Object.entries(overrides)));
+  const { asked, copied } = watchVariables();
   const envFiles = watchEnvFiles();
-  // A folder named after a made-up value must not appear on the disk.
-  if (Object.keys(overrides).length > 0) {
-    Object.assign(fs, { mkdirSync() {}, writeFileSync() {}, appendFileSync() {} });
-  }
   syncBuiltinESMExports();
 
   // The bundler would turn a plain import() into require(), which cannot load an ES module.
   const exported = await new Function('url', 'return import(url)')(pathToFileURL(file).href);
   const config = await (exported.default?.default ?? exported.default ?? exported);
-  writeFileSync(RESULT_FD, JSON.stringify({ config, read: [...read], variables, envFiles: [...envFiles] }));
+  const result: ScriptResult = {
+    config,
+    asked: [...asked],
+    copied: [...copied],
+    variables: { ...variables } as ScriptResult['variables'],
+    envFiles: [...envFiles],
+  };
+  fs.writeFileSync(RESULT_FD, JSON.stringify(result));
   process.exit(0);
 }
 
-function watchVariables(overrides: ReadonlyMap<string, string | null>): Set<string> {
-  const read = new Set<string>();
+function watchVariables(): Record<'asked' | 'copied', Set<string>> {
+  const [asked, copied] = [new Set<string>(), new Set<string>()];
+  // A copy lists the names, and then reads each once.
+  let listed = new Set<string | symbol>();
   process.env = new Proxy(process.env, {
     get(target, name) {
       const value = Reflect.get(target, name);
@@ -53,12 +53,16 @@ function watchVariables(overrides: ReadonlyMap<string, string | null>): Set<stri
           .find((frame) => /:\d+/.test(frame)) ?? '';
       // Variables that Node or a package reads for itself do not count as read by the file.
       if (/[( ]node:/.test(caller) || (value === undefined && caller.includes('node_modules'))) return value;
-      read.add(name);
-      return overrides.has(name) ? (overrides.get(name) ?? undefined) : value;
+      (listed.delete(name) ? copied : asked).add(name);
+      return value;
+    },
+    ownKeys(target) {
+      listed = new Set(Reflect.ownKeys(target));
+      return [...listed];
     },
     set: (target, name, value) => Reflect.set(target, name, value),
   });
-  return read;
+  return { asked, copied };
 }
 
 function watchEnvFiles(): Set<string> {

@@ -1,60 +1,66 @@
 import { isMapping } from '../../config/values.ts';
+import { secretsIn } from '../../core/secrets.ts';
 import type { Environment } from '../../core/spec.ts';
-import { fill, partsOf, reference, VARIABLE_NAME } from '../template.ts';
-import { childOf } from './trace-variables.ts';
+import { partsOf, reference, type Template, VARIABLE_NAME } from '../template.ts';
+import { escapePattern } from './ecosystem-file.ts';
 
 /** A shorter value turns up inside other text by chance. */
-const SHORTEST_SECRET = 8;
+const SHORTEST_WITHIN = { secret: 4, other: 8 };
 
-export interface Secrets {
-  /** Variables that markers could not follow, with their values. */
-  readonly untraced: Environment;
-  readonly variables: Environment;
-  /** The config file's text. What is written there is no secret. */
+export interface Origins {
+  /** The variables that the file asked for by name, or loaded from an env file. */
+  readonly asked: Environment;
+  /** Those that it only copied along, as with `...process.env`. */
+  readonly copied: Environment;
+  /** The file's text and folder. What is written there did not come from a variable. */
   readonly source: string;
-  /** Told of each key of `env` whose value is left for the user to give. */
-  withhold(key: string): void;
 }
 
-/**
- * Keeps out of the YAML what came from the environment by a route that `trace` cannot follow.
- * `altered` is the same config, run with other values for those variables.
- */
-export function withoutSecrets(
-  value: unknown,
-  altered: unknown,
-  secrets: Secrets,
-  path: readonly string[] = [],
-): unknown {
-  const child = (item: unknown, key: string): unknown =>
-    withoutSecrets(item, childOf(altered, key), secrets, [...path, key]);
-  if (Array.isArray(value)) return value.map((item, index) => child(item, String(index)));
-  if (isMapping(value)) return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, child(item, key)]));
+/** The config with `${NAME}` wherever it has a variable's exact value, and the places whose text may still be a secret. */
+export function withReferences(
+  config: unknown,
+  { asked, copied, source }: Origins,
+): { config: unknown; suspects: string[] } {
+  const isTyped = (text: string): boolean =>
+    source.includes(text) && new RegExp(`(?<!\\w)${escapePattern(text)}(?!\\w)`).test(source);
+  const isSecret = (name: string, value: string): boolean => secretsIn({ [name]: value }).length > 0;
+  const traceable = Object.entries({ ...copied, ...asked })
+    .filter(([name, value]) => VARIABLE_NAME.test(name) && value !== '' && !isTyped(value))
+    .filter(([name, value]) => name in asked || isSecret(name, value))
+    .sort(([, a], [, b]) => b.length - a.length);
+  const suspects: string[] = [];
 
-  const { untraced, variables, source, withhold } = secrets;
-  const key = path.at(-1) ?? '';
-  const isVariable = /^env(?:_|$)/.test(path.at(-2) ?? '') && VARIABLE_NAME.test(key);
-  if (isVariable && untraced[key] === String(value)) return reference(key);
-  if (typeof value !== 'string' || source.includes(value)) return value;
+  const visit = (value: unknown, path: readonly string[]): unknown => {
+    if (Array.isArray(value)) return value.map((item) => visit(item, path));
+    if (isMapping(value)) {
+      const inside = typeof value.script === 'string' ? [String(value.name ?? value.script)] : path;
+      return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, visit(item, [...inside, key])]));
+    }
+    const key = path.at(-1) ?? '';
+    const isVariable = /^env(?:_|$)/.test(path.at(-2) ?? '');
+    // `NODE_ENV: 'production'` is meant as typed, even while the variable has that value too.
+    if (isVariable && (asked[key] ?? copied[key]) === String(value) && !(isTyped(key) && isTyped(String(value))))
+      return VARIABLE_NAME.test(key) ? reference(key) : value;
+    if (typeof value !== 'string') return value;
 
-  const concealed = Object.entries(untraced)
-    .filter(([, secret]) => (secret.length >= SHORTEST_SECRET || secret === value) && !source.includes(secret))
-    .sort(([, a], [, b]) => b.length - a.length)
-    .reduce((text, [name, secret]) => replaceLiteral(text, secret, reference(name)), value);
-  const isComputed = typeof altered === 'string' && altered !== (fill(value, variables) ?? altered);
-  if (!isVariable || !isComputed || !hasForeignWord(concealed, source)) return concealed;
-  withhold(key);
-  return reference(key);
+    const template = traceable.reduce((text, [name, known]) => {
+      const isLong = known.length >= SHORTEST_WITHIN[isSecret(name, known) ? 'secret' : 'other'];
+      return isLong || text === known ? replaceLiteral(text, known, reference(name)) : text;
+    }, value);
+    const literal = partsOf(template)
+      .filter((part) => typeof part === 'string')
+      .join(' ');
+    const isComputed = (literal.match(/\w+/g) ?? []).some((word) => !source.includes(word));
+    if (isComputed || (isVariable && template === value && value !== '' && isSecret(key, value)))
+      suspects.push(path.join('.'));
+    return template;
+  };
+  return { config: visit(config, []), suspects };
 }
 
-function replaceLiteral(template: string, text: string, replacement: string): string {
+function replaceLiteral(template: Template, text: string, replacement: Template): Template {
   return template
     .split('\0')
     .map((part, index) => (index % 2 ? part : part.split(text).join(replacement)))
     .join('\0');
-}
-
-function hasForeignWord(template: string, source: string): boolean {
-  const words = partsOf(template).flatMap((part) => (typeof part === 'string' ? (part.match(/\w+/g) ?? []) : []));
-  return words.some((word) => /\D/.test(word) && !source.includes(word));
 }

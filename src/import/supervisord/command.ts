@@ -1,6 +1,6 @@
 import { commandOf, splittingCommand } from '../command.ts';
 import type { Value } from '../draft.ts';
-import { referencesOf, type Template } from '../template.ts';
+import { reference, referencesOf, type Template } from '../template.ts';
 import type { SectionKeys } from './keys.ts';
 
 export function readCommand(keys: SectionKeys, sharedUmask: string | undefined, isFastCgi: boolean): Value {
@@ -20,10 +20,8 @@ export function readCommand(keys: SectionKeys, sharedUmask: string | undefined, 
   const script = `${umask === undefined ? '' : `umask ${umask} && `}exec "$@"${isFastCgi ? ' <&3' : ''}`;
   const words = umask === undefined && !isFastCgi ? own : ['/bin/sh', '-c', script, 'sh', ...own];
   const split = splitVariables(bare, keys);
-  for (const { name } of referencesOf(bare).filter(
-    (variable) => !(variable.name in keys.env) && variable.name !== 'WORKER_INSTANCE',
-  ))
-    keys.note(`command: ${name} stays within one argument, where supervisord would split it at spaces`);
+  const unset = [...split].filter((name) => !(name in keys.env));
+  if (unset.length > 0) keys.note(`command: ${unset.join(', ')}: not set here; "check" and "start" need a value`);
   if (split.size === 0) return commandOf(words);
   keys.note(`command: a shell splits ${[...split].join(', ')} into words; quotes in the value are not read`);
   return splittingCommand(words, (name) => split.has(name));
@@ -33,10 +31,13 @@ export function readUmask(keys: SectionKeys): string | undefined {
   return keys.parsed('umask', 'an octal number such as 022', (text) => /^(?:0o)?([0-7]{1,4})$/.exec(text)?.[1]);
 }
 
-/** supervisord expands before it splits, so an unquoted variable may be several words or none. */
+/** supervisord expands before it splits, so an unquoted variable may be several words or none, unless it is seen to be one. */
 function splitVariables(bare: Template, { env }: SectionKeys): Set<string> {
   const names = referencesOf(bare).map(({ name }) => name);
-  return new Set(names.filter((name) => /^$|\s/.test(env[name] ?? 'unset')));
+  const isWholeCommand = (name: string): boolean => bare === reference(name);
+  return new Set(
+    names.filter((name) => name !== 'WORKER_INSTANCE' && (/^$|\s/.test(env[name] ?? '') || isWholeCommand(name))),
+  );
 }
 
 const QUOTED = String.raw`'[^']*'|"(?:\\.|[^"\\])*"|\\.`;

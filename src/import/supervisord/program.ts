@@ -26,11 +26,12 @@ const COMMON_KEYS =
 
 /** One worker, or one for each process if `${WORKER_INSTANCE}` cannot replace `%(process_num)`. */
 export function* importProgram(section: Section, groupName: string | undefined, shared: Shared): Generator<Entry> {
-  const name = programName(section);
+  const program = programName(section);
+  const name = groupName === undefined ? program : `${groupName}:${program}`;
   const notes = new Set<string>();
   const values = new Map([
-    ['program_name', name],
-    ['group_name', groupName ?? name],
+    ['program_name', program],
+    ['group_name', groupName ?? program],
   ]);
   const base = withVariables({ values }, shared.variables);
   const keys = new SectionKeys(section, base, shared.env, (note) => notes.add(note));
@@ -83,6 +84,7 @@ function readSettings(keys: SectionKeys, shared: Shared, instances: Template): D
     user: keys.text('user') || shared.user,
     instances: instances === '1' ? undefined : instances,
     env: { ...shared.variables, ...variables },
+    stdin: isFastCgi ? undefined : 'open',
     ...readStartAndStop(keys),
     ...(isFastCgi && { ready: undefined }),
     log: readLog(keys, instances !== '1'),

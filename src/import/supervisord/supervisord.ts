@@ -8,8 +8,9 @@ import { readUmask } from './command.ts';
 import { withVariables } from './expansions.ts';
 import { type Option, parseIni, type Section } from './ini.ts';
 import { SectionKeys } from './keys.ts';
-import { DEFAULT_PRIORITY, inPriorityOrder } from './priority.ts';
 import { importProgram, programName, type Shared } from './program.ts';
+
+const DEFAULT_PRIORITY = 999;
 
 const LEFT_OUT: Reasons = [
   [/^\[(?:(?:unix|inet)_http_server\]|supervisorctl\]|rpcinterface:|ctlplugin:)/, 'the commands need no set-up'],
@@ -37,23 +38,21 @@ export function importSupervisord(input: Input, env: Environment): Draft {
   const imported = importEach(input, programs, ({ section, group }) =>
     importProgram(section, group && programName(group), shared),
   );
-  const entries = inPriorityOrder(
-    programs.map(({ section, group }, index) => ({
-      entries: imported[index] ?? [],
-      rank: [priorityOf(group ?? section), group ? priorityOf(section) : DEFAULT_PRIORITY],
-    })),
-  );
-  for (const { after = [], place } of entries)
-    input.budget.spend({ values: after.length, bytes: 0 }, 'its priorities', place.line);
+  const entries = programs
+    .map(({ section, group }, index) => ({
+      index,
+      outer: priorityOf(group ?? section),
+      inner: group ? priorityOf(section) : DEFAULT_PRIORITY,
+    }))
+    .sort((a, b) => a.outer - b.outer || a.inner - b.inner)
+    .flatMap(({ index }) => imported[index] ?? []);
 
   const headings = sections.map(({ name }) => `[${name}]`);
   notes.push(...leftOutNotes(headings, LEFT_OUT));
-  if (entries.some(({ after }) => after?.length))
+  if (sections.some(({ options }) => options.has('priority')))
     note(
-      'priority: became "depends_on", so a worker also waits until the earlier ones are ready, and for as long as they fail',
+      'priority: gives only the order in this file. As in supervisord, no worker waits for another to start, but here all also stop at once; give "depends_on" to a worker that needs another until it has finished, such as a database',
     );
-  else if (sections.some(({ options }) => options.has('priority')))
-    note('priority: gives only the order in this file; no worker waits for another');
   return { entries, notes: entries.length > 0 ? [...notes, ...differingDefaults(entries)] : notes };
 }
 
@@ -78,7 +77,8 @@ function membersOf(keys: SectionKeys, sections: readonly Section[]): Section[] {
   const names =
     keys.parsed('programs', 'names of programs', (text) => text.match(/[^\s,]+/g) ?? undefined) ??
     keys.fail('programs', `[${keys.section.name}] needs this key`);
-  keys.note(`[${keys.section.name}]: there are no groups; name its workers, as in "restart ${names.join(' ')}"`);
+  const group = programName(keys.section);
+  keys.note(`[${keys.section.name}]: its workers are named ${group}:NAME, so "restart '${group}:*'" restarts them all`);
   const unread = keys.unread().filter((key) => key !== 'priority');
   if (unread.length > 0) keys.note(`[${keys.section.name}] ${unread.join(', ')}: left out, as supervisord ignores it`);
   return names.map(
