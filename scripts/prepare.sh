@@ -33,7 +33,7 @@ unpack() {
 
   local root=$programs/root libraries php_options=()
   libraries=$(find "$root" -name 'lib*.so*' -printf '%h\n' | sort -u | paste -sd:)
-  for extension in "$root"/usr/lib/php/*/{ctype,iconv,posix,sockets,igbinary,redis}.so; do
+  for extension in "$root"/usr/lib/php/*/{ctype,iconv,mbstring,tokenizer,posix,sockets,igbinary,redis}.so; do
     [ -e "$extension" ] && php_options+=(-d "extension=$extension")
   done
   launcher php "$root"/usr/bin/php[0-9]* -n "${php_options[@]}"

@@ -31,7 +31,7 @@ export async function showDeploy(
     const planned = plan.flatMap(({ name, action }) => (action === 'untouched' ? [] : name));
     const { troubles, affected = planned, waitsFor, isRolledBack = false } = outcome;
     const ok = error === null && troubles.length === 0;
-    const finished = error === null && waitsFor === undefined;
+    const finished = error === null && waitsFor === undefined && !outcome.awaitsResume;
     printJson({
       ok,
       changed: affected.length > 0,
@@ -47,7 +47,12 @@ export async function showDeploy(
     const stream = json ? process.stderr : process.stdout;
     const outcome = await showingProgress(keepingPlan, stream);
     const ending = outcome.isRolledBack ? 'The deploy was rolled back. See "tsup-ervisor status".' : advice;
-    if (reportOutcome(outcome, ending, stream) && !json) print(success(outcome));
+    if (reportOutcome(outcome, ending, stream) && !json)
+      print(
+        outcome.awaitsResume
+          ? 'deployed while paused; workers get their trial at "tsup-ervisor resume"'
+          : success(outcome),
+      );
     if (json) printResult(outcome, null);
   } catch (error) {
     if (json) printResult({ troubles: [] }, hidePasswords(messageOf(error)));

@@ -8,10 +8,12 @@ import { addImportCommand } from './commands/import.ts';
 import { addInitCommand } from './commands/init.ts';
 import { addLogsCommand } from './commands/logs.ts';
 import { addMetricsCommand } from './commands/metrics.ts';
+import { addPauseCommands } from './commands/pause.ts';
 import { addQueueCommands } from './commands/queue.ts';
 import { addReloadCommand } from './commands/reload.ts';
 import { addRestartCommand } from './commands/restart.ts';
 import { addRunCommand } from './commands/run.ts';
+import { addScaleCommand } from './commands/scale.ts';
 import { addSignalCommand } from './commands/signal.ts';
 import { addStartCommand } from './commands/start.ts';
 import { addStatusCommand } from './commands/status.ts';
@@ -27,6 +29,8 @@ const COMMANDS = [
   addStartCommand,
   addStopCommand,
   addRestartCommand,
+  addScaleCommand,
+  addPauseCommands,
   addReloadCommand,
   addApplyCommand,
   addStatusCommand,

@@ -1,6 +1,5 @@
 import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { targetsIn } from '../config/targets.ts';
 import { type CallOptions, call, noAnswerOf } from '../control/call.ts';
 import type { Results } from '../control/protocol.ts';
 import type { CommandName, RequestOf } from '../control/requests.ts';
@@ -102,9 +101,7 @@ export class Client {
       pid_file: setup?.config.pidFile ?? null,
       state_dir: stateDir,
       log_file: setup && journalFile(setup.config),
-      ...(setup
-        ? offlineRows(stateDir, setup, targetsIn(setup.config, names))
-        : { deploy: null, workers: [], jobs: [], totals: {} }),
+      ...(setup ? offlineRows(stateDir, setup, names) : { deploy: null, workers: [], jobs: [], totals: {} }),
       queues: [],
     };
   }

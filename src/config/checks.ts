@@ -35,8 +35,8 @@ export function resolveHealth({ health }: Settings, report: Report): Health | nu
 }
 
 /** From the settings as they were written, before any variable is filled in. */
-export function variablesOfChecks({ ready, health }: Record<string, unknown> = {}): string[] {
-  return variablesNamedIn(JSON.stringify([ready, health])).filter((name) => !name.startsWith('WORKER_'));
+export function variablesOfChecks({ ready, health, instances }: Record<string, unknown> = {}): string[] {
+  return variablesNamedIn(JSON.stringify([ready, health, instances])).filter((name) => !name.startsWith('WORKER_'));
 }
 
 function probeOf(

@@ -119,6 +119,26 @@ const instanceCount = scalar(
   NUMBER_OR_TEXT,
 );
 
+const instanceRange = mapping({
+  min: instanceCount,
+  max: instanceCount,
+  per_instance: described(
+    "How many waiting jobs call for one instance. Default: 1, or a queue's concurrency.",
+    count(1),
+  ),
+  backlog: mapping({
+    list: described('One or more Redis lists, by their full keys. They are only read.', oneOrMore(text)),
+    redis: described('Where they are. Default: the top-level "redis".', url(parseRedisUrl)),
+    command: described('Prints how many jobs are waiting.', command),
+    every: described('Default: 2s for a list, 5s for a command.', duration),
+    timeout: described('For the command. Default: 10s.', duration),
+  }),
+});
+
+const oneHost = scalar('true, false or a name', (spelled) => parseFlag(spelled) ?? spelled, {
+  type: ['boolean', 'string'],
+});
+
 const unixSocket = mapping({
   path: word,
   mode: described(
@@ -131,8 +151,8 @@ const unixSocket = mapping({
 
 export const workerOnlyKeys = {
   instances: described(
-    'A number, "cpus", or {min, max} to follow a queue.',
-    either(isMapping, mapping({ min: instanceCount, max: instanceCount }), instanceCount),
+    'A number, "cpus", or {min, max} to follow a backlog or a queue.',
+    either(isMapping, instanceRange, instanceCount),
   ),
   restart: described('Default: always.', oneOf(['always', 'on-failure', 'never'])),
   backoff: described(
@@ -188,10 +208,7 @@ export const jobOnlyKeys = {
   overlap: described('When a slot comes during a run. Default: skip.', oneOf(['skip', 'queue', 'allow'])),
   timeout: described('Stop a run that takes longer.', durationLimit),
   catch_up: described('After downtime, run once if a slot was missed.', flag),
-  one_host: described(
-    'One run across all hosts, through Redis. Text names the lock.',
-    scalar('true, false or a name', (spelled) => parseFlag(spelled) ?? spelled, { type: ['boolean', 'string'] }),
-  ),
+  one_host: described('One run across all hosts, through Redis. Text names the lock.', oneHost),
 };
 
 function hintsFor(keys: object, hint: string): Record<string, string> {
@@ -203,7 +220,11 @@ export type Settings = Mapping<typeof allKeys>;
 
 export const defaultsSchema = mapping(allKeys, {}, foreignKeyHint);
 export const workerSchema = mapping(
-  { ...sharedKeys, ...workerOnlyKeys },
+  {
+    ...sharedKeys,
+    ...workerOnlyKeys,
+    one_host: described('Only one host runs it, through Redis, and the others wait. Text names the lock.', oneHost),
+  },
   {
     ...hintsFor(jobOnlyKeys, 'It is a key of "jobs", not of "workers".'),
     schedule: 'It is a key of "jobs". To restart a worker by the clock, use "restart_at".',

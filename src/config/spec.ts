@@ -13,6 +13,7 @@ import { isAnotherUser, resolveLaunch } from './launch.ts';
 import { checkListen, portVariable, resolveListen } from './listen.ts';
 import type { Report } from './problems.ts';
 import { resolveQueue } from './queue.ts';
+import { resolveInstances } from './scaling.ts';
 import type { Settings } from './schema.ts';
 import { absolutePath, type Scope } from './scope.ts';
 
@@ -51,7 +52,10 @@ export function resolveSpec(
         settings.env,
       ),
     },
-    ...resolveInstances(settings, report),
+    ...resolveInstances(settings, scope, report),
+    oneHost: isJob
+      ? null
+      : resolveWorkerLock(name, settings, restart === 'never' || ready.kind === 'exit', scope, report),
     autostart: settings.autostart ?? true,
     restart,
     backoff: resolveBackoff(settings, report),
@@ -99,15 +103,18 @@ export function markMigrations(specs: readonly Spec[], withOwnReady: ReadonlySet
   });
 }
 
-function resolveInstances(
-  { instances = 1, queue }: Settings,
+/** After the name alone, so that hosts agree on it while a deploy has changed the command on only some of them. */
+function resolveWorkerLock(
+  name: string,
+  { one_host }: Settings,
+  isOneOff: boolean,
+  scope: Scope,
   report: Report,
-): Pick<Spec, 'instances' | 'maxInstances'> {
-  if (typeof instances === 'number') return { instances, maxInstances: null };
-  const { min = 1, max = 0 } = instances;
-  if (queue === undefined) report(['instances'], '"min" and "max" follow a backlog, so they need "queue"');
-  if (max < Math.max(1, min)) report(['instances'], 'give a "max" of at least 1, and no lower than "min"');
-  return { instances: min, maxInstances: max };
+): string | null {
+  if (!one_host) return null;
+  if (scope.redisUrl === null) report(['one_host'], 'this needs "redis" at the top level');
+  if (isOneOff) report(['one_host'], 'each host would run a one-off in its turn; make it a job');
+  return one_host === true ? `worker-${name}` : one_host;
 }
 
 function resolveBackoff({ backoff: { min, max } = {} }: Settings, report: Report): Spec['backoff'] {

@@ -1,5 +1,5 @@
 import { EXIT, Failure } from '../core/failure.ts';
-import { type Config, mostInstances, parseLabel, type Target } from '../core/spec.ts';
+import { type Config, mostInstances, parseLabel, type Spec, type Target } from '../core/spec.ts';
 import { plural } from '../core/text.ts';
 import { didYouMean } from './nearest.ts';
 
@@ -29,6 +29,12 @@ export function parseTargets(
   });
 }
 
-export function targetsIn({ specs }: Config, labels: readonly string[]): Target[] {
-  return parseTargets(labels, new Map(specs.map((spec) => [spec.name, spec.job ? null : mostInstances(spec)])));
+/** `overrides` has the counts that `scale` has set. */
+export function targetsIn(
+  { specs }: Config,
+  labels: readonly string[],
+  overrides?: ReadonlyMap<string, number | null>,
+): Target[] {
+  const countOf = (spec: Spec): number => Math.max(overrides?.get(spec.name) ?? 0, mostInstances(spec));
+  return parseTargets(labels, new Map(specs.map((spec) => [spec.name, spec.job ? null : countOf(spec)])));
 }

@@ -25,6 +25,8 @@ export interface Results {
   /** `unrecorded`: why the next supervisor would not know of the stop. */
   stop: Outcome & { unrecorded?: string };
   restart: Outcome;
+  scale: Outcome;
+  pause: Outcome;
   reload: Outcome;
   apply: Outcome;
   signal: { signalled: readonly string[] };

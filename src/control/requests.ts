@@ -33,6 +33,9 @@ export const REQUESTS = {
   start: v.object({ names }),
   stop: v.object({ names, force: v.boolean() }),
   restart: v.object({ names }),
+  /** A null count follows the config again. */
+  scale: v.object({ name: v.string(), count: v.nullable(v.pipe(v.number(), v.safeInteger(), v.minValue(0))) }),
+  pause: v.object({ isOn: v.boolean() }),
   reload: v.object({ dryRun: v.boolean(), programDir }),
   apply: v.object({
     env: v.record(v.string(), v.string()),

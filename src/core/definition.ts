@@ -21,7 +21,7 @@ export function needsNewProcess(from: Definition, to: Definition): boolean {
 }
 
 function fixedAtSpawn(spec: Spec): unknown {
-  const { runtime, argv, cwd, user, inheritEnv, log, job, queue, redisUrl, stopSignal, listen } = spec;
+  const { runtime, argv, cwd, user, inheritEnv, log, job, queue, redisUrl, stopSignal, listen, oneHost } = spec;
   return [
     runtime,
     argv,
@@ -34,6 +34,7 @@ function fixedAtSpawn(spec: Spec): unknown {
     job === null,
     queue && [queue, redisUrl, stopSignal],
     listen,
+    oneHost,
     serverPolicyOf(spec),
   ];
 }

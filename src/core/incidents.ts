@@ -10,7 +10,7 @@ export interface Incidents {
 
 export const NO_INCIDENTS: Incidents = { open: [], noticedAt: {} };
 
-const RECOVERABLE: readonly EventName[] = ['crash_loop', 'unhealthy', 'queue_failing', 'job_failed'];
+const RECOVERABLE: readonly EventName[] = ['crash_loop', 'unhealthy', 'queue_failing', 'lock_failing', 'job_failed'];
 /** The other events have no recovery. One that keeps happening is reported again after this long. */
 const NOTICE_AGAIN_MS = 3_600_000;
 

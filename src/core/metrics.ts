@@ -20,7 +20,8 @@ const NO_RESTARTS: Readonly<Record<Exclude<Reason, 'stopped'>, 0>> = {
 };
 
 /** The Prometheus text format. */
-export function renderMetrics({ running, config_changed, workers, jobs, queues, totals }: Status): string {
+export function renderMetrics(status: Status): string {
+  const { running, config_changed, workers, jobs, queues, totals, scaling = [], paused_since } = status;
   // While a `start_first` replacement overlaps, two processes share a label. The first listed is the instance.
   const instances = workers.filter(
     (worker, index) => worker.name !== workers[index - 1]?.name || worker.instance !== workers[index - 1]?.instance,
@@ -43,6 +44,30 @@ export function renderMetrics({ running, config_changed, workers, jobs, queues, 
   return [
     family('up', 'Whether the supervisor is running.', [[{}, running]]),
     family('config_changed', 'Whether a reload would change something.', [[{}, config_changed]]),
+    family('paused', 'Whether "pause" holds all workers and jobs.', [[{}, Boolean(paused_since)]]),
+    family(
+      'instances',
+      'Instances of a worker that scales.',
+      scaling.map(({ worker, instances }) => [{ name: worker }, instances]),
+    ),
+    family(
+      'instances_override',
+      'The count that "scale" has set.',
+      scaling.map(({ worker, override }) => [{ name: worker }, override]),
+    ),
+    family(
+      'backlog',
+      'Jobs that wait for a worker, as its "backlog" last read.',
+      scaling.map(({ worker, backlog }) => [{ name: worker }, backlog]),
+    ),
+    family(
+      'backlog_up',
+      'Whether that reading works.',
+      scaling.map(({ worker, backlog, problem }) => [
+        { name: worker },
+        problem === null && backlog === null ? null : problem === null,
+      ]),
+    ),
     family(
       'worker_up',
       'Whether the instance is running and ready.',

@@ -28,6 +28,8 @@ export interface ScalingLimits {
   readonly min: number;
   readonly max: number;
   readonly concurrency: number;
+  /** At the most, where that is longer than a second. */
+  readonly sampledEveryMs?: number;
 }
 
 export function initialScaling(instances: number, nowMs: number): Scaling {
@@ -44,7 +46,7 @@ export function scale(state: Scaling, sample: Backlog, limits: ScalingLimits, no
   // Running messages may be another host's; only waiting ones call for more instances.
   if (demand === instances || (demand > instances && sample.waiting === 0)) return initialScaling(instances, nowMs);
 
-  const earlier = nowMs - state.sampledAtMs > LONGEST_GAP_MS ? null : state.trend;
+  const earlier = nowMs - state.sampledAtMs > LONGEST_GAP_MS + (limits.sampledEveryMs ?? 0) ? null : state.trend;
   const trend = extend(earlier, demand > instances ? 'up' : 'down', demand, nowMs);
   if (nowMs < trend.actAtMs) return { instances, sampledAtMs: nowMs, trend };
   if (trend.direction === 'up') return initialScaling(within(trend.target), nowMs);
@@ -61,4 +63,10 @@ function extend(trend: Trend | null, direction: Trend['direction'], demand: numb
     return { direction, target: demand, actAtMs: nowMs + (up ? UP_AFTER_MS : DOWN_AFTER_MS) };
   }
   return { ...trend, target: (up ? Math.min : Math.max)(trend.target, demand) };
+}
+
+/** What a command has printed, if exactly one of its lines is a number. SQL clients add a heading, and PHP its notices. */
+export function parseCount(output: string): number | null {
+  const numbers = output.split('\n').filter((line) => /^\d+(\.\d+)?$/.test(line.trim()));
+  return numbers.length === 1 ? Math.ceil(Number(numbers[0])) : null;
 }

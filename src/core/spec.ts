@@ -22,6 +22,12 @@ export interface Spec extends Launch {
   readonly instances: number;
   /** When set, the count follows the backlog, from `instances` up to this. */
   readonly maxInstances: number | null;
+  /** How many waiting jobs call for one instance. Null for a queue's `concurrency`, or else 1. */
+  readonly perInstance: number | null;
+  /** What the count follows, unless that is its `queue`. */
+  readonly backlog: BacklogSpec | null;
+  /** The name of a worker's lock in Redis. A job's is in `job`. */
+  readonly oneHost: string | null;
   readonly autostart: boolean;
   readonly restart: 'always' | 'on-failure' | 'never';
   readonly backoff: { readonly minMs: number; readonly maxMs: number };
@@ -39,7 +45,7 @@ export interface Spec extends Launch {
   readonly forwardSignals: readonly string[];
   readonly ready: Readiness;
   readonly health: Health | null;
-  /** The names of the variables that `ready` and `health` use. */
+  /** The names of the variables that `ready`, `health` and `backlog` use. */
   readonly checkVariables: readonly string[];
   readonly dependsOn: readonly string[];
   /** A one-off that a deploy runs before it changes anything else. */
@@ -81,6 +87,11 @@ export interface Account {
   readonly groups: readonly number[];
   readonly home: string;
 }
+
+export type BacklogSpec = (
+  | { readonly lists: readonly string[]; readonly redisUrl: string }
+  | { readonly argv: readonly string[] }
+) & { readonly everyMs: number; readonly timeoutMs: number };
 
 export interface Listener {
   /** `127.0.0.1:3000`, `[::]:3000` or an absolute path. */
@@ -142,6 +153,7 @@ export const EVENT_NAMES = [
   'killed',
   'queue_failing',
   'message_failed',
+  'lock_failing',
   'job_failed',
   'job_skipped',
   'reload_failed',

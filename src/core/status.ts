@@ -20,11 +20,31 @@ export interface Status {
   readonly log_file: string | null;
   /** Null unless a deploy is in progress, or was rolled back. */
   readonly deploy: DeployStatus | null;
+  /** Set from `pause` until `resume`. */
+  readonly paused_since?: string | null;
   readonly workers: readonly WorkerStatus[];
+  /** The workers whose count follows a backlog, or was set by `scale`. Missing from a supervisor of version 0.1. */
+  readonly scaling?: readonly ScalingStatus[];
   readonly jobs: readonly JobStatus[];
   readonly queues: readonly QueueStatus[];
   /** By worker or job. */
   readonly totals: Readonly<Record<string, Totals>>;
+}
+
+/** The part of a status that comes from the fleet alone. */
+export type FleetStatus = Pick<Status, 'deploy' | 'paused_since' | 'workers' | 'scaling' | 'jobs' | 'totals'>;
+
+export interface ScalingStatus {
+  readonly worker: string;
+  readonly instances: number;
+  readonly min: number;
+  readonly max: number;
+  /** The count that `scale` has set. */
+  readonly override: number | null;
+  /** As last read. Null while it cannot be, and for a `queue`, which has a row of its own. */
+  readonly backlog: number | null;
+  /** Why it is failing, which no instance shows while it has none. */
+  readonly problem: string | null;
 }
 
 export interface DeployStatus {
@@ -80,7 +100,7 @@ export interface RunStatus {
 export interface WorkerStatus extends RunStatus {
   readonly name: string;
   readonly instance: number;
-  readonly state: State;
+  readonly state: State | 'paused';
   readonly failing: boolean;
   /** Why it gets no work done, or not enough, though it runs. */
   readonly problem: string | null;
@@ -93,6 +113,8 @@ export interface WorkerStatus extends RunStatus {
   /** By `restart_at`. Missing from a supervisor of version 0.1. */
   readonly next_restart?: string | null;
   readonly waiting_for: readonly string[];
+  /** With `one_host`: the other host that runs it. */
+  readonly runs_on?: string | null;
   /** The real folder, where the config leads there through a symlink. */
   readonly release: string | null;
   /** The addresses that it shares. Missing from a supervisor of version 0.1. */
@@ -177,8 +199,9 @@ export interface ExitRecord extends Exit {
   readonly output: readonly string[];
 }
 
-export function isHealthy({ workers, jobs, queues }: Status): boolean {
-  return ![...workers, ...jobs].some(({ failing }) => failing) && !queues.some(troubleOfQueue);
+export function isHealthy({ workers, jobs, queues, scaling = [] }: Status): boolean {
+  const isFailing = [...workers, ...jobs].some(({ failing }) => failing) || scaling.some(({ problem }) => problem);
+  return !isFailing && !queues.some(troubleOfQueue);
 }
 
 export function troubleOfQueue(queue: QueueStatus): string | undefined {

@@ -1,6 +1,7 @@
 import { appendHistory } from '../store/history.ts';
 import type { Setup } from '../store/setup.ts';
 import type { Alerts } from './alerts.ts';
+import type { Backlogs } from './backlogs.ts';
 import type { Instances } from './instances/instances.ts';
 import type { Journal } from './journal.ts';
 import type { OuterEffect } from './machine.ts';
@@ -13,6 +14,7 @@ export interface Parts {
   readonly saver: Saver;
   readonly instances: Instances;
   readonly redis: RedisAccess;
+  readonly backlogs: Backlogs;
   readonly journal: Journal;
   readonly alerts: Alerts;
   finish(exitCode: number): void;
@@ -50,6 +52,9 @@ export function carryOut(parts: Parts, effect: OuterEffect): void {
       break;
     case 'readQueue':
       void parts.redis.readQueue(effect);
+      break;
+    case 'readBacklog':
+      void parts.backlogs.read(effect);
       break;
     case 'note':
       parts.journal.note(effect.name, effect.text);

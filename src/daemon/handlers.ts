@@ -9,11 +9,12 @@ import type { Outcome } from '../core/fleet/events.ts';
 import { select } from '../core/fleet/report.ts';
 import type { Fleet, Group, InstanceKey } from '../core/fleet/state.ts';
 import { isReady } from '../core/life/state.ts';
-import { labelOf, parseLabel, type Target } from '../core/spec.ts';
+import { labelOf, MOST_PROCESSES, parseLabel, type Target } from '../core/spec.ts';
 import type { Exit } from '../core/status.ts';
 import { sendSignal } from '../os/procfs.ts';
 import type { Setup } from '../store/setup.ts';
 import type { Proposal } from './config-source.ts';
+import { assertEnoughDescriptors } from './descriptor-budget.ts';
 import type { Supervisor } from './supervisor.ts';
 
 /** Turns each request on the control socket into a command of the machine. */
@@ -56,6 +57,17 @@ export function handlersFor(supervisor: Supervisor): Handlers {
       const targets = targetsOf(names);
       return waiting.ask({ type: 'restart', targets, resolved: resolveForRestart(supervisor, targets) }, caller);
     },
+    scale({ name: label, count }, caller) {
+      const [{ name = label, instance = null } = {}] = targetsOf([label]);
+      if (instance !== null) throw new Failure(`${label} is one instance; name its worker, ${name}`, EXIT.usage);
+      const specs = machine.fleet.groups.map(({ definition: { spec }, override }) => {
+        const instances = spec.name === name ? count : override;
+        return instances === null || instances > MOST_PROCESSES ? spec : { ...spec, instances, maxInstances: null };
+      });
+      assertEnoughDescriptors(specs);
+      return waiting.ask({ type: 'scale', name, count }, caller);
+    },
+    pause: ({ isOn }, caller) => waiting.ask({ type: 'pause', isOn }, caller),
     reload({ dryRun, programDir }, caller) {
       assertSupervising(machine.fleet);
       locks.refresh();

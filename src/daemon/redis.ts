@@ -1,5 +1,7 @@
+import { hostname } from 'node:os';
 import { messageOf } from '../core/failure.ts';
 import type { Effect, Event, LockEffect } from '../core/fleet/events.ts';
+import { projectName } from '../core/paths.ts';
 import type { QueueSpec, RedisReport } from '../core/queue-spec.ts';
 import { redisTrouble } from '../core/redis-health.ts';
 import type { Config } from '../core/spec.ts';
@@ -19,6 +21,8 @@ export type Namespace = Pick<QueueSpec, 'prefix' | 'keys'>;
 export class RedisAccess {
   private readonly client = holdBundle<typeof import('../entries/queue-link.ts')>('queue-link.cjs');
   private url: string | null = null;
+  /** How the hosts that wait for a worker's lock name us. */
+  private holder = '';
   /** By URL. A worker that was rolled back keeps the one that it had. */
   private readonly links = new Map<string, Link>();
   /** By job. Its requests go one after the other: a late renewal would take again a lock that was released. */
@@ -31,7 +35,8 @@ export class RedisAccess {
   ) {}
 
   /** Without a URL the last one stays, for a run that still holds a lock there. */
-  configure({ redisUrl, specs }: Config): void {
+  configure({ redisUrl, specs, file }: Config): void {
+    this.holder = `${hostname()} (${projectName(file)})`;
     if (redisUrl !== null && redisUrl !== this.url) {
       for (const link of this.links.values()) link.close();
       this.links.clear();
@@ -99,8 +104,12 @@ export class RedisAccess {
     const term = { name: lock.name, token, ttlMs };
     if (effect.type === 'acquire') {
       const request = { ...term, ...(effect.slot !== null && { slot: effect.slot }) };
+      const askedAt = monotonicMs();
       const answer = await this.use((link) => link.acquire(request)).catch((error) => ({ error: messageOf(error) }));
-      this.tell({ type: 'acquired', name, token, answer });
+      const own = answer === 'acquired' ? this.holder : null;
+      const asksWho = effect.isForWorker && typeof answer === 'string';
+      const holder = asksWho ? await this.use((link) => link.holderOf(lock.name, own)).catch(() => null) : null;
+      this.tell({ type: 'acquired', name, token, askedAt, answer, holder });
     } else if (effect.type === 'renew') {
       const askedAt = monotonicMs();
       const isOurs = await this.use((link) => link.renew(term)).catch(() => null);

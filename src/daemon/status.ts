@@ -5,7 +5,7 @@ import { runOf } from '../core/life/state.ts';
 import { QUEUE_DEFAULTS } from '../core/queue-spec.ts';
 import { redisTrouble } from '../core/redis-health.ts';
 import type { Target } from '../core/spec.ts';
-import type { QueueStatus, Status } from '../core/status.ts';
+import type { FleetStatus, QueueStatus, Status } from '../core/status.ts';
 import type { LogFiles } from '../logs/log-file.ts';
 import { monotonicMs } from '../os/clock.ts';
 import { combinedBytes } from '../os/memory.ts';
@@ -35,7 +35,7 @@ export interface Sources {
 export async function measureFleet(
   { fleet, instances, tracker, redis, logs, ports }: Sources,
   targets: readonly Target[],
-): Promise<Pick<Status, 'deploy' | 'workers' | 'jobs' | 'totals' | 'queues'>> {
+): Promise<FleetStatus & Pick<Status, 'queues'>> {
   const before = select(fleet(), targets);
   const pids = before.flatMap((selection) =>
     selection.instances.flatMap((key) => instances.runOf(key)?.tree.mainPid ?? []),

@@ -23,6 +23,7 @@ import { isInUse, isStoppedOnPurpose, statePath } from '../store/location.ts';
 import { createPipesDir } from '../store/pipes.ts';
 import { journalFile, type Setup } from '../store/setup.ts';
 import { Alerts } from './alerts.ts';
+import { Backlogs } from './backlogs.ts';
 import { ConfigSource, withKnownParts } from './config-source.ts';
 import { assertEnoughDescriptors } from './descriptor-budget.ts';
 import { carryOut } from './effects.ts';
@@ -83,6 +84,7 @@ export class Supervisor {
   readonly alerts: Alerts;
   readonly reception: Reception;
   readonly upgrade: Upgrade;
+  readonly backlogs: Backlogs = new Backlogs(this, this.machine.tell);
   readonly reloader: Reloader = new Reloader(this);
   readonly stateDir: string;
   readonly waiting: Waiting = new Waiting(this);
@@ -293,6 +295,7 @@ export class Supervisor {
 
   /** Once the machine has stopped all. */
   finish(exitCode: number): void {
+    this.backlogs.cancel();
     this.hostReporter.signOff();
     void this.errands.finish().then(() => {
       this.ports.ifLoaded?.closeUnused();

@@ -41,7 +41,8 @@ export class Waiting {
   /** Gives a command to the machine, and tells the caller how it is going until it is over. */
   async ask(request: Request, caller: Caller, onBegan?: (key: InstanceKey) => void): Promise<Outcome> {
     const { machine, journal, processes } = this.supervisor;
-    const isNarrated = replacesRuns({ kind: request.type === 'resume' ? request.wait.kind : request.type });
+    const isNarrated =
+      request.type === 'pause' || replacesRuns({ kind: request.type === 'resume' ? request.wait.kind : request.type });
     const named = request.type === 'restart' ? request.targets : [];
     const narrate = (name: string | null, note: string): void => {
       const group = groupOf(machine.fleet, name ?? '');

@@ -2,6 +2,7 @@ import { type ConsumerReport, QUEUE_DEFAULTS, type QueueSpec, type RedisReport }
 import { figuresOf, type QueueState, withinRate } from '../core/queue-state.ts';
 import type { Backlog as Startable } from '../core/scaling.ts';
 import type { QueueCounts, QueueFigures } from '../core/status.ts';
+import { ForeignLists } from './foreign-lists.ts';
 import { localPidOf } from './identity.ts';
 import { type LockAnswer, type LockOwner, type LockRequest, Locks, type LockTerm } from './lock.ts';
 import { Backlog } from './store/backlog.ts';
@@ -23,6 +24,7 @@ export interface Link {
   acquire(request: LockRequest): Promise<LockAnswer>;
   renew(term: LockTerm): Promise<boolean>;
   release(owner: LockOwner): Promise<void>;
+  holderOf(lockName: string, own: string | null): Promise<string | null>;
   recordSuccess(lockName: string): Promise<void>;
   successAgeMs(lockName: string): Promise<number | null>;
   counts(queue: QueueSpec): Promise<QueueCounts>;
@@ -31,12 +33,14 @@ export interface Link {
   report(queue: QueueSpec): Promise<QueueReport>;
   inspect(namespace: Namespace): Promise<RedisReport>;
   readonly hosts: Hosts;
+  readonly foreignLists: ForeignLists;
   close(): void;
 }
 
 /** Throws if the URL is not valid. Connects at the first call. */
 export function openLink(url: string): Link {
   const locks = new Locks(url);
+  const foreignLists = new ForeignLists(url);
   const stores = new Map<string, { store: Store; backlog: Backlog }>();
   const open = (namespace: Namespace): { store: Store; backlog: Backlog } => {
     const known = stores.get(keyBase(namespace));
@@ -49,6 +53,8 @@ export function openLink(url: string): Link {
     acquire: (request) => locks.acquire(request),
     renew: (term) => locks.renew(term),
     release: (owner) => locks.release(owner),
+    holderOf: (name, own) => locks.holderOf(name, own),
+    foreignLists,
     recordSuccess: (name) => locks.recordSuccess(name),
     successAgeMs: (name) => locks.successAgeMs(name),
     async counts(queue) {
@@ -73,6 +79,7 @@ export function openLink(url: string): Link {
     inspect: (namespace) => inspectServer(open(namespace).store),
     close() {
       locks.close();
+      foreignLists.close();
       for (const { store } of stores.values()) store.connection.close();
     },
   };

@@ -19,6 +19,8 @@ export type LockAnswer = 'acquired' | 'held' | 'slot_taken';
 
 /** Locks are never prefixed. */
 const BASE = '{redis-queue}-';
+const HOLDER_KEPT_MS = 365 * 86_400_000;
+const MOST_HOLDER_CHARACTERS = 200;
 const EPOCH = `${BASE}epoch`;
 
 /** The locks of `withLock` and `one_host` on one Redis. */
@@ -62,6 +64,13 @@ export class Locks {
 
   async release({ name, token }: LockOwner): Promise<void> {
     await this.extend({ name, token, ttlMs: 0 });
+  }
+
+  /** Who has taken a lock last, in words. With `own`, that is us. */
+  async holderOf(name: string, own: string | null): Promise<string | null> {
+    const key = `${BASE}holder:${name}`;
+    if (own !== null) await this.#redis.call((client) => client.set(key, own, 'PX', HOLDER_KEPT_MS));
+    return own ?? (await this.#redis.call((client) => client.get(key)))?.slice(0, MOST_HOLDER_CHARACTERS) ?? null;
   }
 
   async recordSuccess(name: string): Promise<void> {

@@ -66,7 +66,7 @@ export class FleetStore {
   }
 
   /** An attendant has no `setup` to save. `setup.json` goes first, and keeps what the `state.json` before this one needs. */
-  save(setup: Setup | null, { deploy, groups }: Saved, durable: boolean): void {
+  save(setup: Setup | null, { deploy, groups, pausedAt }: Saved, durable: boolean): void {
     const referred: Tables = { specs: new Map(), environments: new Map() };
     const refer = ({ spec, inherited, folders }: Definition): StoredDefinition => ({
       spec: this.enter(referred.specs, spec),
@@ -76,6 +76,7 @@ export class FleetStore {
     const file: FleetFile = {
       pidSpace: this.pidSpace,
       deploy,
+      pausedAt,
       groups: groups.map((group) => storeGroup(group, refer)),
     };
     const isCovered = [...referred.specs.keys(), ...referred.environments.keys()].every((key) =>
@@ -115,7 +116,7 @@ export class FleetStore {
   }
 
   /** A reference that `setup.json` lacks stands for the config's spec of that name, or the last start's environment. */
-  private readFleet({ deploy, groups }: FleetFile): Saved {
+  private readFleet({ deploy, groups, pausedAt = null }: FleetFile): Saved {
     const { stored, setup, upcoming } = this;
     const byName = new Map([...upcoming.config.specs, ...setup.config.specs].map((spec) => [spec.name, spec]));
     const resolve = (name: string, reference: StoredDefinition | null): Definition | null => {
@@ -126,6 +127,7 @@ export class FleetStore {
     };
     return {
       deploy,
+      pausedAt,
       groups: groups.flatMap((group) => readGroup(group, (reference) => resolve(group.name, reference)) ?? []),
     };
   }

@@ -66,6 +66,9 @@ const LATER_SPEC_FIELDS: Omit<Spec, FirstSpecFields> = {
   stdin: 'closed',
   isStopSignalGiven: false,
   listen: [],
+  perInstance: null,
+  backlog: null,
+  oneHost: null,
 };
 const LATER_CONFIG_FIELDS: Omit<Config, FirstConfigFields> = {};
 

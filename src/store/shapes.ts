@@ -18,6 +18,7 @@ export interface FleetFile {
   /** Pids and monotonic times hold only within this. */
   readonly pidSpace: string;
   readonly deploy: Deploy;
+  readonly pausedAt?: number | null;
   readonly groups: readonly StoredGroup[];
 }
 

@@ -75,7 +75,7 @@ interface Fleet1 {
 interface Group1 extends Pick<StoredGroup, 'name' | 'enabled' | 'totals' | 'incidents'> {
   readonly heldAt: Definition1 | null;
   readonly rollout: { readonly fallback: Definition1 | null } | null;
-  readonly job: (Omit<Job, 'following' | 'lock'> & { readonly lease: Job['lock'] }) | null;
+  readonly job: (Omit<Job, 'following'> & { readonly lease: StoredGroup['lock'] }) | null;
   readonly slots: readonly Slot1[];
 }
 
@@ -130,6 +130,8 @@ function groupFrom1(
     rollout: seated.some(({ replacement }) => replacement) ? { exitedEarly: false, gotReady: true, livedMs: 0 } : null,
     job: job && jobFrom1(job),
     plannedRestart: null,
+    lock: job?.lease ? { ...job.lease, state: 'held', request: null } : null,
+    override: null,
     totals,
     incidents,
   };
@@ -149,8 +151,8 @@ function groupFrom1(
   }
 }
 
-function jobFrom1({ lease, ...job }: NonNullable<Group1['job']>): Job {
-  return { ...job, following: null, lock: lease && { ...lease, state: 'held', request: null } };
+function jobFrom1({ lease: _inTheGroup, ...job }: NonNullable<Group1['job']>): Job {
+  return { ...job, following: null };
 }
 
 function definitionFrom1(definition: Definition1 | null | undefined): StoredDefinition | null {

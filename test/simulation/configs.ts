@@ -24,7 +24,17 @@ export function specFor(name, changes = {}) {
       health: null,
     },
     ...{ ready: { kind: 'after', afterMs: 1000 }, dependsOn: [], isMigration: false, replace: 'stop_first' },
-    ...{ essential: false, listen: [], log: { stderrFile: null }, queue: null, redisUrl: null, job: null },
+    ...{
+      essential: false,
+      listen: [],
+      perInstance: null,
+      backlog: null,
+      oneHost: null,
+      log: { stderrFile: null },
+      queue: null,
+      redisUrl: null,
+      job: null,
+    },
     ...changes,
   };
 }
@@ -156,6 +166,8 @@ export class Project {
       : [];
     return specFor(name, {
       listen,
+      oneHost: name === 'db' && chance(0.4) ? name : null,
+      ...(name === 'app' && chance(0.3) && { maxInstances: 5, backlog: { everyMs: 5000, timeoutMs: 1000 } }),
       instances: 1 + below(4),
       stopTimeoutMs,
       replace: pick(['stop_first', listen.length > 0 ? 'start_first' : 'stop_first', 'start_first']),

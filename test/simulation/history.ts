@@ -85,6 +85,11 @@ function act(world) {
     [1, () => ask({ type: 'shutdown', cause: 'asked', isDeliberate: random.chance(0.5), force: random.chance(0.1) })],
     [2, () => living.length > 0 && world.end(random.pick(living), { kind: 'signal', signal: 'SIGKILL' })],
     [2, () => world.fault(random.pick(living.filter(({ definition }) => definition.spec.listen.length > 0)))],
+    [1, () => ask({ type: 'scale', name: target().name, count: random.pick([null, 1, 2, 5]) })],
+    [1, () => ask({ type: 'pause', isOn: true })],
+    [world.daemon.fleet.pausedAt === null ? 0 : 6, () => ask({ type: 'pause', isOn: false })],
+    [2, () => say('another host asks for db, or is done with it') ?? world.rival('db')],
+    [1, () => Object.assign(world, { backlog: random.pick([0, 3, 50]) })],
     [1, () => say('the daemon is killed') ?? world.killDaemon()],
     [0.2, () => say('the host reboots') ?? world.reboot()],
     [role.kind === 'attending' ? 30 : 0, () => say('it is activated') ?? world.activate('start')],
@@ -121,6 +126,12 @@ function calmDown(world, repairs) {
   const isQuiet = () => {
     if (!world.daemon) world.startDaemon('start');
     if (world.daemon?.fleet.role.kind === 'attending') world.activate('start');
+    if (
+      world.daemon?.fleet.role.kind === 'supervising' &&
+      world.daemon.fleet.pausedAt !== null &&
+      world.daemon.asked.size === 0
+    )
+      world.ask({ type: 'pause', isOn: false });
     const { fleet, asked } = world.daemon ?? {};
     return fleet?.role.kind === 'supervising' && asked.size === 0 && ['steady', 'held'].includes(fleet.deploy.kind);
   };
@@ -134,6 +145,7 @@ function calmDown(world, repairs) {
   if (!repairs) return;
 
   project.repair();
+  if (world.redisLocks.get('db')?.token === 'rival') world.rival('db');
   answer(
     world,
     { type: 'shutdown', cause: 'a fresh start', isDeliberate: true, force: false },
@@ -147,6 +159,8 @@ function calmDown(world, repairs) {
   };
   // The first may bring back what was stopped by name before a failed deploy removed it.
   startAndApply();
+  for (const { name, override } of world.daemon.fleet.groups)
+    if (override !== null) answer(world, { type: 'scale', name, count: null });
   // A one-off that is replaced in mid-run may end too soon to pass, so it gets the time to finish.
   world.run(20_000, () => false);
   const { troubles } = startAndApply();

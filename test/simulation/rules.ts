@@ -76,7 +76,7 @@ export class Rules {
             serial,
             fleet.waits.some((wait) => wait.serial === serial)
               ? null
-              : earlier?.job?.lock?.state === 'asked'
+              : earlier?.lock?.state === 'asked'
                 ? this.world.slotsAsked.get(group.name)
                 : group.job.cursor,
           );
@@ -111,7 +111,7 @@ export class Rules {
       for (const one of asked.before) one.isForced ||= targets.length === 0 || targets[0].name === one.key.name;
     if (type === 'activate') this.unguarded.add(definitions[0].release);
     if (definitions && !definitions.some(({ spec }) => spec.isMigration)) this.unguarded.add(definitions[0].release);
-    if (type === 'activate' || targets.length > 0) this.hasRun.clear();
+    if (type === 'activate' || type === 'scale' || targets.length > 0) this.hasRun.clear();
   }
 
   spawning(process) {
@@ -131,6 +131,16 @@ export class Rules {
     const rival = this.living.find((one) => one.key.name === key.name && portOf(one) !== portOf(process));
     const isLeaving = rival && (rival.signals > 0 || this.instanceOf(rival.key).replacement?.stage === 'due');
     this.check('no port taken', !isLeaving, () => `${label} is spawned while pid ${rival.pid} holds its port`);
+    const lock = this.world.redisLocks.get(key.name);
+    const isOurs = lock?.token !== 'rival' && lock?.until > this.world.now;
+    if (spec.oneHost) this.count('spawn under a lock');
+    this.check('one host', !spec.oneHost || isOurs, () => `${label} is spawned without its lock`);
+    const { pausedAt, deploy, waits } = this.fleet;
+    const isNeeded =
+      deploy.kind === 'migrating' ||
+      waits.some(({ serial }) => serial === key.serial) ||
+      this.groupOf(key.name).order.neededBy.length > 0;
+    this.check('a pause holds', pausedAt === null || isNeeded, () => `${label} is spawned in a pause`);
     const slot = spec.job && this.slotOf.get(key.serial);
     this.check('never two', !this.slotsRun.has(`${key.name} ${slot}`), () => `${key.name} runs its slot ${slot} again`);
     if (slot) this.slotsRun.add(`${key.name} ${slot}`);
@@ -150,7 +160,11 @@ export class Rules {
         (one) => one.key.name === name && (one.isUp || this.world.now - one.startedAt >= 1000),
       );
       const hasExited = (one) => one.key.name === name && one.exit?.code === 0;
-      this.check('start order', isUp || this.history.some(hasExited), () => `${label} starts before ${name} is up`);
+      this.check(
+        'start order',
+        isUp || this.history.some(hasExited) || this.groupOf(name).lock?.state === 'elsewhere',
+        () => `${label} starts before ${name} is up`,
+      );
       if (needed.isMigration)
         this.check(
           'migrate first',
@@ -213,7 +227,7 @@ export class Rules {
     }
     const { job, ready, stopTimeoutMs } = this.instanceOf(process.key).launched.spec;
     const isEarly = (job || ready.kind === 'exit') && now < phase.since + (stopTimeoutMs ?? Infinity) / 2;
-    const mayHurry = isForced || process.wasNamed || this.groupOf(process.key.name).job?.lock?.state === 'lost';
+    const mayHurry = isForced || process.wasNamed || this.groupOf(process.key.name).lock?.state === 'lost';
     this.check('no job cut short', !isEarly || mayHurry, () => `the run of ${label} is not let finish`);
     this.keepsServing(process, phase);
     process.signals += 1;
@@ -272,6 +286,13 @@ export class Rules {
     );
   }
 
+  releasing(name) {
+    const left = [...this.world.processes].filter(
+      ({ key, definition }) => key.name === name && definition.spec.oneHost,
+    );
+    this.check('one host', left.length === 0, () => `the lock is released under ${left.map(labelOf)}`);
+  }
+
   exiting() {
     this.check(
       'nothing left behind',
@@ -301,7 +322,10 @@ export class Rules {
       const endsUnlikeBefore = (one) =>
         labelOf(one) === label && one.definition.spec.restart === 'on-failure' && one.isFinishing;
       if (/^exit 0/.test(text) && this.history.some(endsUnlikeBefore)) continue;
-      truly(/waits for|stop|unknown/.test(text) || this.history.some(isReal), () => `${label} never had "${text}"`);
+      truly(
+        /waits for|stop|unknown|pause|resume|is down/.test(text) || this.history.some(isReal),
+        () => `${label} never had "${text}"`,
+      );
     }
     if (type === 'run') {
       const run = this.history.findLast(({ key }) => key.serial === asked.serial);
@@ -315,7 +339,12 @@ export class Rules {
       truly(!isOk || killed.length === 0, () => `${killed.map(labelOf)} was killed`);
       truly(!isUndisturbed || !this.living.some(isAbout), () => `${this.living.filter(isAbout).map(labelOf)} lives`);
     }
-    if (!isUndisturbed || this.fleet.role.kind !== 'supervising') return;
+    if (type === 'pause' && command.isOn && isOk && isUndisturbed)
+      truly(
+        this.living.every((one) => one === asked.caller),
+        () => `${this.living.map(labelOf)} lives`,
+      );
+    if (!isUndisturbed || this.fleet.role.kind !== 'supervising' || this.fleet.pausedAt !== null) return;
     const isWorker = ({ definition: { spec } }) => spec.restart === 'always';
     const workers = this.living.filter(isWorker);
     if (type === 'start' && isOk)
@@ -337,7 +366,7 @@ export class Rules {
     if (type === 'reload' || type === 'apply') this.deployed(asked, workers, truly);
   }
 
-  deployed({ command, outcome, serial0 }, workers, truly) {
+  deployed({ command, outcome, serial0, since }, workers, truly) {
     const wanted = new Set(command.definitions.map(versionOf));
     // What recycles may follow a symlink that has moved again.
     const isOnTarget = ({ definition }) =>
@@ -349,8 +378,8 @@ export class Rules {
       for (const one of staying.filter(({ pid }) => pid > serial0)) {
         const earlier = this.history.findLast((other) => other.pid < one.pid && labelOf(other) === labelOf(one));
         const isReplacement =
-          outcome.affected.includes(one.key.name) &&
           earlier?.isFinishing &&
+          !(earlier.endedAt <= since) &&
           !earlier.wasNamed &&
           earlier.pid <= serial0 &&
           versionOf(earlier.definition) !== versionOf(one.definition);

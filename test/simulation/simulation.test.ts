@@ -32,6 +32,9 @@ test(`every promise holds through ${EVENTS} events of random commands, edits and
     'rolled back',
     'answered early',
     'adoption',
+    'spawn under a lock',
+    'pause ok',
+    'scale ok',
     'server recycled',
     'stop with a dependent',
   ];

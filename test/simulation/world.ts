@@ -19,6 +19,7 @@ export class World {
   redisLocks = new Map();
   slotsAsked = new Map();
   disk = { state: null, stopped: false, inUse: false, boot: 0, definitions: [] };
+  backlog = 0;
   boot = 0;
   daemon = null;
   timers = [];
@@ -180,23 +181,31 @@ export class World {
     this.rules.rebooted();
   }
 
+  /** Another host takes a worker's lock if it is free, or gives it back. */
+  rival(name) {
+    const held = this.redisLocks.get(name);
+    if (held?.token === 'rival') this.redisLocks.delete(name);
+    else if (!(held?.until > this.now)) this.redisLocks.set(name, { token: 'rival', until: Infinity });
+  }
+
   save() {
-    const { deploy, groups } = this.daemon.fleet;
+    const { deploy, groups, pausedAt } = this.daemon.fleet;
     const { definitions } = this.disk;
     const refer = (definition) => ({
       spec: definitions.includes(definition) ? definitions.indexOf(definition) : definitions.push(definition) - 1,
     });
     Object.assign(this.disk, {
       boot: this.boot,
-      state: { deploy, groups: groups.map((group) => storeGroup(group, refer)) },
+      state: { deploy, pausedAt, groups: groups.map((group) => storeGroup(group, refer)) },
     });
     this.remind('save', null);
   }
 
   load() {
-    const { deploy, groups } = JSON.parse(JSON.stringify(this.disk.state));
+    const { deploy, groups, pausedAt } = JSON.parse(JSON.stringify(this.disk.state));
     return {
       deploy,
+      pausedAt,
       groups: groups.map((group) =>
         readGroup(group, (reference) => reference && this.disk.definitions[reference.spec]),
       ),
@@ -227,11 +236,12 @@ export class World {
         return this.remind(`${effect.event.type} ${effect.event.name}`, effect.at, () => this.tell(effect.event));
       case 'acquire': {
         this.slotsAsked.set(name, effect.slot);
-        const isFree = !(this.redisLocks.get(name)?.until > this.now);
+        const [held, askedAt] = [this.redisLocks.get(name), this.now];
+        const isFree = !(held?.until > this.now) || (effect.isForWorker && held.token === effect.lock.token);
         const answer =
           random.chance(0.1) && this.frailty > 0 ? { error: 'Redis is down' } : isFree ? 'acquired' : 'held';
         if (isFree) this.redisLocks.set(name, { token: effect.lock.token, until: this.now + effect.ttlMs });
-        return answerLater(() => ({ type: 'acquired', name, token: effect.lock.token, answer }));
+        return answerLater(() => ({ type: 'acquired', name, token: effect.lock.token, askedAt, answer }));
       }
       case 'renew': {
         const [{ token }, held, askedAt] = [effect.lock, this.redisLocks.get(name), this.now];
@@ -240,7 +250,13 @@ export class World {
         return answerLater(() => ({ type: 'renewed', name, token, askedAt, isOurs }));
       }
       case 'release':
+        this.rules.releasing(name);
         return this.redisLocks.get(name)?.token === effect.lock.token && this.redisLocks.delete(name);
+      case 'readBacklog': {
+        const fails = this.frailty > 0 && random.chance(0.1);
+        const reading = fails ? { error: 'it is down' } : { waiting: this.frailty > 0 ? this.backlog : 0, running: 0 };
+        return answerLater(() => ({ type: 'backlog', name, definition: effect.definition, reading }));
+      }
       case 'began':
         daemon.asked.get(effect.request).serial = effect.key.serial;
         return;

@@ -46,7 +46,7 @@ async function apply(client: Client, hasStarted: boolean, { onProgress }: CallOp
 }
 
 /** All for which `status` would not exit 0. */
-function troublesIn({ running, workers, jobs, queues }: Status, hasStarted: boolean): Trouble[] {
+function troublesIn({ running, workers, jobs, queues, scaling = [] }: Status, hasStarted: boolean): Trouble[] {
   const failing = [
     ...(running ? [] : [['the supervisor', 'is not running']]),
     ...workers.flatMap((one) =>
@@ -59,6 +59,7 @@ function troublesIn({ running, workers, jobs, queues }: Status, hasStarted: bool
       // A start cannot help a slot that passed while the supervisor was down.
       return problem && !(hasStarted && problem.startsWith('missed')) ? [[name, problem]] : [];
     }),
+    ...scaling.flatMap(({ worker, instances, problem }) => (problem && instances === 0 ? [[worker, problem]] : [])),
     ...queues.flatMap((queue) => {
       const text = troubleOfQueue(queue);
       return text === undefined || workers.some(({ problem }) => problem === text) ? [] : [[queue.worker, text]];

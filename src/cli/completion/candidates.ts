@@ -78,7 +78,7 @@ export async function specsAt(options: LocationOptions): Promise<Config['specs']
 
 /** Instances come only after `NAME.`, so that a name completes in one go. */
 function namesFor(commandName: string, specs: readonly Spec[], typed: string): Candidate[] {
-  const fitting = specs.filter(({ job }) => commandName !== (job ? 'restart' : 'run'));
+  const fitting = specs.filter(({ job }) => !(job ? ['restart', 'scale'] : ['run']).includes(commandName));
   const names = fitting.map(({ name, job }) => ({ value: name, description: job ? 'job' : 'worker' }));
   const instances = fitting
     .filter(({ name, job }) => !job && typed.startsWith(`${name}.`))

@@ -31,10 +31,13 @@ export async function showLogs(location: Location, labels: readonly string[], fl
   const sinceMs = flags.since === undefined ? undefined : parseSince(flags.since, startedAt);
   const newConfig = configUpdates(location);
   const config = await lastConfig(location);
-  targetsIn(
-    config,
-    labels.filter((label) => label !== SUPERVISOR_LABEL),
-  );
+  const names = labels.filter((label) => label !== SUPERVISOR_LABEL);
+  try {
+    targetsIn(config, names);
+  } catch (error) {
+    // `scale` may have added the instance.
+    await new Client(location).status(names).catch(() => Promise.reject(error));
+  }
   for (const caveat of caveatsFor(config.specs, labels, sinceMs !== undefined)) warn(caveat, 'note:');
 
   const logs = new LogSet((message) => {

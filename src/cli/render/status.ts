@@ -5,6 +5,7 @@ import {
   type JobStatus,
   type QueueStatus,
   type RunStatus,
+  type ScalingStatus,
   type Status,
   troubleOfQueue,
   type WorkerStatus,
@@ -19,6 +20,7 @@ import { formatMoment } from './time.ts';
 export function renderStatus(status: Status, moreNotes: readonly string[] = []): string {
   const tables = [
     table(WORKER_COLUMNS, status.workers),
+    table(SCALING_COLUMNS, status.scaling ?? []),
     table(JOB_COLUMNS, status.jobs),
     table(QUEUE_COLUMNS, status.queues),
   ];
@@ -73,13 +75,27 @@ export function noteOn({
   next_try_ms,
   stopping_ms,
   waiting_for,
+  runs_on,
 }: WorkerStatus): string {
   if (problem) return problem.replace(/\s+/g, ' ').slice(0, 120);
+  if (runs_on) return `runs on ${runs_on}`;
   if (waiting_for.length > 0) return `for ${listSome(waiting_for)}`;
   if (stopping_ms !== null && !(failing && last_exit)) return `finishing for ${formatDuration(stopping_ms)}`;
   if (!last_exit || !(failing || state === 'backoff')) return '';
   return `${describeExit(last_exit)}${state === 'backoff' && next_try_ms ? `; next try in ${formatDuration(next_try_ms)}` : ''}`;
 }
+
+const SCALING_COLUMNS: readonly Column<ScalingStatus>[] = [
+  { title: 'SCALING', cell: ({ worker }) => worker },
+  { title: 'INSTANCES', side: 'right', cell: ({ instances }) => String(instances) },
+  { title: 'CONFIG', side: 'right', cell: ({ min, max }) => (min === max ? String(min) : `${min}-${max}`) },
+  { title: 'BACKLOG', side: 'right', cell: ({ backlog }) => optional(backlog, String) },
+  {
+    title: '',
+    cell: ({ worker, override }) => optional(override, () => paint.yellow(`set by hand, until "scale ${worker} auto"`)),
+  },
+  { title: '', cell: ({ problem }) => optional(problem, (text) => paint.red(plainText(text).replace(/\s+/g, ' '))) },
+];
 
 const JOB_COLUMNS: readonly Column<JobStatus>[] = [
   { title: 'JOB', cell: ({ name }) => name },
@@ -120,7 +136,8 @@ export function noteOnQueue({ paused, paused_queues = [], rate_limited }: QueueS
 }
 
 /** What there is to say beyond the rows. Nothing, when all is well. */
-export function footnotes({ running, version, config_changed, deploy, workers, jobs }: Status): string[] {
+export function footnotes(status: Status): string[] {
+  const { running, version, config_changed, deploy, workers, jobs, scaling = [], paused_since } = status;
   const rows = [...workers, ...jobs];
   const namesOf = (chosen: readonly { name: string }[]): string[] => [...new Set(chosen.map(({ name }) => name))];
   if (!running) {
@@ -131,10 +148,16 @@ export function footnotes({ running, version, config_changed, deploy, workers, j
       '"tsup-ervisor start -d" adopts them; "tsup-ervisor stop" ends them.',
     ];
   }
-  const failing = namesOf(rows.filter((row) => row.failing));
+  const failing = namesOf([
+    ...rows.filter((row) => row.failing),
+    ...scaling.flatMap(({ worker, problem }) => (problem ? { name: worker } : [])),
+  ]);
   const rolledBack = namesOf(rows.filter(({ rolled_back }) => rolled_back));
   const logErrors = new Set(rows.flatMap(({ log_error }) => log_error ?? []));
   return [
+    ...(paused_since
+      ? [paint.yellow(`Paused since ${formatMoment(paused_since)}. "tsup-ervisor resume" brings back what ran.`)]
+      : []),
     ...(failing.length > 0
       ? [`${paint.red(`Failing: ${listSome(failing)}.`)} See "tsup-ervisor why ${failing[0]}".`]
       : []),
@@ -142,7 +165,15 @@ export function footnotes({ running, version, config_changed, deploy, workers, j
       ? [paint.yellow(`Rolled back to the previous definition: ${listSome(rolledBack)}.`)]
       : []),
     ...(deploy?.cause ? [`The deploy failed at ${plainText(deploy.cause)}`] : []),
-    ...(deploy && !deploy.cause ? [paint.yellow(`A deploy is ${deploy.state.replace('_', ' ')}.`)] : []),
+    ...(deploy && !deploy.cause
+      ? [
+          paint.yellow(
+            paused_since && deploy.state !== 'migrating'
+              ? 'A deploy goes on at "resume".'
+              : `A deploy is ${deploy.state.replace('_', ' ')}.`,
+          ),
+        ]
+      : []),
     ...(config_changed && (!deploy || deploy.cause)
       ? [paint.yellow('The config or release differs from what is running. See "tsup-ervisor reload --dry-run".')]
       : []),

@@ -10,7 +10,7 @@ import { formatMoment } from './time.ts';
 /** One line in plain words. */
 export function summarize(
   label: string,
-  { running, workers, jobs, queues }: Status,
+  { running, workers, jobs, queues, scaling: [scaling] = [] }: Status,
   history: readonly ExitRecord[],
 ): string {
   const [latest] = history;
@@ -22,6 +22,7 @@ export function summarize(
   const consumer = workers.find(({ problem }) => problem);
   if (consumer)
     return plainText(`${labelOf(consumer.name, consumer.instance)} ${consumer.problem?.replace(/\s+/g, ' ')}`);
+  if (scaling?.problem) return plainText(`${label} ${scaling.problem}`);
   if (queue && 'error' in queue) return plainText(`the queue of ${label} is failing: ${queue.error}`);
   const failing = workers.filter((worker) => worker.failing || worker.state === 'backoff');
   const worst = failing.toSorted((a, b) => b.failures - a.failures)[0];
@@ -30,6 +31,8 @@ export function summarize(
     return plainText(`${who} ${summarizeFailure(worst)}`);
   }
   if (queue?.problem) return plainText(`${label} ${queue.problem}`);
+  const runsOn = workers.find(({ runs_on }) => runs_on)?.runs_on;
+  if (runsOn) return plainText(`${label} waits, as it runs on ${runsOn}; ${lastEnd}`);
   const states = [...new Set(workers.map(({ state }) => state))].join(' and ') || 'without instances';
   const rolledBack = workers.some(({ rolled_back }) => rolled_back) ? ', rolled back to its previous definition' : '';
   const note = queue && noteOnQueue(queue);

@@ -12,7 +12,8 @@ import type { Row } from './rows.ts';
 const SEPARATOR = ' · ';
 
 /** The top line, worst news first. It counts what has scrolled out of sight too. */
-export function summarizeAll({ running, pid, config, config_changed, workers, jobs, queues }: Status): string {
+export function summarizeAll(status: Status): string {
+  const { running, pid, config, config_changed, workers, jobs, queues, scaling = [], paused_since } = status;
   const all = [...workers, ...jobs];
   const title = paint.bold(plainLine(projectName(config)));
   const alive = all.filter((row) => row.pid !== null).length;
@@ -28,8 +29,12 @@ export function summarizeAll({ running, pid, config, config_changed, workers, jo
     failing > 0 && paint.red(`${failing} failing`),
     queues.some(troubleOfQueue) && paint.red('queue error'),
     queues.some(({ paused_queues }) => paused_queues?.length) && paint.yellow('queue paused'),
+    Boolean(paused_since) && paint.yellow('paused'),
+    ...scaling.flatMap(({ worker, problem }) => (problem ? paint.red(`${worker}: backlog unknown`) : [])),
     config_changed && paint.yellow('config changed'),
     `${workers.filter(({ state }) => state === 'running').length} of ${workers.length} running`,
+    scaling.some(({ backlog }) => backlog !== null) &&
+      `backlog ${scaling.reduce((sum, { backlog }) => sum + (backlog ?? 0), 0)}`,
     `CPU ${Math.round(cpuPercent)}%`,
     formatSize(usedBytes),
     paint.dim(`pid ${pid}`),
@@ -37,12 +42,15 @@ export function summarizeAll({ running, pid, config, config_changed, workers, jo
 }
 
 /** What the table has no room for, above the selected row's output. */
-export function summarizeRow(row: Row, { queues }: Status): string {
+export function summarizeRow(row: Row, { queues, scaling }: Status): string {
   const { name, pid, log_error } = row.status;
   const queue = queues.find(({ worker }) => worker === name);
+  const { backlog = null, override = null } = scaling?.find(({ worker }) => worker === name) ?? {};
   return joined([
     paint.bold(row.label),
     log_error !== null && paint.yellow(plainLine(`output is being dropped: ${log_error}`)),
+    override !== null && paint.yellow(`scaled to ${override} by hand`),
+    backlog !== null && `backlog ${backlog}`,
     queue !== undefined && describeQueue(queue),
     ...(row.kind === 'worker' ? aboutWorker(row.status) : aboutJob(row.status)),
     pid !== null && `pid ${pid}`,

@@ -6,6 +6,7 @@ import type { Clock } from './events.ts';
 import { fit } from './group.ts';
 import { signalRun } from './instance.ts';
 import { holdLock } from './lock.ts';
+import { adoptWorkerLock } from './one-host.ts';
 import { rewire } from './order.ts';
 import {
   allInstances,
@@ -57,12 +58,14 @@ export function adopt(findings: Findings, clock: Clock): Step {
     {
       role: { kind: 'attending', found: findings.predecessor },
       deploy: saved?.deploy ?? { kind: 'steady' },
+      pausedAt: saved?.pausedAt ?? null,
       groups: [],
       positions: new Map(),
       hasMigration: false,
       waits: [],
       scaling: new Map(),
       queues: new Map(),
+      backlogs: new Map(),
       nextSerial: serials.reduce((most, serial) => Math.max(most, serial), 0) + 1,
       nextMark: findings.firstMark,
       cursor: 0,
@@ -88,10 +91,11 @@ export function adopt(findings: Findings, clock: Clock): Step {
   for (const survivor of unclaimed.values())
     if (groupOf(draft.fleet, survivor.key.name)) resume(draft, seat(draft, survivor), survivor, true);
 
-  for (const { name, job } of draft.fleet.groups) {
+  for (const { name, job, lock } of draft.fleet.groups) {
     for (const instance of allInstances(draft.touch(name))) draft.changed.set(instance.serial, instance);
     fit(draft, name);
-    if (job?.lock) holdLock(draft, name, job.lock, 0);
+    if (!job) adoptWorkerLock(draft, name, findings.isSameBoot);
+    else if (lock) holdLock(draft, name, { ...lock, request: null, state: lock.state === 'lost' ? 'lost' : 'held' }, 0);
   }
   rewire(draft);
   return finish(draft);
@@ -99,9 +103,6 @@ export function adopt(findings: Findings, clock: Clock): Step {
 
 function restore(group: Group, isSameBoot: boolean): Group {
   const { job } = group;
-  const lock = job?.lock
-    ? ({ ...job.lock, request: null, state: job.lock.state === 'lost' ? 'lost' : 'held' } as const)
-    : null;
   const restoreInstance = (instance: Instance): Instance => {
     if (isSameBoot) return instance;
     const { life, replacement } = instance;
@@ -118,7 +119,7 @@ function restore(group: Group, isSameBoot: boolean): Group {
   return {
     ...group,
     order: NO_ORDER,
-    job: job && { ...job, following: NOT_FOLLOWED_YET, nextAt: null, lock },
+    job: job && { ...job, following: NOT_FOLLOWED_YET, nextAt: null },
     instances: group.instances.map(restoreInstance),
     extras: new Map([...group.extras].map(([serial, extra]) => [serial, restoreInstance(extra)])),
   };
@@ -204,6 +205,8 @@ function standIn(name: string, model: Definition): Definition {
     queue: null,
     dependsOn: [],
     listen: [],
+    backlog: null,
+    oneHost: null,
     essential: false,
     isMigration: false,
     leaveChildren: false,

@@ -7,6 +7,7 @@ import { adoptDefinition, define, deploy, deployConfig, planOf, targetOf } from 
 import type { Draft } from './draft.ts';
 import type { Activation, Command } from './events.ts';
 import { fit, instancesOf, want, whole, withStoppedDependencies } from './group.ts';
+import { overrideCount, setPaused } from './incident.ts';
 import { hurry, kill, send } from './instance.ts';
 import { beginRun } from './job.ts';
 import { rewire } from './order.ts';
@@ -59,6 +60,14 @@ export function takeCommand(draft: Draft, command: Command): void {
     case 'apply':
       reload(draft, command);
       return;
+    case 'scale':
+      assertInUse(draft.fleet, [whole(command)]);
+      overrideCount(draft, command);
+      return;
+    case 'pause':
+      assertSupervising(draft.fleet);
+      setPaused(draft, command);
+      return;
     case 'run':
       run(draft, command);
       return;
@@ -88,6 +97,7 @@ function activate(draft: Draft, activation: Activation): void {
   const isFresh = isFreshStart(fleet, activation);
   const beginsAgain = isFresh || fleet.role.found !== 'left';
   fleet.role = { kind: 'supervising', since: clock.wall, owedMs: beginsAgain ? 0 : OUTAGE_MS, seenAt: clock.wall };
+  if (isFresh) fleet.pausedAt = null;
   draft.emit({ type: 'markStopped', stopped: false });
   draft.save('now');
 
@@ -148,6 +158,7 @@ function start(draft: Draft, command: CommandOf<'start'>): void {
     return;
   }
   assertInUse(fleet, command.targets);
+  assertNotPaused(fleet);
   const targets = withStoppedDependencies(fleet, command.targets);
   want(draft, targets, true);
   draft.save('now');
@@ -166,6 +177,7 @@ function restart(draft: Draft, command: CommandOf<'restart'>): void {
   const { fleet } = draft;
   const isNamed = command.targets.length > 0;
   assertInUse(fleet, command.targets);
+  assertNotPaused(fleet);
   const job = command.targets.find(({ name }) => draft.group(name).job);
   if (job) throw new Failure(`${job.name} is a job. "tsup-ervisor run ${job.name}" runs it now.`, EXIT.usage);
   const targets = isNamed ? command.targets : fleet.groups.filter(({ inUse }) => inUse).map(whole);
@@ -239,6 +251,10 @@ export function assertSupervising({ role }: Fleet): void {
   if (role.kind === 'attending')
     throw new Failure('the supervisor is not running. Start it with "tsup-ervisor start -d".', EXIT.notRunning);
   if (role.kind !== 'supervising') throw new Failure('the supervisor is stopping. Try again when it has finished.');
+}
+
+function assertNotPaused({ pausedAt }: Fleet): void {
+  if (pausedAt !== null) throw new Failure('all workers and jobs are paused. "tsup-ervisor resume" brings them back.');
 }
 
 function assertInUse(fleet: Fleet, targets: readonly Target[]): void {

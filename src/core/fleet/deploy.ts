@@ -2,6 +2,7 @@ import { type Definition, describeDifferences, inRelease, needsNewProcess } from
 import { withDependencies } from '../dependencies.ts';
 import { isEqual } from '../equal.ts';
 import { finishedAs, isReady, isStable } from '../life/state.ts';
+import { mostInstances } from '../spec.ts';
 import type { PlanEntry, Trouble } from '../status.ts';
 import type { Draft } from './draft.ts';
 import { fit, resize, retire, want, whole, withStoppedDependencies } from './group.ts';
@@ -48,7 +49,10 @@ function planEntry(fleet: Fleet, group: Group | undefined, to: Definition): Plan
   const isHeld = group.change !== null && !isDeploying(fleet);
   if (!isNew && !isHeld && isEqual(from.spec, to.spec))
     return { name, action: hasFailedToMigrate(group) ? 'retried' : 'untouched', differences: [] };
-  const differences = describeDifferences(from, to);
+  const isOverridden = group.override !== null && mostInstances(from.spec) !== mostInstances(to.spec);
+  const differences = describeDifferences(from, to).concat(
+    isOverridden ? `"scale ${name} ${group.override}" still holds` : [],
+  );
   return {
     name,
     action: isNew && !runsOnDemand(to) ? 'changed' : 'updated',
@@ -87,9 +91,9 @@ function lineUp(draft: Draft, definitions: readonly Definition[]): Map<string, D
 function setDeploy(draft: Draft, deploy: Deploy): void {
   draft.fleet.deploy = deploy;
   draft.save('now');
-  // Any rollout may be paused or go on by this, and with it the order of its neighbours.
+  // Any rollout may stand still or go on by this, and with it the order of its neighbours.
   for (const { name, rollout, extras, order } of draft.fleet.groups)
-    if (rollout || extras.size > 0 || order.needs.length > 0) draft.touch(name);
+    if (rollout || extras.size > 0 || order.needs.length > 0 || draft.fleet.pausedAt !== null) draft.touch(name);
 }
 
 /** Takes a config as it is, with nothing to go back to: for a start at which nothing runs. */
@@ -187,6 +191,7 @@ function beginMigrations(draft: Draft, moving: readonly string[], wasMigrating: 
     true,
   );
   const needed = withDependencies(migrations, dependenciesOf);
+  if (fleet.deploy.kind === 'migrating') fleet.deploy = { ...fleet.deploy, needed: [...needed] };
   for (const { name, change } of fleet.groups) {
     if (!change) continue;
     // What an overtaken deploy has moved early must not be left to start on a release that was never migrated.
@@ -226,6 +231,7 @@ export function adoptDefinition(draft: Draft, name: string, to: Definition | nul
   group.inUse = to !== null;
   group.hasSucceeded &&= to?.spec.isMigration ?? true;
   group.definition = to ?? group.definition;
+  if (to && (to.spec.job || to.spec.restart === 'never')) group.override = null;
   if (to && !to.spec.job !== !group.job) {
     resize(draft, name, 0);
     group.job = to.spec.job && newJob(draft.clock.wall);
@@ -250,6 +256,8 @@ function moveForward(draft: Draft, name: string, replacesAll: boolean): void {
   const group = adoptDefinition(draft, name, to);
   if (!to || runsOnDemand(to)) return;
   const isNew = !wasInUse || needsNewProcess(definition, to);
+  // A worker that has scaled to nothing must still show that its release starts.
+  if (isNew && to.spec.backlog && group.instances.length === 0 && group.override === null) resize(draft, name, 1);
   for (const instance of group.instances.filter(({ wanted }) => wanted)) {
     const { life, launched, replacement } = instance;
     const isUntried = isNew || instance.index >= count;

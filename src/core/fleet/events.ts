@@ -38,6 +38,9 @@ export type Request =
   | { readonly type: 'restart'; readonly targets: readonly Target[]; readonly resolved: readonly Definition[] }
   /** `apply` also waits until all that is wanted has proved itself. `hasStarted`: its caller has just started the supervisor. */
   | { readonly type: 'reload' | 'apply'; readonly definitions: readonly Definition[]; readonly hasStarted?: boolean }
+  /** Null follows the config again. */
+  | { readonly type: 'scale'; readonly name: string; readonly count: number | null }
+  | { readonly type: 'pause'; readonly isOn: boolean }
   /** An attendant runs the job as the caller's file has it. */
   | { readonly type: 'run'; readonly name: string; readonly borrowed: Definition | null }
   /** A command that the program before an upgrade had taken. */
@@ -80,15 +83,25 @@ export type Reminder =
   | { readonly type: 'tick'; readonly key: InstanceKey }
   | { readonly type: 'scheduleDue' }
   | { readonly type: 'restartsDue' }
-  | { readonly type: 'patienceDue' | 'renewalDue' | 'acquireDue' | 'successDue' | 'readingDue'; readonly name: string };
+  | {
+      readonly type: 'patienceDue' | 'renewalDue' | 'acquireDue' | 'successDue' | 'readingDue' | 'backlogDue';
+      readonly name: string;
+    };
 
 export type Answer = { readonly name: string } & (
-  | { readonly type: 'acquired'; readonly token: string; readonly answer: LockAnswer }
+  | {
+      readonly type: 'acquired';
+      readonly token: string;
+      readonly askedAt: number;
+      readonly answer: LockAnswer;
+      readonly holder?: string | null;
+    }
   /** `isOurs` is null if Redis did not answer. */
   | { readonly type: 'renewed'; readonly token: string; readonly askedAt: number; readonly isOurs: boolean | null }
   /** When a run under the job's lock last succeeded on any host, in Unix milliseconds. */
   | { readonly type: 'lastSuccess'; readonly at: number | null }
   | ({ readonly type: 'reading' } & QueueReading)
+  | { readonly type: 'backlog'; readonly definition: Definition; readonly reading: BacklogReading }
   | { readonly type: 'dropped'; readonly bytes: number }
 );
 
@@ -103,6 +116,8 @@ export interface QueueReading {
   /** What is wrong with Redis. */
   readonly trouble: string | null;
 }
+
+export type BacklogReading = Backlog | { readonly error: string };
 
 export type LockAnswer = 'acquired' | 'held' | 'slot_taken' | { readonly error: string };
 
@@ -121,6 +136,7 @@ export type Effect =
   | LockEffect
   | { readonly type: 'recordSuccess' | 'readSuccess'; readonly name: string; readonly lockName: string }
   | { readonly type: 'readQueue'; readonly name: string; readonly queue: QueueSpec; readonly redisUrl: string | null }
+  | { readonly type: 'readBacklog'; readonly name: string; readonly definition: Definition }
   /** `name` is the worker or job that it is about. */
   | { readonly type: 'note'; readonly name: string | null; readonly text: string }
   | Alert
@@ -166,7 +182,7 @@ export interface Watch {
 }
 
 export type LockEffect = { readonly name: string; readonly lock: Lock; readonly ttlMs: number } & (
-  | { readonly type: 'acquire'; readonly slot: number | null }
+  | { readonly type: 'acquire'; readonly slot: number | null; readonly isForWorker: boolean }
   | { readonly type: 'renew' | 'release' }
 );
 
@@ -188,6 +204,8 @@ export interface Outcome {
   readonly waitsFor?: string;
   /** Its deploy failed, and all of it went back. */
   readonly isRolledBack?: boolean;
+  /** Its deploy goes on at `resume`. */
+  readonly awaitsResume?: boolean;
   /** Of a `run`. */
   readonly exit?: Exit;
 }

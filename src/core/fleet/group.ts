@@ -1,20 +1,23 @@
 import { withDependencies } from '../dependencies.ts';
-import { type Backlog, initialScaling, scale } from '../scaling.ts';
 import type { Target } from '../spec.ts';
 import type { Draft } from './draft.ts';
 import { planSchedule } from './job.ts';
-import { allInstances, consumerTrouble, type Fleet, type Group, groupOf, type Instance } from './state.ts';
+import { allInstances, type Fleet, type Group, groupOf, type Instance } from './state.ts';
 
 /** Brings the number of instances, the scaling and the schedule in line with the definition. */
 export function fit(draft: Draft, name: string): void {
   const group = draft.group(name);
-  const { instances, maxInstances, queue, job } = group.definition.spec;
+  const { instances, maxInstances, queue, job, backlog } = group.definition.spec;
   if (queue || job?.oneHost)
     draft.emit({ type: 'remind', event: { type: queue ? 'readingDue' : 'successDue', name }, at: draft.clock.now });
   if (group.definition.spec.restartAt.length > 0 || group.plannedRestart)
     draft.emit({ type: 'remind', event: { type: 'restartsDue' }, at: draft.clock.now });
+  if (backlog) draft.emit({ type: 'remind', event: { type: 'backlogDue', name }, at: draft.clock.now });
+  if (draft.fleet.backlogs.has(name))
+    draft.fleet.backlogs = new Map([...draft.fleet.backlogs].filter(([other]) => other !== name));
   if (group.job) planSchedule(draft, name);
   else if (!group.inUse) return;
+  else if (group.override !== null) resize(draft, name, group.override);
   else if (maxInstances === null) resize(draft, name, instances);
   else resize(draft, name, Math.min(maxInstances, Math.max(instances, group.instances.length)));
 }
@@ -69,29 +72,4 @@ export function withStoppedDependencies(fleet: Fleet, targets: readonly Target[]
     group !== undefined && !group.hasSucceeded && group.instances.every(({ wanted }) => !wanted);
   const stopped = [...needed].filter((name) => !named.has(name) && isMissing(groupOf(fleet, name)));
   return [...targets, ...stopped.map((name) => whole({ name }))];
-}
-
-/** Sets the number of a queue worker's instances. Without counts, as when Redis is down, it stays as it is. */
-export function followBacklog(draft: Draft, name: string, counts: Backlog | null): void {
-  const { fleet, clock } = draft;
-  const group = scalingGroup(fleet, name);
-  if (!group) return;
-  const { instances: min, maxInstances, queue } = group.definition.spec;
-  // More consumers would not mend a handler that is failing.
-  if (!counts || !group.enabled || group.instances.some((instance) => consumerTrouble(fleet, instance))) return;
-  const before = group.instances.length;
-  const limits = { min, max: maxInstances ?? min, concurrency: queue?.concurrency ?? 1 };
-  const earlier = fleet.scaling.get(name) ?? initialScaling(before, clock.now);
-  const scaling = scale({ ...earlier, instances: before }, counts, limits, clock.now);
-  fleet.scaling = new Map(fleet.scaling).set(name, scaling);
-  if (scaling.instances === before) return;
-  draft.note(name, `${name} goes from ${before} to ${scaling.instances} instances, with ${counts.waiting} waiting`);
-  resize(draft, name, scaling.instances);
-}
-
-function scalingGroup(fleet: Fleet, name: string): Group | null {
-  const group = groupOf(fleet, name);
-  return group?.inUse && group.definition.spec.maxInstances !== null && fleet.role.kind === 'supervising'
-    ? group
-    : null;
 }

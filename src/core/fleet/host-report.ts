@@ -1,7 +1,7 @@
 import type { HostReport } from '../hosts.ts';
 import { hideSecrets } from '../secrets.ts';
 import { reportFleet, select } from './report.ts';
-import { allInstances, type Fleet, hasRun, isSwitchedOn, overdueOf } from './state.ts';
+import { allInstances, type Fleet, hasRun, isSwitchedOn, outerTroubleOf, overdueOf } from './state.ts';
 
 /** So that a report stays small however much is failing. */
 const MOST_LISTED = 20;
@@ -17,7 +17,11 @@ export function reportHost(fleet: Fleet, now: number): Pick<HostReport, 'release
   const releases = new Map<string, string>();
   for (const group of fleet.groups) {
     const isRedisTroubled = (fleet.queues.get(group.name)?.troubledSince ?? null) !== null;
-    if (overdueOf(fleet, group) || (isRedisTroubled && group.definition.spec.queue && isSwitchedOn(group)))
+    if (
+      overdueOf(fleet, group) ||
+      outerTroubleOf(fleet, group) ||
+      (isRedisTroubled && group.definition.spec.queue && isSwitchedOn(fleet, group))
+    )
       failing.add(group.name);
     const launched = allInstances(group).flatMap((instance) => (hasRun(instance) && instance.launched) || []);
     for (const { release, inherited, spec } of group.inUse ? [group.definition, ...launched] : launched)

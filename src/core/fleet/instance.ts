@@ -4,13 +4,14 @@ import { hasExitedCleanly, isInCrashLoop } from '../life/condition.ts';
 import { SHORTEST_LIFE_MS } from '../life/ending.ts';
 import { type Ending, type Life, type LifeEvent, type Policy, policyOf } from '../life/state.ts';
 import { deadlineOf, stepLife } from '../life/step.ts';
-import { compete, explainBindFailure, keepsServing } from '../listen.ts';
+import { explainBindFailure, keepsServing } from '../listen.ts';
 import { labelOf, type Spec } from '../spec.ts';
 import type { Exit, ExitRecord } from '../status.ts';
 import { plural } from '../text.ts';
 import { formatDuration } from '../units.ts';
 import type { Draft } from './draft.ts';
 import type { Evidence, RunEvent, Spawn, Watch } from './events.ts';
+import { areRivals } from './ports.ts';
 import { type Fleet, type Group, hasRun, type Instance, type InstanceKey, specOf } from './state.ts';
 
 /** Gives an event to an instance's life cycle, and turns the result into effects. Returns the instance as it is then. */
@@ -32,7 +33,7 @@ export function policyFor(group: Group, instance: Instance): Policy {
   const { index, serial, isUrgent, replacement } = instance;
   const isOnTrial = replacement?.stage === 'starting' || replacement?.stage === 'trial';
   const awaitsSuccessor = keepsServing(group.definition.spec) && !group.extras.has(serial) && !isOnTrial;
-  return policyOf(specOf(group, instance), index, isUrgent || group.job?.lock?.state === 'lost', awaitsSuccessor);
+  return policyOf(specOf(group, instance), index, isUrgent || group.lock?.state === 'lost', awaitsSuccessor);
 }
 
 /** Whoever stops a run by name, or with Ctrl-C, does not want to wait for it to end by itself. */
@@ -193,7 +194,7 @@ function close(draft: Draft, running: Instance, evidence: Evidence): ExitRecord 
     for (const other of draft.fleet.groups) if (other.change?.isEarly) draft.touch(other.name);
   }
 
-  if (compete(spec, draft.group(name).definition.spec)) draft.touch(name);
+  if (areRivals(spec, draft.group(name).definition.spec)) draft.touch(name);
   const relief = reliefOf(draft.group(name), instance);
   if (relief?.life.previous?.runId === life.previous.runId)
     draft.update(relief, { lastExit, lastOutput: output, failingSince: relief.failingSince ?? lastExit.at });

@@ -21,8 +21,11 @@ export function planSchedule(draft: Draft, name: string): void {
   const { clock } = draft;
   const spec = definition.spec.job;
   if (!job || draft.fleet.role.kind !== 'supervising') return;
-  const following = enabled && inUse && spec?.schedule ? `${spec.schedule}\n${spec.timezone}` : null;
-  if (following === job.following) return;
+  const schedule = enabled && inUse && spec?.schedule ? `${spec.schedule}\n${spec.timezone}` : null;
+  // For a job that catches up, `pause` is downtime.
+  const following = draft.fleet.pausedAt === null ? schedule : schedule && spec?.catchUp ? NOT_FOLLOWED_YET : null;
+  if (following === NOT_FOLLOWED_YET) updateJob(draft, name, { following, nextAt: null, queued: false });
+  if (following === job.following || following === NOT_FOLLOWED_YET) return;
   const cursor = job.following === NOT_FOLLOWED_YET ? job.cursor : Math.max(job.cursor, clock.wall);
   const nextAt = following && spec ? clock.nextSlot(spec, cursor) : null;
   updateJob(draft, name, {
@@ -105,7 +108,7 @@ export function beginRun(draft: Draft, name: string, request: number | null): vo
   // Even where runs may overlap, those that wait for a dependency must not pile up.
   if (group.instances.some((one) => one.wanted && one.life.blocked && !hasRun(one)))
     turnDown(draft, name, request, 'the previous run is still waiting to begin', EXIT.busy);
-  else if (isBusy(group) && (overlap !== 'allow' || group.job?.lock))
+  else if (isBusy(group) && (overlap !== 'allow' || group.lock))
     turnDown(draft, name, request, 'the previous run is still in progress', EXIT.busy);
   else if (isRunningUnderOldName(draft.fleet, group))
     turnDown(draft, name, request, 'a run under its earlier name is still in progress', EXIT.busy);
@@ -132,7 +135,7 @@ function seatRun(draft: Draft, name: string, request: number | null): void {
   const group = draft.touch(name);
   const isOver = fleet.role.kind === 'stopping' || fleet.role.kind === 'stopped' || !group.inUse;
   if (isOver && request !== null) refuse(draft, request, `${name} was not run: it is being stopped`);
-  if (isOver || (request === null && !group.enabled)) return;
+  if (isOver || (request === null && (!group.enabled || fleet.pausedAt !== null))) return;
 
   const findFree = (): InstanceKey | undefined => group.instances.find((one) => !one.wanted && !hasRun(one));
   if (!findFree() && group.instances.length < MOST_AT_ONCE)
@@ -170,8 +173,8 @@ export function endRun(draft: Draft, key: InstanceKey, record: ExitRecord): void
   if (wait) reply(draft, wait, { exit: lastExit });
 
   const group = draft.edit(name);
-  const { job, totals } = group;
-  const failed = record.failed || job?.lock?.state === 'lost';
+  const { totals } = group;
+  const failed = record.failed || group.lock?.state === 'lost';
   const succeeded = record.reason === 'exit' && !failed;
   updateJob(draft, name, { lastRun: { ...lastExit, failed }, ...(succeeded && { lastSuccess: record.at }) });
   group.totals = { ...totals, succeeded: totals.succeeded + Number(succeeded), failed: totals.failed + Number(failed) };
@@ -205,7 +208,7 @@ function isRunningUnderOldName({ deploy, groups }: Fleet, { definition: { spec }
 }
 
 function isBusy(group: Group): boolean {
-  return group.job?.lock?.state === 'asked' || allInstances(group).some((one) => one.wanted || hasRun(one));
+  return group.lock?.state === 'asked' || allInstances(group).some((one) => one.wanted || hasRun(one));
 }
 
 function updateJob(draft: Draft, name: string, changes: Partial<Job>): void {

@@ -1,7 +1,8 @@
 import { ON_TIME_MS } from '../schedule.ts';
+import { formatDuration } from '../units.ts';
 import type { Draft } from './draft.ts';
 import { kill } from './instance.ts';
-import { allInstances, type Group, groupOf, hasRun, type Job, type Lock, specOf } from './state.ts';
+import { ALERT_AFTER_MS, allInstances, type Group, groupOf, hasRun, type Job, type Lock, specOf } from './state.ts';
 
 /** Outlasts a dead supervisor until cron's next minute, plus the 30 s that a frozen one is given. */
 const UNATTENDED_MS = 150_000;
@@ -12,7 +13,7 @@ const RENEW_MS = 500;
 /** A renewal is noted only this often, since that rewrites the state file. */
 const NOTE_RENEWAL_MS = 2000;
 /** Without word from Redis, the run is asked to stop. */
-const GIVE_UP_MS = 120_000;
+export const GIVE_UP_MS = 120_000;
 /** What still runs this shortly before its lock ends is killed. It covers a renewal that gets no answer. */
 const LAST_MOMENT_MS = 10_000;
 const ASK_AGAIN_MS = 500;
@@ -26,7 +27,7 @@ function ttlOf(group: Group): number {
   return UNATTENDED_MS + Math.max(...specs.map(({ stopTimeoutMs }) => stopTimeoutMs ?? FOR_EVER_MS));
 }
 
-/** Asks Redis for a job's `one_host` lock. An `acquired` event follows. */
+/** Asks Redis for a `one_host` lock. An `acquired` event follows. */
 export function askForLock(
   draft: Draft,
   name: string,
@@ -41,7 +42,14 @@ export function askForLock(
   setLock(draft, name, lock);
   // The next supervisor needs the token to release the lock.
   draft.save('now');
-  draft.emit({ type: 'acquire', name, lock, ttlMs: ttlOf(draft.group(name)), slot });
+  draft.emit({
+    type: 'acquire',
+    name,
+    lock,
+    ttlMs: ttlOf(draft.group(name)),
+    slot,
+    isForWorker: !draft.group(name).job,
+  });
 }
 
 /** After an error: whether the slot is tried again, as it is while it would be on time. Asking twice does no harm. */
@@ -57,9 +65,9 @@ export function askAgain(draft: Draft, name: string, lock: Lock): boolean {
 
 export function acquireLock(draft: Draft, name: string): void {
   const group = draft.group(name);
-  const { job } = group;
-  if (job?.lock?.state === 'asked')
-    draft.emit({ type: 'acquire', name, lock: job.lock, ttlMs: ttlOf(group), slot: job.cursor });
+  const { job, lock } = group;
+  if (lock?.state === 'asked' || lock?.state === 'elsewhere')
+    draft.emit({ type: 'acquire', name, lock, ttlMs: ttlOf(group), slot: job?.cursor ?? null, isForWorker: !job });
 }
 
 export function holdLock(draft: Draft, name: string, lock: Lock, renewInMs = RENEW_MS): void {
@@ -76,7 +84,8 @@ export function releaseLock(draft: Draft, name: string): void {
 
 export function renewLock(draft: Draft, name: string): void {
   const lock = lockOf(draft, name);
-  if (lock && lock.state !== 'asked') draft.emit({ type: 'renew', name, lock, ttlMs: ttlOf(draft.group(name)) });
+  if (lock?.state === 'held' || lock?.state === 'lost')
+    draft.emit({ type: 'renew', name, lock, ttlMs: ttlOf(draft.group(name)) });
 }
 
 /**
@@ -85,10 +94,19 @@ export function renewLock(draft: Draft, name: string): void {
  */
 export function takeRenewal(draft: Draft, name: string, token: string, askedAt: number, isOurs: boolean | null): void {
   const lock = lockOf(draft, name);
-  if (lock?.token !== token) return;
+  if (lock?.token !== token || lock.state === 'asked' || lock.state === 'elsewhere') return;
   const silentMs = askedAt - lock.renewedAt;
   if (isOurs || (isOurs === null && silentMs <= GIVE_UP_MS)) {
-    holdLock(draft, name, isOurs && silentMs >= NOTE_RENEWAL_MS ? { ...lock, renewedAt: askedAt } : lock);
+    const wasInDoubt = lock.trouble || lock.isUnconfirmed || silentMs >= GIVE_UP_MS / 2;
+    const isNews = isOurs && (wasInDoubt || silentMs >= NOTE_RENEWAL_MS);
+    holdLock(draft, name, isNews ? { ...lock, renewedAt: askedAt, trouble: null, isUnconfirmed: false } : lock);
+    if (isOurs && wasInDoubt) draft.touch(name);
+    if (!isOurs)
+      withTrouble(
+        draft,
+        name,
+        `cannot renew its lock, and stops after ${formatDuration(GIVE_UP_MS)} of that: Redis is unreachable`,
+      );
     return;
   }
   const cause = isOurs === null ? 'its lock could not be renewed: Redis is unreachable' : 'its lock in Redis was lost';
@@ -97,11 +115,12 @@ export function takeRenewal(draft: Draft, name: string, token: string, askedAt: 
   // Only a stop that began late gets here, as after a supervisor was away.
   const isEnding = isOurs === null && silentMs >= ttlOf(group) - LAST_MOMENT_MS;
   for (const instance of [...allInstances(group)]) {
-    const stopped = instance.wanted
-      ? draft.update(instance, { wanted: false, detail: hasRun(instance) ? (instance.detail ?? cause) : null })
-      : instance;
+    // A worker stays wanted, and asks for the lock again once its runs have ended.
+    const wanted = instance.wanted && !group.job;
+    const stopped = draft.update(instance, { wanted, detail: hasRun(instance) ? (instance.detail ?? cause) : null });
     if (isEnding) kill(draft, stopped);
   }
+  if (!group.job) draft.alert(name, 'lock_failing', `${name} is stopped on this host: ${cause}`);
 }
 
 /** Its last run here failed, and none has succeeded since on any host. */
@@ -136,10 +155,19 @@ export function takeSuccess(draft: Draft, name: string, at: number | null): void
 }
 
 export function lockOf({ fleet }: Draft, name: string): Lock | null {
-  return groupOf(fleet, name)?.job?.lock ?? null;
+  return groupOf(fleet, name)?.lock ?? null;
 }
 
 export function setLock(draft: Draft, name: string, lock: Lock | null): void {
-  const group = draft.edit(name);
-  group.job &&= { ...group.job, lock };
+  draft.edit(name).lock = lock;
+}
+
+/** Makes a worker failing until Redis answers again. */
+export function withTrouble(draft: Draft, name: string, text: string): void {
+  const { lock, job } = draft.group(name);
+  if (!lock || job) return;
+  const since = lock.trouble?.since ?? draft.clock.now;
+  if (!lock.trouble) draft.note(name, `${name} ${text}`);
+  if (lock.trouble?.text !== text) draft.touch(name).lock = { ...lock, trouble: { text, since } };
+  if (draft.clock.now - since >= ALERT_AFTER_MS) draft.alert(name, 'lock_failing', `${name} ${text}`);
 }

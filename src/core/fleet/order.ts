@@ -12,12 +12,14 @@ import {
   groupOf,
   hasRun,
   type Instance,
+  isLockedOut,
   isPaused,
   type Order,
   type Progress,
   type Supply,
   shouldRun,
   specOf,
+  standsStill,
 } from './state.ts';
 
 /** What a group gets from those that it depends on: the least of each. */
@@ -35,7 +37,7 @@ export function upstreamOf(fleet: Fleet, group: Group): Upstream {
   const needed = group.order.needs.flatMap((name) => (dependsOn.includes(name) && groupOf(fleet, name)) || []);
   const supply = (['stuck', 'coming'] as const).find((kind) => needed.some(({ order }) => order.supply === kind));
   // What has not begun to move keeps working beside a migration.
-  const progress = isPaused(fleet, group)
+  const progress = standsStill(fleet, group)
     ? undefined
     : (['moving', 'draining'] as const).find((kind) => needed.some(({ order }) => order.progress === kind));
   const awaited = needed.filter(({ order }) =>
@@ -66,9 +68,10 @@ export function mustEnd(fleet: Fleet, group: Group, instance: Instance, now: num
   const { life, replacement } = instance;
   if (!hasRun(instance)) return false;
   if (!shouldRun(fleet, group, instance) || (life.phase.kind === 'ending' && life.phase.next !== 'policy')) return true;
+  if (fleet.pausedAt !== null && group.job) return true;
   if (endsByItself(group, instance)) return now < (patienceEndsAt(group, instance) ?? now);
   const isDue = replacement?.stage === 'due' || replacement?.stage === 'overlapped';
-  return isDue && !isPaused(fleet, group) && upstreamOf(fleet, group).supply !== 'stuck';
+  return isDue && !standsStill(fleet, group) && upstreamOf(fleet, group).supply !== 'stuck';
 }
 
 /** A dependency that is to be replaced waits for a job's run as long as a stop would. */
@@ -164,6 +167,7 @@ function supplyOf(fleet: Fleet, group: Group, upstream: Upstream): Supply {
   const wanted = group.instances.filter((instance) => instance.wanted && group.inUse);
   if (wanted.length === 0 && group.inUse && group.hasSucceeded) return upstream.supply;
   if (wanted.length === 0) return group.inUse && group.enabled && group.instances.length === 0 ? 'ready' : 'stuck';
+  if (group.lock?.state === 'elsewhere') return 'ready';
   const { restart } = group.definition.spec;
   // While a one-off runs again for a deploy, its earlier success still holds for what has not moved.
   const isDone = ({ life, replacement }: Instance): boolean =>
@@ -172,19 +176,22 @@ function supplyOf(fleet: Fleet, group: Group, upstream: Upstream): Supply {
   const serves = (instance: Instance): boolean =>
     isReady(instance.life) || isDone(instance) || (restart === 'always' && hasSucceeded(instance.life));
   const isComing = (instance: Instance): boolean =>
-    (!keepsFailing(instance.life) || (isUnreplaced(instance) && !isPaused(fleet, group))) &&
+    !isPaused(fleet, group) &&
+    !isLockedOut(group) &&
+    (!keepsFailing(instance.life) || (isUnreplaced(instance) && !standsStill(fleet, group))) &&
     (upstream.supply !== 'stuck' || instance.life.phase.kind === 'alive');
   const coming = wanted.filter((instance) => !serves(instance) && isComing(instance));
   if (!wanted.some(serves)) return coming.length > 0 ? 'coming' : 'stuck';
   const isOnFirstWay = ({ life }: Instance): boolean =>
-    (life.previous === null || !isStarted(life)) && !(life.blocked && isPaused(fleet, group));
+    (life.previous === null || !isStarted(life)) && !(life.blocked && standsStill(fleet, group));
   if (coming.some(isOnFirstWay)) return 'coming';
   // A worker that depends on a migration needs the migration's database too.
   return wanted.every(isDone) ? upstream.supply : 'ready';
 }
 
 function progressOf(fleet: Fleet, group: Group, upstream: Upstream): Progress {
-  if (upstream.progress !== 'moved' || isPaused(fleet, group) || upstream.supply === 'stuck') return upstream.progress;
+  if (upstream.progress !== 'moved' || standsStill(fleet, group) || upstream.supply === 'stuck')
+    return upstream.progress;
   const isAlive = ({ life }: Instance): boolean => life.phase.kind === 'alive';
   const occupied = occupiedIndexes(group);
   const blocksItsIndex = (extra: Instance): boolean =>

@@ -1,5 +1,6 @@
 import { finishedAs } from '../life/state.ts';
 import { addressesOf, compete } from '../listen.ts';
+import type { Spec } from '../spec.ts';
 import { allInstances, type Fleet, type Group, hasRun, type Instance, shouldRun } from './state.ts';
 
 /**
@@ -21,7 +22,11 @@ export function needsAddress(
   });
 }
 
-/** Its run holds a port that a run of the group's present definition could not get. */
+/** Its run holds a port or a lock, and a run of the group's present definition could not get its own beside that. */
 export function isInTheWay({ definition }: Group, instance: Instance): boolean {
-  return hasRun(instance) && instance.launched !== null && compete(instance.launched.spec, definition.spec);
+  return hasRun(instance) && instance.launched !== null && areRivals(instance.launched.spec, definition.spec);
+}
+
+export function areRivals(from: Spec, to: Spec): boolean {
+  return from.oneHost !== to.oneHost || compete(from, to);
 }

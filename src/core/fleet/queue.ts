@@ -4,6 +4,7 @@ import type { Draft } from './draft.ts';
 import type { QueueReading } from './events.ts';
 import { judgeFailures, judgeWait, quoteError } from './queue-alerts.ts';
 import {
+  ALERT_AFTER_MS,
   allInstances,
   type ConsumerHealth,
   consumerOf,
@@ -23,8 +24,6 @@ const READ_IN_ROLLOUT_MS = 100;
 const MISSING_MS = 2000;
 /** A handler module may take a while to load. */
 const FIRST_LEASE_MS = 30_000;
-/** A restart or a failover of Redis is worth no alert. */
-const REDIS_ALERT_MS = 5000;
 
 function isWatched({ role }: Fleet, group: Group | undefined): group is Group {
   return group?.inUse === true && group.definition.spec.queue !== null && role.kind === 'supervising';
@@ -34,7 +33,8 @@ export function askForReading(draft: Draft, name: string): void {
   const group = groupOf(draft.fleet, name);
   const queue = isWatched(draft.fleet, group) && group.definition.spec.queue;
   if (!queue) return;
-  if (isSwitchedOn(group)) draft.emit({ type: 'readQueue', name, queue, redisUrl: group.definition.spec.redisUrl });
+  if (isSwitchedOn(draft.fleet, group))
+    draft.emit({ type: 'readQueue', name, queue, redisUrl: group.definition.spec.redisUrl });
   else remind(draft, group);
 }
 
@@ -63,7 +63,7 @@ export function judgeConsumers(draft: Draft, name: string, reading: QueueReading
   const knownFailure = judgeFailures(draft, group, before?.knownFailure ?? null, reading.report?.states);
   fleet.queues = new Map(fleet.queues).set(name, { troubledSince, consumers, overdue, knownFailure });
   hasChanged ||= (overdue === null) !== !before?.overdue;
-  if (troubledSince !== null && clock.now - troubledSince >= REDIS_ALERT_MS)
+  if (troubledSince !== null && clock.now - troubledSince >= ALERT_AFTER_MS)
     draft.alert(name, 'queue_failing', `the queue of ${name} is failing: ${reading.trouble}`);
   if (hasChanged || troubledSince !== before?.troubledSince) draft.touch(name);
   // A worker that has scaled to nothing has no instance to show that it is well again.

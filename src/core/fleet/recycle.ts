@@ -5,7 +5,7 @@ import type { Draft } from './draft.ts';
 import { promote, retire } from './group.ts';
 import { policyFor, send } from './instance.ts';
 import { isUnreplaced } from './order.ts';
-import { hasRun, type Instance, isRelief } from './state.ts';
+import { hasRun, type Instance, isPaused, isRelief } from './state.ts';
 
 /**
  * Restarts the servers that have passed a limit or failed their health check, with no gap in service. One over a limit
@@ -13,7 +13,12 @@ import { hasRun, type Instance, isRelief } from './state.ts';
  */
 export function recycle(draft: Draft, name: string): void {
   const group = draft.edit(name);
-  const isOn = keepsServing(group.definition.spec) && group.inUse && draft.fleet.role.kind === 'supervising';
+  const isOn =
+    keepsServing(group.definition.spec) &&
+    group.inUse &&
+    draft.fleet.role.kind === 'supervising' &&
+    !isPaused(draft.fleet, group) &&
+    group.lock?.state !== 'lost';
   if (!isOn && group.extras.size === 0) return;
   const reliefs = new Map([...group.extras.values()].filter(isRelief).map((relief) => [relief.index, relief]));
   for (const relief of draft.fleet.role.kind === 'supervising' ? reliefs.values() : []) {

@@ -1,8 +1,16 @@
 import { isInCrashLoop, stateOf } from '../life/condition.ts';
-import { runOf } from '../life/state.ts';
+import { finishedAs, runOf } from '../life/state.ts';
 import { addressesOf } from '../listen.ts';
-import { labelOf, type Spec, type Target } from '../spec.ts';
-import type { DeployStatus, JobStatus, Pending, RunStatus, Status, WorkerStatus } from '../status.ts';
+import { labelOf, mostInstances, type Spec, type Target } from '../spec.ts';
+import type {
+  DeployStatus,
+  FleetStatus,
+  JobStatus,
+  Pending,
+  RunStatus,
+  ScalingStatus,
+  WorkerStatus,
+} from '../status.ts';
 import { problemOf } from './job.ts';
 import { hasFailed } from './lock.ts';
 import { isUnreplaced, upstreamOf } from './order.ts';
@@ -16,7 +24,9 @@ import {
   hasRun,
   type Instance,
   isLiving,
+  outerTroubleOf,
   overdueOf,
+  readsBacklog,
   specOf,
 } from './state.ts';
 import { hasProvedItself, isAbout, isInTrouble } from './waits.ts';
@@ -52,7 +62,7 @@ export function reportFleet(
   selections: readonly Selection[],
   now: number,
   measurements: Measurements | null,
-): Pick<Status, 'deploy' | 'workers' | 'jobs' | 'totals'> {
+): FleetStatus {
   const view: View = { fleet, now, measurements };
   const shown = selections.map(({ group, instances }) => ({
     group,
@@ -60,6 +70,8 @@ export function reportFleet(
   }));
   return {
     deploy: reportDeploy(fleet),
+    paused_since: fleet.pausedAt === null ? null : new Date(fleet.pausedAt).toISOString(),
+    scaling: shown.flatMap(({ group }) => reportScaling(fleet, group) ?? []),
     workers: shown.flatMap(({ group, instances }) =>
       group.job ? [] : instances.toSorted((a, b) => a.index - b.index).map((one) => reportWorker(view, group, one)),
     ),
@@ -101,21 +113,37 @@ function reportDeploy({ deploy, groups }: Fleet): DeployStatus | null {
   }
 }
 
+function reportScaling(fleet: Fleet, group: Group): ScalingStatus | null {
+  const { name, override, instances, definition, inUse } = group;
+  const { spec } = definition;
+  if (!inUse || (override === null && spec.maxInstances === null)) return null;
+  const reading = readsBacklog(fleet, group) ? fleet.backlogs.get(name) : undefined;
+  const range = { min: spec.instances, max: mostInstances(spec), override };
+  return {
+    worker: name,
+    instances: instances.length,
+    ...range,
+    backlog: reading?.waiting ?? null,
+    problem: reading?.trouble?.text ?? null,
+  };
+}
+
 function reportWorker(view: View, group: Group, instance: Instance): WorkerStatus {
   const { fleet, now } = view;
   const { life } = instance;
   const state = stateOf(life);
   const failures = isInCrashLoop(life) ? Math.max(life.failures, life.shortRuns) : life.failures;
-  const overdue = instance.wanted ? overdueOf(fleet, group) : null;
+  const ofGroup =
+    instance.wanted && view.measurements ? (outerTroubleOf(fleet, group) ?? overdueOf(fleet, group)) : null;
   const socketError = (state === 'running' && view.measurements?.socketErrorOf(instance)) || null;
   const isTroubled = isInTrouble(fleet, group, instance, now);
   return {
     name: group.name,
     instance: instance.index,
-    state,
-    failing: isTroubled || overdue !== null || socketError !== null,
+    state: state === 'stopped' && instance.wanted && fleet.pausedAt !== null && !finishedAs(life) ? 'paused' : state,
+    failing: isTroubled || ofGroup !== null || socketError !== null,
     // Its own trouble is the likely cause of a backlog, and must not be hidden by that.
-    problem: consumerTrouble(fleet, instance)?.text ?? socketError ?? (isTroubled ? null : overdue),
+    problem: consumerTrouble(fleet, instance)?.text ?? socketError ?? (isTroubled ? null : ofGroup),
     ...reportRun(view, group, instance),
     restarts: life.restarts,
     failures,
@@ -125,6 +153,7 @@ function reportWorker(view: View, group: Group, instance: Instance): WorkerStatu
     next_restart: nextRestartOf(fleet, group, instance),
     waiting_for: state === 'waiting' ? upstreamOf(fleet, group).waitingFor : [],
     release: instance.pid === null ? null : (instance.launched?.release ?? null),
+    runs_on: state === 'waiting' && group.lock?.state === 'elsewhere' ? (group.lock.holder ?? 'another host') : null,
     listen: addressesOf(specOf(group, instance), instance.index),
     last_exit: instance.lastExit,
   };
@@ -135,7 +164,7 @@ function reportJob(view: View, group: Group, instances: readonly Instance[]): Jo
   const active = instances.find((instance) => hasRun(instance) || instance.life.phase.kind === 'pending');
   const state = active && stateOf(active.life);
   const [isOn, lastRun, schedule] = [
-    group.enabled && group.inUse,
+    group.enabled && group.inUse && view.fleet.pausedAt === null,
     job?.lastRun ?? null,
     definition.spec.job?.schedule ?? null,
   ];
@@ -189,7 +218,8 @@ export function pendingOf(fleet: Fleet, request: number, now: number): Pending[]
       }
       if (phase.kind !== 'alive') return [];
       const about = { label, forMs: now - phase.run.startedAt, killInMs: null };
-      if (spec.ready.kind === 'exit' || (spec.job && group.order.goesFirst)) return [{ ...about, doing: 'running' }];
+      if (spec.ready.kind === 'exit' || (spec.job && (group.order.goesFirst || wait.kind === 'pause')))
+        return [{ ...about, doing: 'running' }];
       if (!phase.run.ready) return [{ ...about, doing: 'starting' }];
       const isOnTrial =
         instance.replacement?.stage === 'trial' ||

@@ -76,7 +76,7 @@ function restart(draft: Draft, name: string): void {
   const { fleet } = draft;
   const group = draft.group(name);
   const instances = group.instances.filter((instance) => isRestarted(group, instance));
-  if (instances.length === 0) return;
+  if (instances.length === 0 || fleet.pausedAt !== null) return;
   const isBusy = (fleet.deploy.kind !== 'steady' && fleet.deploy.kind !== 'held') || isRolling(fleet, group);
   draft.note(
     name,

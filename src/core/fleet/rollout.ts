@@ -15,10 +15,12 @@ import {
   type Group,
   hasRun,
   type Instance,
-  isPaused,
+  isLockedOut,
   type Replacement,
   type Rollout,
+  shouldRun,
   specOf,
+  standsStill,
 } from './state.ts';
 import { hasProvedItself, troubleOf } from './waits.ts';
 
@@ -73,7 +75,10 @@ export function judge(draft: Draft, name: string): FailedReplacement[] {
     if (!instance || !replacement || replacement.stage === 'over') return [];
     const isSuccessor = group.extras.has(instance.serial);
     const isWanted = instance.wanted && group.inUse;
-    const isBarred = isSuccessor && !hasRun(instance) && !mayOverlap(group, instance);
+    const isBarred =
+      isSuccessor &&
+      !hasRun(instance) &&
+      (!mayOverlap(group, instance) || !shouldRun(draft.fleet, group, instance) || isLockedOut(group));
     if (
       isSuccessor &&
       (!isWanted || isBarred || draft.group(name).instances[instance.index]?.replacement?.stage !== 'overlapped')
@@ -81,9 +86,11 @@ export function judge(draft: Draft, name: string): FailedReplacement[] {
       retire(draft, instance);
       return [];
     }
-    if (!isWanted) {
+    // It gets its trial on the host that runs it.
+    if (!isWanted || (isLockedOut(group) && !hasRun(instance) && !isSuccessor)) {
       setStage(draft, instance, 'over');
-      const isAwaited = draft.fleet.deploy.kind === 'migrating' && group.change?.isEarly && isUnreplaced(instance);
+      const isAwaited =
+        !isWanted && draft.fleet.deploy.kind === 'migrating' && group.change?.isEarly && isUnreplaced(instance);
       const trouble = { label: labelOf(name, instance.index), text: 'was stopped before it had succeeded', output: [] };
       return isAwaited ? [{ purpose: replacement.purpose, trouble }] : [];
     }
@@ -145,7 +152,7 @@ function fail(draft: Draft, instance: Instance, { purpose }: Replacement, troubl
 /** A replacement that waits for a stuck dependency has failed, and a run that it would have stopped goes on. */
 export function failStuck(draft: Draft, name: string): FailedReplacement[] {
   const group = draft.group(name);
-  if (!group.rollout || isPaused(draft.fleet, group)) return [];
+  if (!group.rollout || standsStill(draft.fleet, group)) return [];
   const upstream = upstreamOf(draft.fleet, group);
   if (upstream.supply !== 'stuck') return [];
   return [...allInstances(group)].flatMap((instance) => {
@@ -171,7 +178,7 @@ export function halt(draft: Draft, name: string): void {
 export function advance(draft: Draft, name: string, upstream: Upstream): void {
   const { fleet } = draft;
   const group = draft.edit(name);
-  if (!group.rollout || isPaused(fleet, group)) return;
+  if (!group.rollout || standsStill(fleet, group)) return;
   const isDraining = upstream.progress === 'draining' && upstream.supply !== 'stuck';
   const due = group.instances.filter(
     (instance) =>

@@ -9,6 +9,7 @@ import { advanceDeploy, rollBack } from './deploy.ts';
 import type { Draft } from './draft.ts';
 import { keyOf, send } from './instance.ts';
 import { settleJob } from './job.ts';
+import { mayRunHere, settleWorkerLock } from './one-host.ts';
 import { isStillNeeded, isUnreplaced, occupiedIndexes, propagate, rewire, type Upstream, upstreamOf } from './order.ts';
 import { recycle } from './recycle.ts';
 import { alertIfUnattended } from './restart-at.ts';
@@ -24,13 +25,15 @@ import {
   type Instance,
   type InstanceKey,
   isDeploying,
-  isPaused,
   isQueueWell,
   isRelief,
   isRunningMigration,
   isStartedByHand,
+  isSwitchedOn,
+  outerTroubleOf,
   shouldRun,
   specOf,
+  standsStill,
 } from './state.ts';
 import { isRolling, replacesRuns, report, settleWaits } from './waits.ts';
 
@@ -80,12 +83,14 @@ function act(draft: Draft, name: string, keys: readonly InstanceKey[] | null): v
   recycle(draft, name);
   advance(draft, name, upstream);
 
-  const isNeeded = isStillNeeded(fleet, group);
+  // Without its lock it must stop, whoever needs it.
+  const isNeeded = isStillNeeded(fleet, group) && group.lock?.state !== 'lost';
   const occupied = occupiedIndexes(group);
   for (const key of keys === null || group.job || group.extras.size > 0 ? [...allInstances(group)] : keys) {
     const instance = draft.instance(key);
     if (!instance) continue;
-    const blocked = occupied.has(instance.index) || mustWait(fleet, group, instance, upstream);
+    const blocked =
+      occupied.has(instance.index) || !mayRunHere(group, draft.clock.now) || mustWait(fleet, group, instance, upstream);
     const followed = follow(
       draft,
       group,
@@ -100,13 +105,17 @@ function act(draft: Draft, name: string, keys: readonly InstanceKey[] | null): v
   }
   closeRollout(draft, name);
   if (group.job) settleJob(draft, name);
-  else checkRecovery(draft, group);
+  else {
+    settleWorkerLock(draft, name);
+    checkRecovery(draft, group);
+  }
 }
 
 function mustWait({ role, waits, groups }: Fleet, group: Group, instance: Instance, upstream: Upstream): boolean {
   const { job } = group.definition.spec;
   // The run may have been asked for while the job still allowed overlap.
-  if (job && job.overlap !== 'allow' && group.instances.some(hasRun) && !hasRun(instance)) return true;
+  const isAhead = (other: Instance): boolean => hasRun(other) || (other.wanted && other.index < instance.index);
+  if (job && job.overlap !== 'allow' && !hasRun(instance) && group.instances.some(isAhead)) return true;
   if (group.change?.isEarly && group.definition.spec.isMigration && groups.some(isLeavingMigration)) return true;
   // An attendant starts nothing but what a `run` has asked for.
   if (role.kind === 'attending') return !waits.some(({ serial }) => serial === instance.serial);
@@ -134,11 +143,16 @@ function follow(draft: Draft, group: Group, before: Instance, blocked: boolean, 
   const isServed = (instance.replacement?.stage ?? 'over') === 'over' && hasRunOnce(group, instance);
   if (instance.wanted && isServed && isStartedByHand(group.definition.spec) && group.order.neededBy.length === 0)
     instance = draft.update(instance, { wanted: false });
-  if (shouldRun(fleet, group, instance)) {
+  const isPausedSlot =
+    group.job &&
+    fleet.pausedAt !== null &&
+    !hasRun(instance) &&
+    !fleet.waits.some(({ serial }) => serial === instance.serial);
+  if (shouldRun(fleet, group, instance) && !isPausedSlot) {
     if (isStarted(life)) return instance;
     // What is started during a deploy is on trial like the others.
     const joins =
-      group.change && !group.job && isDeploying(fleet) && !isPaused(fleet, group) && !isUnreplaced(instance);
+      group.change && !group.job && isDeploying(fleet) && !standsStill(fleet, group) && !isUnreplaced(instance);
     if (joins) enlist(draft, instance, { purpose: 'deploy' });
     return send(draft, instance, { type: 'start' });
   }
@@ -156,8 +170,10 @@ function follow(draft: Draft, group: Group, before: Instance, blocked: boolean, 
 }
 
 function checkRecovery(draft: Draft, group: Group): void {
-  if (group.incidents.open.length === 0 || !group.inUse) return;
+  const { fleet } = draft;
+  if (group.incidents.open.length === 0 || !isSwitchedOn(fleet, group) || outerTroubleOf(fleet, group)) return;
   const isWell = (instance: Instance): boolean => {
+    if (group.lock?.state === 'elsewhere') return true;
     const { failures, phase } = instance.life;
     if (failures > 0 || keepsFailing(instance.life)) return false;
     if (group.incidents.open.includes('queue_failing') && group.definition.spec.queue) {
@@ -171,7 +187,9 @@ function checkRecovery(draft: Draft, group: Group): void {
     ...group.instances.filter((instance) => instance.wanted),
     ...[...group.extras.values()].filter(isRelief),
   ];
-  if (wanted.length > 0 && wanted.every(isWell)) draft.alert(group.name, 'recovered', `${group.name} has recovered`);
+  const hasScaledToNothing = group.instances.length === 0 && fleet.backlogs.has(group.name);
+  if ((wanted.length > 0 || hasScaledToNothing) && wanted.every(isWell))
+    draft.alert(group.name, 'recovered', `${group.name} has recovered`);
 }
 
 function checkEssential(draft: Draft, group: Group): void {
@@ -189,7 +207,7 @@ function checkEssential(draft: Draft, group: Group): void {
 
 function forgetRemoved(draft: Draft, names: readonly string[]): void {
   const isGone = (group: Group): boolean =>
-    !group.inUse && !group.change && !group.job?.lock && !allInstances(group).some(hasRun);
+    !group.inUse && !group.change && !group.lock && !allInstances(group).some(hasRun);
   const gone = new Set(names.map((name) => draft.group(name)).filter(isGone));
   if (gone.size === 0) return;
   for (const group of gone) {
@@ -204,7 +222,7 @@ function finishShutdown(draft: Draft): void {
   const { fleet } = draft;
   const { role } = fleet;
   if (role.kind !== 'stopping') return;
-  const isBusy = (group: Group): boolean => Boolean(group.job?.lock) || allInstances(group).some(hasRun);
+  const isBusy = (group: Group): boolean => Boolean(group.lock) || allInstances(group).some(hasRun);
   const cursor = findFrom(fleet.groups, fleet.cursor, isBusy);
   fleet.cursor = Math.max(0, cursor);
   if (cursor >= 0) return;

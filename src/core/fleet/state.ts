@@ -9,6 +9,8 @@ import { type Exit, type JobStatus, NO_TOTALS, type Totals, type Trouble, type U
 export interface Fleet {
   readonly role: Role;
   readonly deploy: Deploy;
+  /** When `pause` was given, in Unix milliseconds. */
+  readonly pausedAt: number | null;
   /** In the order of the config. */
   readonly groups: readonly Group[];
   /** Where each name is in `groups`. */
@@ -20,6 +22,8 @@ export interface Fleet {
   readonly scaling: ReadonlyMap<string, Scaling>;
   /** By worker: what Redis has told of its queue. */
   readonly queues: ReadonlyMap<string, QueueHealth>;
+  /** By worker: the latest reading of its `backlog`. */
+  readonly backlogs: ReadonlyMap<string, { readonly waiting: number | null; readonly trouble: Lasting | null }>;
   readonly nextSerial: number;
   /** Counts up from a random start, so that no two supervisors give out the same. */
   readonly nextMark: number;
@@ -28,7 +32,16 @@ export interface Fleet {
 }
 
 /** The part of a fleet that outlives its supervisor. */
-export type Saved = Pick<Fleet, 'deploy' | 'groups'>;
+export type Saved = Pick<Fleet, 'deploy' | 'groups' | 'pausedAt'>;
+
+/** A fault that may pass by itself. */
+export interface Lasting {
+  readonly text: string;
+  readonly since: number;
+}
+
+/** A restart or a failover of Redis is worth no alert. */
+export const ALERT_AFTER_MS = 5000;
 
 export type Role =
   /** It holds the lock for one `run` or `stop`, and starts no worker and no schedule. */
@@ -47,7 +60,12 @@ export type Predecessor = 'stopped' | 'left' | 'rebooted';
 export type Deploy =
   | { readonly kind: 'steady' }
   /** Without `replacesAll`, a `restart` began it, and only what that named is replaced. */
-  | { readonly kind: 'migrating' | 'rolling'; readonly replacesAll: boolean }
+  | {
+      readonly kind: 'migrating' | 'rolling';
+      readonly replacesAll: boolean;
+      /** Its migrations and what they depend on. While they migrate, these run even in a pause. */
+      readonly needed?: readonly string[];
+    }
   | { readonly kind: 'returning' | 'held'; readonly cause: string; readonly hasMigrated: boolean };
 
 /** One worker or job. */
@@ -63,6 +81,8 @@ export interface Group {
   readonly enabled: boolean;
   /** For a migration: a run has exited 0. That holds for its dependents even if it is stopped by name. */
   readonly hasSucceeded: boolean;
+  /** The number of instances that `scale` has set. */
+  readonly override: number | null;
   /** By index. */
   readonly instances: readonly Instance[];
   /** Instances on their way out, and `start_first` replacements that are not ready yet. By serial. */
@@ -71,6 +91,7 @@ export interface Group {
   readonly rollout: Rollout | null;
   readonly job: Job | null;
   readonly plannedRestart: PlannedRestart | null;
+  readonly lock: Lock | null;
   readonly order: Order;
   readonly totals: Totals;
   readonly incidents: Incidents;
@@ -174,7 +195,6 @@ export interface Job {
   readonly lastSkip: JobStatus['last_skip'];
   readonly lastRun: Exit | null;
   readonly lastSuccess: string | null;
-  readonly lock: Lock | null;
 }
 
 /** The first slot of a worker's `restart_at` after `madeAt`. In Unix milliseconds. */
@@ -184,12 +204,19 @@ export interface PlannedRestart {
   readonly at: number;
 }
 
-/** The `one_host` lock of one run. */
+/** The `one_host` lock of a worker, or of one run of a job. */
 export interface Lock {
   readonly name: string;
   readonly token: string;
   readonly renewedAt: number;
-  readonly state: 'asked' | 'held' | 'lost';
+  /** `elsewhere`: another host has it, and a worker keeps asking. */
+  readonly state: 'asked' | 'elsewhere' | 'held' | 'lost';
+  /** A worker's, from an earlier supervisor, until it is renewed. */
+  readonly isUnconfirmed?: boolean;
+  /** The host that has it. */
+  readonly holder?: string | null;
+  /** Why a worker can neither take nor renew it. */
+  readonly trouble?: Lasting | null;
   /** The `run` command that it was taken for, if it was not for a slot. */
   readonly request: number | null;
 }
@@ -214,7 +241,7 @@ export type ConsumerHealth =
 /** A command that is waiting for its outcome. */
 export interface Wait {
   readonly request: number;
-  readonly kind: 'start' | 'stop' | 'shutdown' | 'restart' | 'reload' | 'apply' | 'run';
+  readonly kind: 'start' | 'stop' | 'scale' | 'pause' | 'shutdown' | 'restart' | 'reload' | 'apply' | 'run';
   /** The groups that it is about, each with its chosen instances, or null for all. */
   readonly scope: ReadonlyMap<string, readonly number[] | null>;
   readonly names: readonly string[];
@@ -250,11 +277,13 @@ export function newGroup(definition: Definition): Group {
     change: null,
     enabled: definition.spec.autostart,
     hasSucceeded: false,
+    override: null,
     instances: [],
     extras: new Map(),
     rollout: null,
     job: null,
     plannedRestart: null,
+    lock: null,
     order: NO_ORDER,
     totals: NO_TOTALS,
     incidents: NO_INCIDENTS,
@@ -265,7 +294,7 @@ export const NOT_FOLLOWED_YET = 'unknown';
 
 export function newJob(wall: number): Job {
   const results = { skipped: 0, unserved: null, lastSkip: null, lastRun: null, lastSuccess: null };
-  return { following: NOT_FOLLOWED_YET, cursor: wall, nextAt: null, queued: false, lock: null, ...results };
+  return { following: NOT_FOLLOWED_YET, cursor: wall, nextAt: null, queued: false, ...results };
 }
 
 const NOTHING: readonly string[] = [];
@@ -336,14 +365,34 @@ export function consumerTrouble(fleet: Fleet, instance: Instance): Trouble | nul
     : null;
 }
 
-export function isSwitchedOn({ inUse, enabled, instances }: Group): boolean {
-  return inUse && (enabled || instances.some(({ wanted }) => wanted));
+export function isSwitchedOn({ pausedAt }: Fleet, { inUse, enabled, instances }: Group): boolean {
+  return inUse && pausedAt === null && (enabled || instances.some(({ wanted }) => wanted));
+}
+
+export function readsBacklog(fleet: Fleet, group: Group): boolean {
+  return group.definition.spec.backlog !== null && fleet.role.kind === 'supervising' && isSwitchedOn(fleet, group);
+}
+
+/** Why a worker is failing, though none of its runs is: its backlog cannot be read, or its lock not be relied on. */
+export function outerTroubleOf(fleet: Fleet, group: Group): string | null {
+  const reading = readsBacklog(fleet, group) ? fleet.backlogs.get(group.name) : null;
+  return (group.lock?.trouble ?? reading?.trouble)?.text ?? null;
+}
+
+/** A `one_host` worker that has asked for its lock, and not got it. */
+export function isLockedOut({ job, lock }: Group): boolean {
+  return !job && (lock?.state === 'elsewhere' || (lock?.state === 'asked' && Boolean(lock.trouble)));
+}
+
+/** Whether `pause` keeps its workers from running. */
+export function isPaused({ pausedAt, deploy }: Fleet, { name }: Group): boolean {
+  return pausedAt !== null && !(deploy.kind === 'migrating' && deploy.needed?.includes(name));
 }
 
 /** Why a queue worker is failing as a whole: it does not keep up. */
-export function overdueOf({ queues }: Fleet, group: Group): string | null {
-  const text = queues.get(group.name)?.overdue?.text;
-  return text && group.definition.spec.queue?.maxWaitMs && isSwitchedOn(group) ? `is behind: ${text}` : null;
+export function overdueOf(fleet: Fleet, group: Group): string | null {
+  const text = fleet.queues.get(group.name)?.overdue?.text;
+  return text && group.definition.spec.queue?.maxWaitMs && isSwitchedOn(fleet, group) ? `is behind: ${text}` : null;
 }
 
 /** Nothing is wrong with its Redis or its backlog. Its consumers may still be failing. */
@@ -352,8 +401,11 @@ export function isQueueWell({ queues }: Fleet, name: string): boolean {
   return health?.troubledSince === null && health.overdue === null;
 }
 
-export function shouldRun({ role }: Fleet, group: Group, { wanted }: Instance): boolean {
-  return wanted && group.inUse && (role.kind === 'supervising' || role.kind === 'attending');
+/** A pause lets a job's run end by itself, and `run` begin one. */
+export function shouldRun(fleet: Fleet, group: Group, { wanted }: Instance): boolean {
+  const { kind } = fleet.role;
+  const isBarred = !group.job && (isPaused(fleet, group) || group.lock?.state === 'lost');
+  return wanted && group.inUse && !isBarred && (kind === 'supervising' || kind === 'attending');
 }
 
 /** A one-off that has had its run. A worker that was given up is none. */
@@ -374,9 +426,10 @@ export function isDeploying({ deploy }: Fleet): boolean {
   return deploy.kind === 'migrating' || deploy.kind === 'rolling';
 }
 
-/** While migrations run, all other rollouts stand still. */
-export function isPaused({ deploy, role }: Fleet, { change }: Group): boolean {
-  return role.kind !== 'supervising' || (deploy.kind === 'migrating' && !change?.isEarly);
+/** Rollouts stand still in a pause and, but for the migrations, while those run. */
+export function standsStill(fleet: Fleet, group: Group): boolean {
+  const awaitsMigration = fleet.deploy.kind === 'migrating' && !group.change?.isEarly;
+  return fleet.role.kind !== 'supervising' || awaitsMigration || isPaused(fleet, group);
 }
 
 /** The first item that fits, looking from `cursor` on and then from the start; -1 if none does. */

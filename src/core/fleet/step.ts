@@ -1,12 +1,13 @@
 import { describeExit } from '../describe-exit.ts';
 import { labelOf } from '../spec.ts';
+import { askForBacklog, followBacklog, takeBacklog } from './backlog.ts';
 import { takeCommand } from './commands.ts';
 import { Draft } from './draft.ts';
 import type { Clock, Effect, Event, RunEvent } from './events.ts';
-import { followBacklog } from './group.ts';
 import { observe, send, watchOf } from './instance.ts';
 import { endRun, followSchedules, takeLockAnswer } from './job.ts';
 import { acquireLock, askForSuccess, renewLock, takeRenewal, takeSuccess } from './lock.ts';
+import { takeWorkerLockAnswer } from './one-host.ts';
 import { askForReading, judgeConsumers } from './queue.ts';
 import { followRestarts } from './restart-at.ts';
 import { settle } from './settle.ts';
@@ -77,8 +78,15 @@ function takeGroupEvent(draft: Draft, event: Exclude<Extract<Event, { name: stri
     case 'readingDue':
       askForReading(draft, name);
       break;
+    case 'backlogDue':
+      askForBacklog(draft, name);
+      break;
+    case 'backlog':
+      takeBacklog(draft, event);
+      break;
     case 'acquired':
-      takeLockAnswer(draft, name, event.token, event.answer);
+      if (draft.group(name).job) takeLockAnswer(draft, name, event.token, event.answer);
+      else takeWorkerLockAnswer(draft, event);
       break;
     case 'renewed':
       takeRenewal(draft, name, event.token, event.askedAt, event.isOurs);

@@ -21,7 +21,10 @@ import {
   type InstanceKey,
   instanceOf,
   isDeploying,
+  isLockedOut,
   isRelief,
+  outerTroubleOf,
+  readsBacklog,
   specOf,
   type Wait,
 } from './state.ts';
@@ -92,6 +95,10 @@ export function replacesRuns({ kind }: { readonly kind: string }): boolean {
   return kind === 'restart' || kind === 'reload' || kind === 'apply';
 }
 
+export function startsRuns({ kind }: Wait): boolean {
+  return kind === 'start' || kind === 'scale';
+}
+
 /** Why an instance is not up. */
 export function troubleOf({ name, index, lastExit, lastOutput }: Instance, upstream?: Upstream): Trouble {
   const label = labelOf(name, index);
@@ -128,7 +135,8 @@ function settleWait(draft: Draft, wait: Wait): void {
   const isOver = wait.kind === 'shutdown' ? fleet.role.kind === 'stopped' : cursor < 0 && !awaitsDeploy(fleet, wait);
   const isCutShort = !isOver && replacesRuns(wait) && fleet.role.kind !== 'supervising';
   if (isOver) {
-    reply(draft, wait, { troubles: [...wait.troubles, ...troublesAtEnd(fleet, wait, clock.now)] });
+    const awaitsResume = fleet.pausedAt !== null && isDeploying(fleet);
+    reply(draft, wait, { troubles: [...wait.troubles, ...troublesAtEnd(fleet, wait, clock.now)], awaitsResume });
   } else if (isCutShort) {
     const trouble = { label: 'the rollout', text: 'was cut short by a stop', output: [] };
     reply(draft, wait, { troubles: [...wait.troubles, trouble] });
@@ -140,17 +148,30 @@ function settleWait(draft: Draft, wait: Wait): void {
 }
 
 function awaitsDeploy(fleet: Fleet, { kind }: Wait): boolean {
-  return (kind === 'reload' || kind === 'apply') && (isDeploying(fleet) || fleet.deploy.kind === 'returning');
+  const isMoving =
+    fleet.pausedAt === null
+      ? isDeploying(fleet) || fleet.deploy.kind === 'returning'
+      : fleet.deploy.kind === 'migrating';
+  return (kind === 'reload' || kind === 'apply') && isMoving;
 }
 
 function isPending(fleet: Fleet, wait: Wait, group: Group | undefined): boolean {
   if (!group || wait.kind === 'shutdown') return false;
   if (wait.kind === 'stop') return allInstances(group).some((one) => isAbout(wait, one) && hasRun(one) && !one.wanted);
+  if (wait.kind === 'pause')
+    return allInstances(group).some((one) => hasRun(one) && !(group.job && one.serial === wait.caller?.serial));
+  if (wait.kind === 'scale' && [...group.extras.values()].some(({ wanted }) => !wanted)) return true;
+  if (fleet.pausedAt !== null) return false;
+  const isUnknown =
+    group.lock?.state === 'asked'
+      ? !group.job && !group.lock.trouble
+      : readsBacklog(fleet, group) && !fleet.backlogs.has(group.name);
+  if (isUnknown && wait.troubles.length === 0) return true;
   if (replacesRuns(wait) && wait.scope.has(group.name)) {
     const isInDeploy = group.change !== null && fleet.deploy.kind !== 'held';
     if (isInDeploy || isRolling(fleet, group)) return true;
   }
-  const awaitsStart = wait.kind === 'start' || (wait.kind === 'apply' && wait.troubles.length === 0);
+  const awaitsStart = startsRuns(wait) || (wait.kind === 'apply' && wait.troubles.length === 0);
   return awaitsStart && group.instances.some((instance) => startOf(fleet, wait, group, instance) === 'pending');
 }
 
@@ -158,9 +179,9 @@ function isPending(fleet: Fleet, wait: Wait, group: Group | undefined): boolean 
 function startOf(fleet: Fleet, wait: Wait, group: Group, instance: Instance): 'pending' | 'up' | Trouble {
   const { life } = instance;
   const { phase, previous } = life;
-  const isStart = wait.kind === 'start';
+  const isStart = startsRuns(wait);
   const isOn = instance.wanted || phase.kind === 'failed';
-  if (group.job || !group.inUse || !isOn || (isStart && !isAbout(wait, instance))) return 'up';
+  if (group.job || !group.inUse || !isOn || isLockedOut(group) || (isStart && !isAbout(wait, instance))) return 'up';
   const hasEnded = previous !== null && previous.at >= wait.since;
   // An end that no supervisor saw says nothing about this start.
   const hasFailed =
@@ -182,13 +203,18 @@ function startOf(fleet: Fleet, wait: Wait, group: Group, instance: Instance): 'p
 }
 
 function troublesAtEnd(fleet: Fleet, wait: Wait, now: number): Trouble[] {
-  if (wait.kind === 'stop' || wait.kind === 'shutdown' || wait.troubles.length > 0) return [];
+  if (wait.kind === 'stop' || wait.kind === 'shutdown' || fleet.pausedAt !== null || wait.troubles.length > 0)
+    return [];
   // A reload with nothing to do is often the retry of one that failed, so it answers for all workers.
   const isForAll = wait.kind === 'reload' && wait.affected.length === 0;
   const groups = isForAll ? fleet.groups : wait.names.flatMap((name) => groupOf(fleet, name) ?? []);
-  return groups.flatMap((group) =>
+  const outer = groups.flatMap((group) => {
+    const text = outerTroubleOf(fleet, group);
+    return text === null || wait.kind === 'scale' ? [] : { label: group.name, text, output: [] };
+  });
+  const own = groups.flatMap((group) =>
     group.instances.flatMap((instance) => {
-      if (wait.kind === 'start' || wait.kind === 'apply') {
+      if (startsRuns(wait) || wait.kind === 'apply') {
         const start = startOf(fleet, wait, group, instance);
         return typeof start === 'string' ? [] : [start];
       }
@@ -199,12 +225,13 @@ function troublesAtEnd(fleet: Fleet, wait: Wait, now: number): Trouble[] {
       return isFailingNow ? [consumerTrouble(fleet, instance) ?? troubleOf(instance, upstream)] : [];
     }),
   );
+  return [...own, ...outer];
 }
 
 /** What makes `status` exit 1 for a worker. */
 export function isInTrouble(fleet: Fleet, group: Group, instance: Instance, now: number): boolean {
   const { life } = instance;
-  if (group.job || !group.inUse) return false;
+  if (group.job || !group.inUse || isLockedOut(group)) return false;
   if (consumerTrouble(fleet, instance)) return true;
   return isFailing(life, now) || (life.phase.kind === 'pending' && upstreamOf(fleet, group).supply === 'stuck');
 }
@@ -214,7 +241,7 @@ function settleRun(draft: Draft, wait: Wait): void {
   const { fleet } = draft;
   const [name = ''] = wait.names;
   const group = groupOf(fleet, name);
-  if (wait.serial === null && group?.job?.lock?.request === wait.request) return;
+  if (wait.serial === null && group?.lock?.request === wait.request) return;
   const instance = group && allInstances(group).find(({ serial }) => serial === wait.serial);
   if (instance && hasRun(instance)) return;
   const upstream = group && instance?.life.blocked ? upstreamOf(fleet, group) : undefined;
@@ -232,6 +259,11 @@ function waitsForCaller({ fleet, clock }: Draft, wait: Wait): boolean {
   const group = groupOf(fleet, wait.caller?.name ?? '');
   const instance = wait.caller && instanceOf(group, wait.caller);
   if (!group || !instance || instance.mark !== wait.caller?.mark || !hasRun(instance)) return false;
+  // A job may pause all else around its work, but for what it depends on.
+  if (wait.kind === 'pause' && group.job) {
+    const needed = withDependencies([group.name], (name) => groupOf(fleet, name)?.order.needs ?? []);
+    return [...needed].some((name) => name !== group.name && groupOf(fleet, name)?.instances.some(hasRun));
+  }
   if (wait.kind === 'stop') {
     // Runs that have had their signal end whatever the caller does.
     const isHeldBack = (one: Instance): boolean => one === instance || one.life.phase.kind === 'alive';

@@ -86,7 +86,7 @@ export class Processes {
 
   /** Runs a check or a hook. Resolves to why it failed, or null, once nothing of it is left. `signal` ends it early. */
   runBriefly(
-    request: Omit<SpawnRequest, 'stdio'> & { readonly secrets?: readonly string[] },
+    request: Omit<SpawnRequest, 'stdio'> & { readonly secrets?: readonly string[]; onStdout?(latest: string): void },
     timeoutMs: number,
     input = '',
     signal?: AbortSignal,
@@ -109,7 +109,12 @@ export class Processes {
             ?.slice(-MOST_SHOWN);
           resolve(trouble && lastLine ? `${trouble}: ${lastLine}` : trouble);
         };
-        this.sweeper.clear(tree, { signal: 'SIGKILL', onlyMain: false, cleared });
+        // Its exit may be seen before its last output is.
+        this.sweeper.clear(tree, {
+          signal: 'SIGKILL',
+          onlyMain: false,
+          cleared: () => setTimeout(() => setImmediate(cleared)),
+        });
       };
       const abort = (): void => end('cancelled');
       const timer = setTimeout(end, timerMs(timeoutMs), `timed out after ${formatDuration(timeoutMs)}`);
@@ -118,6 +123,11 @@ export class Processes {
         end(status.kind === 'signal' ? `signal ${status.signal}` : status.code === 0 ? null : `exit ${status.code}`);
       const child = this.spawn(tree, { ...request, stdio: ['pipe', 'pipe', 'pipe'] }, { exited, failed: end });
       child?.stdin?.on('error', () => {}).end(input);
+      let stdout = '';
+      child?.stdout?.on('data', (chunk: Buffer) => {
+        stdout = (stdout + chunk.subarray(-MOST_OUTPUT).toString()).slice(-MOST_OUTPUT);
+        request.onStdout?.(stdout);
+      });
       for (const stream of [child?.stdout, child?.stderr]) {
         stream?.on('data', (chunk: Buffer) => {
           output = (output + chunk.subarray(-MOST_OUTPUT).toString()).slice(-MOST_OUTPUT);
