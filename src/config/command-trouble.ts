@@ -93,7 +93,9 @@ function* stepsOf(script: string): Generator<Step> {
   const hasDocument = text.includes('<<');
   for (const [token] of `${text}\n`.matchAll(TOKEN)) {
     if (token.startsWith('#') || /^\d*[<>]&/.test(token)) continue;
-    if (/[(`]|^\{/.test(token.replace(QUOTED, '_')) || (hasDocument && token === '<')) return;
+    const isSubstitution = /\$\(|`|\$\{[^}]*$/.test(token);
+    if (isSubstitution) yield step;
+    if (isSubstitution || /\(|^\{/.test(token.replace(QUOTED, '_')) || (hasDocument && token === '<')) return;
     if (/^[;|&\n]/.test(token)) {
       yield { ...step, end: token };
       step = { words: [], outputs: [], end: '' };

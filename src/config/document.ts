@@ -50,8 +50,7 @@ export function parseYaml(
   // Text pasted from a web page sets off errors that are far from their cause.
   const pasted = problems.size > 0 && /^```|^ *\u00a0|:\u00a0/m.exec(text);
   if (pasted) {
-    const message =
-      pasted[0] === '```' ? 'remove the ``` lines around the YAML' : 'this has a no-break space; type a plain one';
+    const message = pasted[0] === '```' ? 'remove the ``` lines around the YAML' : NO_BREAK;
     throw configFailure([{ file, line: text.slice(0, pasted.index).split('\n').length, message }]);
   }
   const converter = new Converter(budget, lineAt, report, (key, node) => {
@@ -80,6 +79,7 @@ type ReportAt = (offset: number | undefined, message: string) => void;
 /** Each takes hundreds of bytes to parse. A megabyte of ordinary YAML has fewer. */
 const MOST_TOKENS = 500_000;
 const MOST_SYNTAX_ERRORS = 20;
+const NO_BREAK = 'this has a no-break space; type a plain one';
 const QUOTE_SCHEDULE = 'quote the schedule, as in schedule: "*/5 * * * *"';
 
 /** The library's `parseDocument` in its steps, so that it can give up early on what is too deep or all errors. */
@@ -162,6 +162,9 @@ class Converter {
     const offset = node.range?.[0];
     if (isAlias(node)) return this.follow(node, node.source, depth);
     if (node.tag && !node.tag.startsWith('tag:')) this.report(offset, 'quote a value that begins with !');
+
+    if (isScalar(node) && node.type === 'PLAIN' && /^[\w-]+:\u00a0/.test(node.source ?? ''))
+      this.report(offset, NO_BREAK);
 
     const anchor: Anchor = { node };
     if (node.anchor) this.anchors.set(node.anchor, anchor);

@@ -28,7 +28,10 @@ export function whyUnrunnable(launch: Paths, searchPath = DEFAULT_PATH): string 
 
   const shebang = readShebang(executable);
   if (shebang?.endsWith('\r')) return `${executable} has Windows line endings, which break its #! line`;
-  const interpreter = shebang?.trim().split(/\s/)[0];
+  const [interpreter, named = ''] = shebang?.trim().split(/\s+/) ?? [];
+  const isFound = (name: string): boolean => candidates({ ...launch, argv: [name] }, searchPath).some(isFile);
+  if (interpreter === '/usr/bin/env' && /^[\w.]+$/.test(named) && !isFound(named))
+    return `${named}, from the #! line of ${executable}, is not on the PATH`;
   return interpreter && !isFile(resolve(cwd, interpreter))
     ? `${interpreter}, from the #! line of ${executable}, does not exist`
     : null;

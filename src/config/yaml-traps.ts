@@ -12,7 +12,8 @@ export function findTraps(key: string, node: unknown, text: string): Trap[] {
     const message = isScalar(item) && why(item, text.slice(item.range?.[0], item.range?.[1]));
     return message ? [{ node: item, message }] : [];
   };
-  if (key === 'env' && isMap(node))
+  // A worker may be named env, too.
+  if (key === 'env' && isMap(node) && !node.has('command') && !node.has('script'))
     return node.items.flatMap(({ key: name, value }) =>
       value === null && node.flow
         ? trapsOf(name, () => 'inside { }, quote a value that has a comma, and put a space after each colon')

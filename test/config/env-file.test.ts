@@ -5,14 +5,22 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import fc from 'fast-check';
+import { globSync } from 'glob';
 import { parseEnvFile } from '../../src/config/env-file.ts';
 import { ROOT } from '../support/project.ts';
 
 const INHERITED = { OUTER: 'out er' };
-const ENV = { ...INHERITED, HOME: '/home/someone', PATH: process.env.PATH };
+const LIBRARIES = globSync(`${ROOT}/.programs/root/usr/lib/*-linux-*`).join(':');
+const ENV = { ...INHERITED, LD_LIBRARY_PATH: LIBRARIES, HOME: '/home/someone', PATH: process.env.PATH };
 const PIECES = String.raw`a n t M é 1 / : = # ~ - $ \ \\ \" \n \$ " ' $A $$ $2y$10$ pa$word`
   .split(' ')
   .concat(' ', '\n', '${A}', '${OUTER}', '${NOPE}', '${NOPE:-d}', '${NOPE-d}', '${');
+
+/** Where phpdotenv was only unpacked, so was the mbstring that it needs. */
+function unpackedExtensions() {
+  const files = globSync(`${ROOT}/.programs/root/usr/lib/php/*/mbstring.so`);
+  return files.flatMap((file) => ['-d', `extension=${file}`, '-d', 'display_startup_errors=0']);
+}
 
 /** What each program makes of V in each file, or null where it refuses. */
 function readByOthers(files) {
@@ -29,9 +37,10 @@ from dotenv import dotenv_values
 logging.disable()
 print(json.dumps([dotenv_values(file).get('V') for file in sys.argv[1:]]))`;
   const bySh = run('sh', ['-c', sh, 'sh']).split('\0');
-  const [byPhp, byPython] = [run('php', ['-r', php, '--']), run('/usr/bin/python3', ['-c', python])].map((text) =>
-    JSON.parse(text),
-  );
+  const [byPhp, byPython] = [
+    run('php', [...unpackedExtensions(), '-r', php, '--']),
+    run('/usr/bin/python3', ['-c', python]),
+  ].map((text) => JSON.parse(text));
   return files.map((_, index) => [
     bySh[index].startsWith('+') ? bySh[index].slice(1) : null,
     byPhp[index],

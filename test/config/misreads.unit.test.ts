@@ -9,6 +9,7 @@ const dir = realpathSync(mkdtempSync(join(tmpdir(), 'tsup-misreads-')));
 after(() => rmSync(dir, { recursive: true }));
 mkdirSync(join(dir, 'sub/node_modules/.bin'), { recursive: true });
 for (const file of ['w.js', 'sub/node_modules/.bin/tool']) writeFileSync(join(dir, file), '', { mode: 0o755 });
+writeFileSync(join(dir, 'typo'), '#!/usr/bin/env phpp\n', { mode: 0o755 });
 symlinkSync('w.js', join(dir, 'link.log'));
 
 /** Does what `check` does, for one worker with these lines. */
@@ -63,6 +64,11 @@ for (const [lines, cause] of [
   ['command: node w.js > gone/out.log', /gone does not exist/],
   ['command: node w.js %(process_num)s', /the shell cannot read this/],
   ['command: exec ${CMD?}', /CMD is not set/],
+  ['command: phpp "$(date)"', /phpp is not on the PATH/],
+  ['command: node w.js &', /remove the &/],
+  ['command: ./typo', /phpp, from the #! line/],
+  ['script: typo', /phpp is not on the PATH/],
+  ['env:\n  A:\u00a0b', /:5: .*no-break/],
   ['command: tool', /tool is not on the PATH/],
   ['health: {command: curll -f x}', /:4: .*curll is not on the PATH/],
   ['log: {file: w.js/a.log}', /:4: .*w\.js is not a folder/],
@@ -86,6 +92,7 @@ for (const [lines, last] of [
   ['command: [node,w.js,-v]', '-v'],
   ['command: . ./venv && own-tool', '. ./venv && own-tool'],
   ['command: sh build && ./built', 'sh build && ./built'],
+  ['command: A=${B:-x y} node w.js', 'A=${B:-x y} node w.js'],
   ['command: optional || sleep 1', 'optional || sleep 1'],
   ['command: tool > /dev/null 2>&1\ncwd: sub', 'exec tool > /dev/null 2>&1'],
   ['cwd: >\n  sub\nessential: true\nmax_restarts: 3\nlog: {file: new/a.log}', '1'],

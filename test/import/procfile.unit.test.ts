@@ -24,3 +24,9 @@ for (const [text, line, cause] of [
 ]) {
   test(`refuses ${JSON.stringify(text)}`, (t) => assertRefused(t, { Procfile: text }, line, cause));
 }
+
+test('stdin stays open, as under foreman', (t) =>
+  assert.equal(imported(t, { Procfile: 'css: tailwindcss --watch' }).load().css.stdin, 'open'));
+
+test('a no-break space in a command is refused with its line', (t) =>
+  assertRefused(t, { Procfile: 'a: true\nb: php\u00a0w.php' }, 2, /no-break/));

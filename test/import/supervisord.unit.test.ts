@@ -90,6 +90,7 @@ test('variables stay references, in numbers too', (t) => {
   );
   assert.doesNotMatch(result.yaml + result.notes, /hunter2/);
   const { a } = result.load({ KEY: 'new', N: '3', ON: 'false' });
+  assert.equal(a.stdin, 'open');
   assert.deepEqual(a.argv, ['pay', '--key=new', '100%', '$HOME', '${X}']);
   assert.deepEqual([a.env.DSN, a.instances, a.stopTimeoutMs, a.autostart], ['db://new@h', 3, 3000, false]);
 });

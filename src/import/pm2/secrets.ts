@@ -5,7 +5,7 @@ import { partsOf, reference, type Template, VARIABLE_NAME } from '../template.ts
 import { escapePattern } from './ecosystem-file.ts';
 
 /** A shorter value turns up inside other text by chance. */
-const SHORTEST_WITHIN = { secret: 4, other: 8 };
+const SHORTEST_WITHIN = { secretOrPath: 4, other: 8 };
 
 export interface Origins {
   /** The variables that the file asked for by name, or loaded from an env file. */
@@ -44,7 +44,8 @@ export function withReferences(
     if (typeof value !== 'string') return value;
 
     const template = traceable.reduce((text, [name, known]) => {
-      const isLong = known.length >= SHORTEST_WITHIN[isSecret(name, known) ? 'secret' : 'other'];
+      const isLong =
+        known.length >= SHORTEST_WITHIN[isSecret(name, known) || known.startsWith('/') ? 'secretOrPath' : 'other'];
       return isLong || text === known ? replaceLiteral(text, known, reference(name)) : text;
     }, value);
     const literal = partsOf(template)
