@@ -8,6 +8,7 @@ for program in tmux openssl zsh git; do need "$program" command -v "$program"; d
 need python3 test -x /usr/bin/python3
 for program in wrk gunicorn uvicorn; do need "$program" command -v "$program"; done
 for package in celery redis; do need "python3-$package" /usr/bin/python3 -c "import $package"; done
+need iproute2 env "PATH=$PATH:/usr/sbin" sh -c 'command -v ip'
 need tzdata test -e /usr/share/zoneinfo/UTC
 for package in php-cli php-redis; do borrow "$package" php -r 'exit(extension_loaded("redis") ? 0 : 1);'; done
 borrow php-laravel-framework test -e /usr/share/php/Illuminate -o -e "$programs/root/usr/share/php/Illuminate"

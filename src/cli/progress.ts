@@ -53,7 +53,8 @@ export async function showingProgress<Result>(
 }
 
 function describePending({ label, doing, forMs, killInMs, trialMs }: Pending): string {
-  if (trialMs !== undefined && forMs >= trialMs) return `${label} (on trial until it passes its health check)`;
+  if (trialMs !== undefined && forMs >= trialMs + FIRST_MENTION_MS)
+    return `${label} (on trial until it has passed its health check, or finished a message)`;
   const limit = trialMs
     ? ` of ${formatDuration(trialMs)}`
     : killInMs === null

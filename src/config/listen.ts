@@ -1,6 +1,14 @@
 import { isIP, SocketAddress } from 'node:net';
 import { parseAddress } from '../core/address.ts';
-import { allAddressesOf, checkedListener, formatAddress, isPath, overlap, portOf } from '../core/listen.ts';
+import {
+  addressesOf,
+  allAddressesOf,
+  checkedListener,
+  formatAddress,
+  isPath,
+  overlap,
+  portOf,
+} from '../core/listen.ts';
 import {
   type Account,
   type Config,
@@ -75,9 +83,9 @@ function fileOf(
   return { mode, uid: owner?.uid ?? null, gid: gid ?? null };
 }
 
-/** The first port or, without any, the first path. It is laid over env files, which several workers may share. */
+/** The first port. It is laid over env files, which several workers may share. */
 export function portVariable(addresses: readonly string[], env: unknown): Environment {
-  const first = addresses.find((address) => !isPath(address))?.replace(/.*:/, '') ?? addresses[0];
+  const first = addresses.find((address) => !isPath(address))?.replace(/.*:/, '');
   return first === undefined || Object.hasOwn(env ?? {}, 'PORT') ? {} : { PORT: first };
 }
 
@@ -102,8 +110,18 @@ export function checkListen(spec: Spec, report: Report): void {
       if (!isPath(address) && !parseAddress(address))
         report(['listen'], outOfRange(address.replace(/.*:/, ''), instance));
     }
+  const [, overwritten] = /\b(NODE_OPTIONS|PYTHONPATH)=(?!.*\$\{?\1)/.exec(spec.argv.join(' ')) ?? [];
+  if (overwritten) report(['command'], `"listen" needs to add to ${overwritten}, so set it under "env"`);
+  const places = addressesOf(spec, 0).map((address) => (isPath(address) ? address : `:${portOf(address)}`));
   for (const key of ['ready', 'health'] as const) {
     const check = spec[key];
+    const words = check?.kind === 'command' ? check.argv.join(' ').replace(/\$\{?PORT\b\}?/g, spec.env.PORT ?? '') : '';
+    const reached = words.match(/(?<=localhost|127\.0\.0\.1|\[::1\]):\d+|(?<![^\s='"])\/[^\s'"]+/g) ?? [];
+    if (reached.some((place) => places.includes(place)))
+      report(
+        [key, 'command'],
+        'any instance would answer this on a socket of "listen"; use "http" or "port", which reach the one that they judge',
+      );
     if (check && 'external' in check && checkedListener(spec, check, 0) >= 0)
       report([key, 'external'], 'on a port of "listen" this would let another instance answer; remove it');
   }

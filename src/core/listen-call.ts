@@ -48,6 +48,12 @@ export function admission(address: string, host: string | null): ((local: string
   return isOneAddress && toHex(host) !== toHex(bound) ? (local) => toHex(local) === toHex(host) : null;
 }
 
+/** False if no connection to the address could be admitted. */
+export function canServe(address: string, host: string | null): boolean {
+  const bound = parseAddress(address)?.host ?? '';
+  return !/[^0]/.test(toHex(bound)) || (admission(address, host)?.(bound) ?? true);
+}
+
 function isIp(host: string): boolean {
   return /:|^[\d.]+$/.test(host);
 }

@@ -91,5 +91,5 @@ export function describeUnserved(address: string, ownPorts: readonly number[]): 
 export function explainBindFailure({ listen }: Spec, output: readonly string[]): string | null {
   if (listen.length === 0 || !output.some((line) => /EADDRINUSE|(address|connection|port)\b.* in use/i.test(line)))
     return null;
-  return 'it binds a port itself, which the supervisor or another instance holds. Have it accept on descriptor $LISTEN_FD, and name in "listen" each port that it needs; or remove "listen"';
+  return 'it binds a port itself, which the supervisor or another instance holds. Have it accept on descriptor $LISTEN_FD, and name in "listen" each port that it needs; or remove "listen". A Node app does that by itself, unless a script overwrites NODE_OPTIONS';
 }

@@ -19,10 +19,12 @@ export interface SharedSocket extends Inherited {
   readonly privateHost: string | null;
 }
 
-export interface ServerSettings extends Omit<ServerPolicy, 'checked'> {
+export interface ServerSettings extends Omit<ServerPolicy, 'checked' | 'isGated'> {
   readonly sockets: readonly SharedSocket[];
   /** Connected to `NOTIFY_SOCKET`, since Node cannot open a datagram socket of that kind. */
   readonly notify: Inherited;
+  /** A pipe that ends when the run may take requests. */
+  readonly gate: Inherited | null;
   /** The value of `PORT`, which stands for the first socket. */
   readonly port: string;
 }
@@ -30,8 +32,8 @@ export interface ServerSettings extends Omit<ServerPolicy, 'checked'> {
 export interface ServerPolicy {
   readonly stopSignal: string;
   readonly stopTimeoutMs: number | null;
-  /** What a Node server waits for before it takes requests from the shared sockets. */
-  readonly opensAt: 'listen' | 'notify' | 'check';
+  /** A Node server takes no request from the shared sockets until its `ready` has passed, as that needs none. */
+  readonly isGated: boolean;
   /** The places in `listen` that checks connect to. */
   readonly checked: readonly number[];
 }
@@ -44,7 +46,7 @@ export function serverPolicyOf(spec: Spec): ServerPolicy | null {
   return {
     stopSignal,
     stopTimeoutMs: listen.length === 0 ? null : stopTimeoutMs,
-    opensAt: ready.kind === 'notify' ? 'notify' : isAsked ? 'check' : 'listen',
+    isGated: isAsked || (ready.kind === 'notify' && listen.length > 0),
     checked: [...new Set(networkProbesOf(spec).map((probe) => checkedListener(spec, probe, 0)))].filter(
       (at) => at >= 0,
     ),

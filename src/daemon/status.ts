@@ -12,7 +12,6 @@ import { combinedBytes } from '../os/memory.ts';
 import { readMainSizes, readUsage } from '../os/usage.ts';
 import type { Instances } from './instances/instances.ts';
 import type { Run } from './instances/run.ts';
-import type { PortsOnDemand } from './ports/on-demand.ts';
 import type { ProcessTracker } from './processes/tracker.ts';
 import type { Namespace, RedisAccess } from './redis.ts';
 
@@ -28,12 +27,11 @@ export interface Sources {
   readonly tracker: ProcessTracker;
   readonly redis: RedisAccess;
   readonly logs: LogFiles;
-  readonly ports: PortsOnDemand;
 }
 
 /** The rows of `status`, with what the kernel and Redis have to add. */
 export async function measureFleet(
-  { fleet, instances, tracker, redis, logs, ports }: Sources,
+  { fleet, instances, tracker, redis, logs }: Sources,
   targets: readonly Target[],
 ): Promise<FleetStatus & Pick<Status, 'queues'>> {
   const before = select(fleet(), targets);
@@ -59,7 +57,6 @@ export async function measureFleet(
   const rows = reportFleet(fleet(), selections, now, {
     usage,
     logErrorOf: ({ log }) => logs.errorAt(log.file) ?? logs.errorAt(log.stderrFile),
-    socketErrorOf: (instance) => ports.ifLoaded?.troubleOf(instance) ?? null,
   });
   const jobs = rows.jobs.map((job) =>
     lockError && shares(job.name) && job.state !== 'paused'

@@ -257,14 +257,13 @@ export class Supervisor {
   }
 
   async status(targets: readonly Target[]): Promise<Status> {
-    const { machine, instances, processes, redis, journal, ports } = this;
+    const { machine, instances, processes, redis, journal } = this;
     const sources = {
       fleet: () => machine.fleet,
       instances,
       tracker: processes.tracker,
       redis,
       logs: journal.logs,
-      ports,
     };
     const rows = await measureFleet(sources, targets);
     const running = machine.fleet.role.kind !== 'attending';

@@ -9,7 +9,7 @@ import { type ProcessInfo, readStrings, unlessGone } from './procfs.ts';
 const RELAY =
   /^(su|runuser|sudo|doas|script|timeout|time|strace|ltrace|flock|setsid|unshare|nsenter|tini(-static)?|docker-init|dumb-init|catatonit|npm|npx|pnpm|yarn)( |$)/;
 /** The same, as the script of an interpreter. */
-const RELAY_SCRIPT = /\/(yarn|pnpm|composer|chronic)(\.c?js|\.phar)?$/;
+const RELAY_SCRIPT = /\/(yarn|pnpm|composer|chronic|tsx|tsx\/dist\/cli)(\.[cm]?js|\.phar)?$/;
 const SHELL = /^-?(ba|da|a|z|m?k)?sh$/;
 /** After any `cd DIR &&`, one command or pipeline: nothing is left to run when that ends. */
 const ONE_PIPELINE = /^(cd [^;&|\n]+&&)?([<>]&|\|(?!\|)|[^;&|()`\n])*$/;

@@ -24,14 +24,14 @@ export function preload(): void {
   const [first] = settings.sockets;
   if (first && isInherited({ ...first, fd: FIRST_LISTEN_FD })) process.env.LISTEN_PID = String(process.pid);
 
+  // Only Node's `listen` takes a path where it takes a port.
+  if (first) process.env.PORT ??= first.address;
+
   const connections = new Connections();
   const ports = new SharedPorts(settings, connections, notify);
   // A process that was forked with a channel talks to its own parent.
   process.send ??= (message: unknown, ...rest: unknown[]): boolean => {
-    if (message === 'ready') {
-      notify(NOTICES.ready);
-      ports.reach('notify');
-    }
+    if (message === 'ready') notify(NOTICES.ready);
     const callback = rest.at(-1);
     if (typeof callback === 'function') process.nextTick(callback, null);
     return true;

@@ -1,14 +1,12 @@
-import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import { closeSync } from 'node:fs';
-import type { ServerResponse } from 'node:http';
-import { type ListenOptions, Server, type Socket } from 'node:net';
+import { type ListenOptions, Server } from 'node:net';
 import { resolve } from 'node:path';
 import { parseAddress } from '../core/address.ts';
 import { FIRST_LISTEN_FD, isPath } from '../core/listen.ts';
-import { addressesAskedFor, admission, type ListenCall, parseListenCall } from '../core/listen-call.ts';
+import { addressesAskedFor, admission, canServe, type ListenCall, parseListenCall } from '../core/listen-call.ts';
 import { NOTICES, type ServerSettings, type SharedSocket } from '../core/server-settings.ts';
 import type { Connections } from './connections.ts';
-import { isInherited } from './inherited.ts';
+import { hasEnded, isInherited } from './inherited.ts';
 
 /** Node's private side of a server. Its own `cluster` module hands over connections in the same way. */
 interface Handle {
@@ -23,6 +21,8 @@ type WithHandle = Server & { _handle: Handle | null; _pipeName?: string; _listen
 interface Claim {
   readonly handle: Handle;
   readonly admits: ((local: string) => boolean) | null;
+  /** It passes to a server that does ask for it. */
+  readonly isUnasked: boolean;
 }
 
 const { listen } = Server.prototype;
@@ -40,18 +40,13 @@ export class SharedPorts {
   private readonly claims = new Map<SharedSocket, Claim>();
   private readonly shared = new Map<SharedSocket, Server>();
   private readonly forChecks = new Map<SharedSocket, Server>();
-  /** Keeps the process alive while it waits to be admitted, as a listening socket would. */
-  private waiting: NodeJS.Timeout | undefined;
-  private isAdmitted: boolean;
   private isClosed = false;
 
   constructor(
     private readonly settings: ServerSettings,
     private readonly connections: Connections,
     private readonly notify: (notice: string) => void,
-  ) {
-    this.isAdmitted = settings.opensAt === 'listen';
-  }
+  ) {}
 
   get isServing(): boolean {
     return this.claims.size > 0;
@@ -67,13 +62,19 @@ export class SharedPorts {
       port,
     );
     const wanted = sockets.filter(({ address }) => asked.includes(address));
-    const free = wanted.filter((socket) => !this.claims.has(socket) && isInherited(socket));
+    const free = wanted.filter(
+      (socket) =>
+        (this.claims.get(socket)?.isUnasked ?? true) && isInherited(socket) && canServe(socket.address, call.host),
+    );
     if (wanted.length === 0 || server.listening) return false;
     const callback = args.at(-1);
     if (typeof callback === 'function') server.once('listening', callback as () => void);
     if (free.length === 0) {
-      const message = `listen EADDRINUSE: ${asked.join(', ')} from "listen" is taken, or was closed by this process`;
-      process.nextTick(() => server.emit('error', Object.assign(new Error(message), { code: 'EADDRINUSE' })));
+      const [code, cause] = asked.some((address) => canServe(address, call.host))
+        ? ['EADDRINUSE', 'is taken, or was closed by this process']
+        : ['EADDRNOTAVAIL', `is not the ${call.host} that the app asks for`];
+      const error = new Error(`listen ${code}: ${asked.join(', ')} from "listen" ${cause}`);
+      process.nextTick(() => server.emit('error', Object.assign(error, { code })));
       return true;
     }
 
@@ -87,16 +88,9 @@ export class SharedPorts {
     return true;
   }
 
-  /** Until what `ready` waits for has happened, only checks reach the app, and requests go to the other instances. */
-  reach(moment: ServerSettings['opensAt']): void {
-    this.isAdmitted ||= moment === this.settings.opensAt;
-    this.open();
-  }
-
   /** New connections go to the other instances from now on. */
   close(): void {
     this.isClosed = true;
-    clearInterval(this.waiting);
     for (const socket of this.settings.sockets) this.closeAcceptors(socket);
     this.notify(NOTICES.notAccepting);
   }
@@ -118,52 +112,42 @@ export class SharedPorts {
     return handle;
   }
 
-  private claim(socket: SharedSocket, handle: Handle, { host }: ListenCall): void {
+  private claim(socket: SharedSocket, handle: Handle, { host }: ListenCall, isUnasked = false): void {
     const admits = admission(socket.address, host);
     if (admits) console.error(`tsup-ervisor: the app asks for ${host}, so ${socket.address} serves no other address`);
-    this.claims.set(socket, { handle, admits });
+    this.claims.set(socket, { handle, admits, isUnasked });
     setTimeout(() => this.open(), OPEN_AFTER_MS);
   }
 
   private claimUnasked(handle: Handle, call: ListenCall): void {
     for (const socket of this.settings.sockets)
-      if (isPath(socket.address) && !this.claims.has(socket)) this.claim(socket, handle, call);
+      if (isPath(socket.address) && !this.claims.has(socket)) this.claim(socket, handle, call, true);
   }
 
   private release(handle: Handle): void {
     const own = [...this.claims].flatMap(([socket, claim]) => (claim.handle === handle ? socket : []));
+    if (!this.isClosed && own.some((socket) => this.shared.has(socket))) this.notify(NOTICES.notAccepting);
     for (const socket of own) {
       this.claims.delete(socket);
       this.closeAcceptors(socket);
     }
-    if (!this.isServing) clearInterval(this.waiting);
     this.onChange();
   }
 
+  /** Until the gate is open only checks reach the app, and requests go to the other instances. */
   private open(): void {
-    if (this.isClosed) return;
-    const before = this.shared.size;
-    for (const [socket, claim] of this.claims) {
+    if (this.isClosed || !this.isServing) return;
+    const { gate, sockets } = this.settings;
+    const [before, isAdmitted] = [this.shared.size, gate === null || hasEnded(gate)];
+    for (const socket of this.claims.keys()) {
       const { fd, privateHost } = socket;
-      if (privateHost !== null && !this.forChecks.has(socket)) {
-        this.forChecks.set(socket, accept({ host: privateHost, port: 0 }, { ...claim, admits: null }));
-        if (!this.isAdmitted) this.awaitPassedCheck(privateHost);
-      }
-      if (this.isAdmitted && !this.shared.has(socket)) this.shared.set(socket, accept({ fd }, claim));
+      const claimOf = (): Claim | undefined => this.claims.get(socket);
+      if (privateHost !== null && !this.forChecks.has(socket))
+        this.forChecks.set(socket, accept({ host: privateHost, port: 0 }, claimOf, false));
+      if (isAdmitted && !this.shared.has(socket)) this.shared.set(socket, accept({ fd }, claimOf, true));
     }
-    clearInterval(this.waiting);
-    if (!this.isAdmitted && this.isServing) this.waiting = setInterval(() => {}, 2 ** 30);
-    if (before < this.shared.size && this.shared.size === this.settings.sockets.length) this.notify(NOTICES.accepting);
-  }
-
-  private awaitPassedCheck(privateHost: string): void {
-    const onAnswer = (message: unknown): void => {
-      const { response, socket } = message as { response: ServerResponse; socket: Socket };
-      if (socket.localAddress !== privateHost || response.statusCode >= 400) return;
-      unsubscribe('http.server.response.finish', onAnswer);
-      this.reach('check');
-    };
-    subscribe('http.server.response.finish', onAnswer);
+    if (!isAdmitted) setTimeout(() => this.open(), OPEN_AFTER_MS);
+    if (before < this.shared.size && this.shared.size === sockets.length) this.notify(NOTICES.accepting);
   }
 
   private closeAcceptors(socket: SharedSocket): void {
@@ -176,14 +160,16 @@ export class SharedPorts {
   }
 }
 
-function accept(where: ListenOptions | { fd: number }, { handle, admits }: Claim): Server {
+function accept(where: ListenOptions | { fd: number }, claimOf: () => Claim | undefined, isFiltered: boolean): Server {
   const acceptor = new Server() as WithHandle;
   acceptor.once('listening', () => {
     (acceptor._handle as Handle).onconnection = (status, client) => {
       const local: { address?: string } = {};
+      const claim = claimOf();
+      const admits = isFiltered ? claim?.admits : null;
       if (admits) client?.getsockname?.(local);
       if (client && admits && !admits(local.address ?? '')) client.close();
-      else handle.onconnection?.(status, client);
+      else claim?.handle.onconnection?.(status, client);
     };
   });
   return Reflect.apply(listen, acceptor, [{ ...where, backlog: BACKLOG, exclusive: true }]);

@@ -42,6 +42,10 @@ export function drainAtStop(settings: ServerSettings, ports: SharedPorts, connec
     const began = performance.now();
     let isHandled = false;
     state = 'draining';
+    // tsx kills a child whose hidden listener has not answered within 30 ms.
+    const visible: unknown[] = process.listeners(event as NodeJS.Signals);
+    for (const listener of process.rawListeners(event))
+      if (!visible.includes(Reflect.get(listener, 'listener') ?? listener)) listener(...args);
     ports.close();
     connections.beginDrain();
     const timer = setInterval(() => {
@@ -51,7 +55,7 @@ export function drainAtStop(settings: ServerSettings, ports: SharedPorts, connec
         state = 'passed on';
         // Some libraries end the process only if theirs is the last listener.
         catchSignals(false);
-        isHandled = Reflect.apply(emit, process, [event, ...args]);
+        isHandled = process.listenerCount(event) > 0 && Reflect.apply(emit, process, [event, ...args]);
         if (isHandled) timer.unref();
         else catchSignals(true);
       }

@@ -61,6 +61,9 @@ test('what cannot be bound is refused with its cause', (t) => {
     [{ a: { listen: [80, 80] } }, /twice/],
     [{ a: { listen: 80 }, b: { listen: '[::]:80' } }, /cannot be bound beside 127.0.0.1:80 of a/],
     [{ a: { listen: 80 } }, /beside .* "metrics_listen"/, { metrics_listen: 80 }],
+    [{ a: { listen: 80, health: { command: 'curl -f localhost:$PORT/up' } } }, /any instance would answer/],
+    [{ a: { listen: '/a.sock', ready: { command: 'curl --unix-socket /a.sock a' } } }, /any instance would answer/],
+    [{ a: { listen: 80, command: 'PYTHONPATH=. uvicorn' } }, /set it under "env"/],
     [{ a: { listen: 80, health: { port: 80, external: true } } }, /another instance/],
   ])
     assert.throws(() => load(t, workers, top), cause);

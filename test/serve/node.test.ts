@@ -3,12 +3,13 @@ import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { Agent, request } from 'node:http';
 import { connect } from 'node:http2';
+import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { describe, test } from 'node:test';
-import { get, nodeServer, pidAt } from '../support/http.ts';
+import { get, nodeServer, pidAt, serverFile } from '../support/http.ts';
 import { freePort } from '../support/ports.ts';
 import { readProc } from '../support/processes.ts';
-import { createProject } from '../support/project.ts';
+import { createProject, ROOT } from '../support/project.ts';
 import { until } from '../support/until.ts';
 import { SHORT_TRIAL, sleeper } from '../support/workers.ts';
 
@@ -80,13 +81,24 @@ describe('a Node app shares its port unchanged', { concurrency: 3 }, () => {
     assert.deepEqual(JSON.parse(await get(port)), { address: '127.0.0.1', family: 'IPv4', port });
   });
 
-  test('one that asks for an address serves no other', async (t) => {
-    const { port } = await started(t, (port) => nodeServer(`0.0.0.0:${port}`, { env: { HOST: '127.0.0.1' } }));
+  test('a unix socket leads to the server on PORT until another asks for it', async (t) => {
+    const source = `${CREATE}.listen(process.env.PORT);
+      process.on('SIGUSR2', () => require('node:http').createServer((_, r) => r.end('admin')).listen('b.sock'));`;
+    const { project } = await started(t, (port) => ({ script: 'a.cjs', listen: [port, 'b.sock'] }), {
+      'a.cjs': source,
+    });
+    const pid = await pidAt(project.path('b.sock'));
+    process.kill(pid, 'SIGUSR2');
+    await until(async () => (await get(project.path('b.sock'))) === 'admin');
+    assert.equal((await project.worker('api')).pid, pid);
+  });
+
+  test('one that closes its server and lives on is replaced', async (t) => {
+    const source = `const s = ${CREATE}.listen(process.env.PORT); setInterval(() => {}, 1000); process.on('SIGUSR2', () => s.close());`;
+    const { port, project } = await started(t, () => ({ script: 'a.cjs' }), { 'a.cjs': source });
+    process.kill(await pidAt(port), 'SIGUSR2');
+    assert.match((await until(async () => (await project.exits('api'))[0])).detail, /has closed its server/);
     assert.ok((await pidAt(port)) > 0);
-    const own = Object.values((await import('node:os')).networkInterfaces())
-      .flat()
-      .filter(({ internal, family }) => !internal && family === 'IPv4');
-    for (const { address } of own) assert.equal(await get(port, '/', { host: address }), 'ECONNRESET');
   });
 
   test('nothing is loaded without listen', async (t) => {
@@ -100,9 +112,12 @@ describe('a Node app shares its port unchanged', { concurrency: 3 }, () => {
 });
 
 describe('at a stop, a Node app', { concurrency: 3 }, () => {
-  for (const handler of [undefined, 'close', 'exit']) {
-    test(`finishes its requests before its handler (${handler}) runs`, async (t) => {
-      const { port, project } = await started(t, (port) => nodeServer(port, { env: { HANDLER: handler ?? '' } }));
+  const underTsx = { script: undefined, command: [join(ROOT, 'node_modules/.bin/tsx'), serverFile('node.cjs')] };
+  for (const [handler, launch] of [[], ['close'], ['exit'], [undefined, underTsx], ['close', underTsx]]) {
+    test(`finishes its requests before its handler (${handler}) runs${launch ? ', under tsx' : ''}`, async (t) => {
+      const { port, project } = await started(t, (port) =>
+        nodeServer(port, { ...launch, env: { HANDLER: handler ?? '' } }),
+      );
       const slow = get(port, '/slow');
       await hasRecorded(project, '/slow');
       const stop = project.spawn(['stop', 'api']);

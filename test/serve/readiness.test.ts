@@ -16,6 +16,10 @@ describe('readiness comes from the new process', { concurrency: 3 }, () => {
   for (const [name, launch] of [
     ['sd_notify', { command: `${WHEN_TOLD}; ${NOTIFY}; touch sent; exec sleep 1000` }],
     ['process.send', { script: 'a.cjs' }],
+    [
+      'sd_notify beside a Node server',
+      { command: `(${WHEN_TOLD}; ${NOTIFY}) & exec node ${serverFile('node.cjs')}`, listen: 'a.sock' },
+    ],
   ]) {
     test(`ready: notify waits for ${name}, also through a killed supervisor`, async (t) => {
       const source = `const timer = setInterval(() => require('node:fs').existsSync('go') && process.send('ready'), 20);`;
@@ -44,9 +48,9 @@ describe('readiness comes from the new process', { concurrency: 3 }, () => {
     assert.equal((await reload.done).code, 0);
   });
 
-  for (const [name, ready] of [
-    ['fails its ready check', (port) => ({ http: `http://localhost:${port}/`, timeout: '2s' })],
-    ['never notifies', () => ({ notify: true, timeout: '1s' })],
+  for (const [name, ready, cause] of [
+    ['fails its ready check', (port) => ({ http: `http://localhost:${port}/`, timeout: '3s' }), /status 500/],
+    ['never notifies', () => ({ notify: true, timeout: '2s' }), /no READY=1/],
   ]) {
     test(`a Node release that ${name} gets no request`, async (t) => {
       const port = await freePort();
@@ -55,7 +59,7 @@ describe('readiness comes from the new process', { concurrency: 3 }, () => {
       const stop = startLoad(port, { keepAlive: false, connections: 2 });
       t.after(stop);
       project.configure({ workers: { api: nodeServer(port, { instances: 2, ready: ready(port), env: { SICK: 1 } }) } });
-      await project.expect(1, ['reload']);
+      assert.match((await project.expect(1, ['reload'])).stderr, cause);
       const { failed, report } = await stop();
       assert.equal(failed, 0, report);
     });

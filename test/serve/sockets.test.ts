@@ -4,9 +4,9 @@ import { lstatSync, rmSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { describe, test } from 'node:test';
 import { createUser, NEEDS_ROOT } from '../support/accounts.ts';
-import { get, nodeServer, pidAt, serverFile } from '../support/http.ts';
+import { get, nodeServer, pidAt, SERVER_ENV, serverFile } from '../support/http.ts';
 import { freePort } from '../support/ports.ts';
-import { kill, readProc } from '../support/processes.ts';
+import { isAlive, kill, readProc } from '../support/processes.ts';
 import { createProject } from '../support/project.ts';
 import { until } from '../support/until.ts';
 import { SHORT_TRIAL, sleeper } from '../support/workers.ts';
@@ -109,22 +109,6 @@ describe('the sockets of listen', { concurrency: 3 }, () => {
     assert.deepEqual([await slow, (await stop.done).code], ['done', 0]);
   });
 
-  test('a server moves from its own port to listen, to a wider address, and back', async (t) => {
-    const port = await freePort();
-    const own = nodeServer(undefined, { env: { PORT: port, HOST: '127.0.0.1' }, ready: { port } });
-    const project = createProject(t, { workers: { api: own } });
-    await project.start();
-    for (const api of [
-      nodeServer(port, { instances: 3 }),
-      nodeServer(`0.0.0.0:${port}`, { instances: 3, env: { HOST: '127.0.0.1' } }),
-      own,
-    ]) {
-      project.configure({ workers: { api } });
-      await project.ok(['reload']);
-      assert.ok((await project.pids()).includes(await pidAt(port)));
-    }
-  });
-
   test('a renamed worker keeps its port', async (t) => {
     const port = await freePort();
     const project = createProject(t, { workers: { api: nodeServer(port) } });
@@ -134,14 +118,22 @@ describe('the sockets of listen', { concurrency: 3 }, () => {
     assert.equal(await pidAt(port), (await project.worker('web')).pid);
   });
 
-  test('a socket file that is deleted fails the status until a restart', async (t) => {
-    const project = createProject(t, { workers: { api: nodeServer('api.sock') } });
+  test('a socket file that is deleted comes back, for all instances', async (t) => {
+    const project = createProject(t, { workers: { api: nodeServer('api.sock', { instances: 2 }) } });
     await project.start();
+    const before = await project.pids();
     rmSync(project.path('api.sock'));
-    assert.match((await project.expect(1, ['status'])).stdout, /api\.sock is gone/);
-    await project.ok(['restart']);
-    assert.equal(await pidAt(project.path('api.sock')), (await project.worker('api')).pid);
-    await project.ok(['status']);
+    await until(() => !before.some(isAlive));
+    assert.ok((await until(() => pidAt(project.path('api.sock')))) > 0);
+    assert.match((await project.exits('api'))[0].detail, /api\.sock is gone/);
+  });
+
+  test('gunicorn needs no option for a unix socket', async (t) => {
+    const project = createProject(t, {
+      workers: { api: { command: 'gunicorn app:wsgi', listen: 'api.sock', env: SERVER_ENV } },
+    });
+    await project.start();
+    assert.ok((await pidAt(project.path('api.sock'))) > 0);
   });
 
   test(

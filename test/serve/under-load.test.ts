@@ -49,7 +49,7 @@ for (const [name, launch] of Object.entries(SERVERS)) {
     assert.match(await get(port), / 4$/);
 
     for (const { failed, report } of await Promise.all(loads.map((stop) => stop()))) assert.equal(failed, 0, report);
-    await project.ok(['stop']);
+    assert.doesNotMatch((await project.ok(['stop'])).stdout, /died of/);
     assert.equal(await get(port), 'ECONNREFUSED');
   });
 }

@@ -76,6 +76,8 @@ export interface Evidence extends Pick<ExitRecord, 'memory_bytes' | 'memory_tren
   readonly unreadyBecause: string | null;
   /** Of the processes below the main one that got the stop signal: whether one had a handler. Null if none got it. */
   readonly isCaughtBelow: boolean | null;
+  /** A server had begun to finish its requests. Many end by giving themselves the signal again. */
+  readonly hasDrained?: boolean;
 }
 
 /** Events that the machine has asked for at a certain time. One that comes early or twice does no harm. */
@@ -179,6 +181,8 @@ export interface Watch {
   readonly tickAt: number | null;
   readonly check: Exclude<Readiness, { kind: 'after' | 'exit' }> | Health | null;
   readonly samplesMemory: boolean;
+  /** It is ready, and has shared sockets. */
+  readonly isServing: boolean;
 }
 
 export type LockEffect = { readonly name: string; readonly lock: Lock; readonly ttlMs: number } & (

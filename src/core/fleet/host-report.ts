@@ -11,7 +11,6 @@ export function reportHost(fleet: Fleet, now: number): Pick<HostReport, 'release
   const { workers, jobs } = reportFleet(fleet, select(fleet, []), now, {
     usage: new Map(),
     logErrorOf: () => null,
-    socketErrorOf: () => null,
   });
   const failing = new Set([...workers, ...jobs].flatMap((row) => (row.failing ? row.name : [])));
   const releases = new Map<string, string>();

@@ -90,6 +90,7 @@ export function watchOf({ role }: Fleet, group: Group, instance: Instance): Watc
     definition,
     tickAt: isWatched || life.phase.kind === 'ending' ? deadlineOf(life, policyFor(group, instance)) : null,
     check: !run ? null : run.ready ? health : ready.kind === 'after' || ready.kind === 'exit' ? null : ready,
+    isServing: spec.listen.length > 0 && run?.ready === true,
     samplesMemory:
       (run !== null && memoryLimitBytes !== null) || (isWatched && hasRun(instance) && memoryKillBytes !== null),
   };
@@ -233,7 +234,9 @@ function habitAfter({ definition }: Group, { habit, replacement, launched }: Ins
 
 function exitOf(instance: Instance, ending: Ending, spec: Spec, evidence: Evidence, wall: number): Exit {
   const { reason, exit, failed, forced } = ending;
-  const neverReady = failed && !ending.wasReady && evidence.unreadyBecause !== null;
+  // That a server accepted nothing is no news if it has crashed.
+  const isTelling = reason === 'timeout' || spec.ready.kind !== 'accepting';
+  const neverReady = failed && !ending.wasReady && isTelling && evidence.unreadyBecause !== null;
   const left = reason === 'exit' || reason === 'signal' ? instance.signalled.length : 0;
   const leftovers =
     left > 0 ? `${plural(left, 'process')} that it left behind had to be ${forced ? 'killed' : 'stopped'}` : null;
@@ -263,9 +266,9 @@ function diedOfStop(
   { pid, signalled }: Instance,
   { reason, exit, forced }: Ending,
   { stopSignal }: Spec,
-  { isCaughtBelow }: Evidence,
+  { isCaughtBelow, hasDrained }: Evidence,
 ): boolean {
-  if (forced || reason === 'signal' || reason === 'exit' || stopSignal === 'SIGKILL') return false;
+  if (forced || hasDrained || reason === 'signal' || reason === 'exit' || stopSignal === 'SIGKILL') return false;
   if (exit.kind === 'signal') return exit.signal === stopSignal && !isCaughtBelow;
   const isRelayed = signalled.length === 1 && !signalled[0]?.startsWith(`${pid}:`);
   return exit.kind === 'exit' && exit.code === 128 + signalNumber(stopSignal) && (isRelayed || isCaughtBelow === false);

@@ -38,8 +38,6 @@ export interface Measurements {
   /** By serial. */
   readonly usage: ReadonlyMap<number, Usage>;
   logErrorOf(spec: Spec): string | null;
-  /** Why connections do not reach its run. */
-  socketErrorOf(instance: Instance): string | null;
 }
 
 export interface Selection {
@@ -135,15 +133,14 @@ function reportWorker(view: View, group: Group, instance: Instance): WorkerStatu
   const failures = isInCrashLoop(life) ? Math.max(life.failures, life.shortRuns) : life.failures;
   const ofGroup =
     instance.wanted && view.measurements ? (outerTroubleOf(fleet, group) ?? overdueOf(fleet, group)) : null;
-  const socketError = (state === 'running' && view.measurements?.socketErrorOf(instance)) || null;
   const isTroubled = isInTrouble(fleet, group, instance, now);
   return {
     name: group.name,
     instance: instance.index,
     state: state === 'stopped' && instance.wanted && fleet.pausedAt !== null && !finishedAs(life) ? 'paused' : state,
-    failing: isTroubled || ofGroup !== null || socketError !== null,
+    failing: isTroubled || ofGroup !== null,
     // Its own trouble is the likely cause of a backlog, and must not be hidden by that.
-    problem: consumerTrouble(fleet, instance)?.text ?? socketError ?? (isTroubled ? null : ofGroup),
+    problem: consumerTrouble(fleet, instance)?.text ?? (isTroubled ? null : ofGroup),
     ...reportRun(view, group, instance),
     restarts: life.restarts,
     failures,

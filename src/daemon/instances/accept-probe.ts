@@ -6,6 +6,7 @@ import type { Spec } from '../../core/spec.ts';
 import { monotonicMs } from '../../os/clock.ts';
 import { acceptedSocket, listenersOn, unixSocketsAt } from '../../os/sockets.ts';
 import type { NotifySocket } from '../ports/notify-socket.ts';
+import type { Port } from '../ports/port.ts';
 import type { RunSockets } from './run-sockets.ts';
 
 /** Several at once, as the instance that is quickest to accept would get a single one every time. */
@@ -27,6 +28,8 @@ export interface Server {
 /** Node, gunicorn and uvicorn say when they accept. Only a program that has not by then is sent connections. */
 const SILENCE_MS = 1000;
 const RETRY_MS = 100;
+const WATCH_EVERY_MS = 1000;
+const CONFIRM_MS = 3000;
 
 /** Resolves once the run accepts connections on each of its shared sockets, or `isEnough`, or it is called off. */
 export async function awaitAccepting(server: Server, signal: AbortSignal, isEnough: () => boolean): Promise<void> {
@@ -36,7 +39,6 @@ export async function awaitAccepting(server: Server, signal: AbortSignal, isEnou
   const onNotice = (): void => wake();
   notices?.listeners.add(onNotice);
   for (const address of addressesOf(spec, index)) {
-    server.failed(describeUnserved(address, []));
     while (!signal.aborted && !notices?.isAccepting && !isEnough()) {
       if (monotonicMs() - began >= SILENCE_MS) {
         if (await isAccepting(address, sockets)) break;
@@ -49,6 +51,22 @@ export async function awaitAccepting(server: Server, signal: AbortSignal, isEnou
     }
   }
   notices?.listeners.delete(onNotice);
+}
+
+/** For a run that is ready, with or without a `health` check: fails it once connections no longer reach it. */
+export async function watchServing(server: Server, ports: readonly Port[], signal: AbortSignal): Promise<void> {
+  const { notices, sockets } = server;
+  while (await sleep(WATCH_EVERY_MS, true, { signal }).catch(() => false)) {
+    const leftAt = notices?.leftAt ?? null;
+    const hasLeft = leftAt !== null && monotonicMs() - leftAt >= WATCH_EVERY_MS;
+    for (const port of ports) {
+      if (!port.isReachable) return server.failed(`its socket ${port.address} is gone`);
+      // It may have been only one of its processes.
+      const trouble = hasLeft ? await probeAccepting(port.address, sockets, CONFIRM_MS, signal) : null;
+      if (trouble !== null && !signal.aborted) return server.failed(`it has closed its server on ${port.address}`);
+    }
+    if (hasLeft && notices && !signal.aborted) notices.leftAt = null;
+  }
 }
 
 /** A `port` check on a shared socket. Resolves to why it failed, or null. */
@@ -81,8 +99,8 @@ async function isAccepting(address: string, run: RunSockets): Promise<boolean> {
   const probes = Array.from({ length: CONNECTIONS }, () =>
     connect(target)
       .on('error', () => {})
-      .on('end', () => {
-        isClosedAtOnce = true;
+      .on('end', function (this: Socket) {
+        isClosedAtOnce ||= this.bytesRead > 0;
       })
       .resume(),
   );

@@ -34,6 +34,7 @@ export async function awaitReadiness(
   // Until then, the check would only keep the other instances busy.
   if (position >= 0) await awaitAccepting(subject, signal, () => sockets.privateAddress(position) !== null);
   if (ready.kind !== 'accepting' && !signal.aborted) await awaitCheck(subject, ready, signal);
+  if (!signal.aborted) subject.notices?.openGate();
   if (spec.listen.length > 0) await awaitAccepting(subject, signal, () => false);
   if (!signal.aborted) subject.passed();
 }

@@ -2,7 +2,7 @@ import { toHex } from '../../core/address.ts';
 import { destinationOf } from '../../core/destination.ts';
 import { privateHostOf } from '../../core/listen.ts';
 import type { NetworkProbe } from '../../core/spec.ts';
-import { listDescriptors, readDescriptor, readLiving, uidOf } from '../../os/procfs.ts';
+import { listDescriptors, readDescriptor, readLiving, readStrings, uidOf } from '../../os/procfs.ts';
 import { listenersOn, type TcpSocket } from '../../os/sockets.ts';
 import type { ProcessTracker } from '../processes/tracker.ts';
 import type { Tree } from '../processes/tree.ts';
@@ -40,7 +40,9 @@ export class RunSockets {
         isSeen ||= target !== null;
         if (others.delete(target ?? '') && others.size === 0) break;
       }
-      if (others.size > 0 && !isSeen && readLiving(member)) unseenUids.add(uidOf(member.pid)).add(process.geteuid?.());
+      // One that is exiting has no descriptors either, and no command line.
+      const isHidden = others.size > 0 && !isSeen && readLiving(member) && readStrings(member.pid, 'cmdline')[0];
+      if (isHidden) unseenUids.add(uidOf(member.pid)).add(process.geteuid?.());
     }
     // The kernel hides the descriptors of a program with file capabilities, and in a container those of another user.
     const mayBeOwn = ({ uid, inode }: Socket): boolean => unseenUids.has(uid) && !this.older.has(inode);

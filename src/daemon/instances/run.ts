@@ -22,6 +22,7 @@ import type { Installation } from '../installation.ts';
 import type { Command } from '../ports/lend.ts';
 import type { NotifySocket } from '../ports/notify-socket.ts';
 import { loadPorts, type PortsOnDemand } from '../ports/on-demand.ts';
+import type { Port } from '../ports/port.ts';
 import type { Processes } from '../processes/processes.ts';
 import type { Tree } from '../processes/tree.ts';
 import type { Subject } from './checks.ts';
@@ -58,6 +59,9 @@ export class Run {
   private unreadyBecause: string | null = null;
   private check: { of: object; control: AbortController } | null = null;
   private probing: Promise<unknown> | null = null;
+  private notices: NotifySocket | null = null;
+  private ownPorts: readonly Port[] | undefined;
+  private serving: AbortController | null = null;
   private unwatchExit: (() => void) | null = null;
 
   constructor(
@@ -130,6 +134,7 @@ export class Run {
           evidence: {
             unreadyBecause,
             isCaughtBelow: this.tree.isCaughtBelow,
+            hasDrained: (this.notices?.leftAt ?? null) !== null,
             memory_bytes,
             memory_trend: trendOf(this.memory),
             output: lines,
@@ -140,9 +145,10 @@ export class Run {
   }
 
   /** Starts and stops checks. */
-  watch({ definition, check, samplesMemory }: Pick<Watch, 'definition' | 'check' | 'samplesMemory'>): void {
+  watch({ definition, check, samplesMemory, isServing }: Watch): void {
     this.definition = definition;
-    const notices = this.noticesOf(definition.spec);
+    this.notices ??= this.noticesOf(definition.spec);
+    this.watchServing(definition.spec, isServing);
     this.context.pipes.ensureReader();
     this.context.processes.sampleEachSecond(this.sampleMemory, samplesMemory);
     if (isEqual(check, this.check?.of ?? null)) return;
@@ -155,7 +161,7 @@ export class Run {
       spec: definition.spec,
       index,
       output,
-      notices,
+      notices: this.notices,
       sockets: this.sockets,
       runCommand: this.runCommand,
     };
@@ -186,6 +192,7 @@ export class Run {
     this.context.ports.ifLoaded?.endRun(this.tree.mark);
     this.stopWatchingExit();
     this.check?.control.abort();
+    this.serving?.abort();
     this.context.processes.sampleEachSecond(this.sampleMemory, false);
   }
 
@@ -199,9 +206,30 @@ export class Run {
       return;
     }
     const sockets = ports.load().open(spec, index);
-    ports.load().notifySocketOf(this.tree.mark, spec);
-    const loan = { spec, policy, index, mark: this.tree.mark, sockets, programDir: installation.programDir };
+    this.ownPorts = ports.load().portsOf(spec, index);
+    this.notices = ports.load().notifySocketOf(this.tree.mark, spec);
+    const loan = {
+      spec,
+      policy,
+      index,
+      mark: this.tree.mark,
+      sockets,
+      notices: this.notices,
+      programDir: installation.programDir,
+    };
     loadPorts().lendSockets(loan, command, (told) => spawn(told, sockets));
+  }
+
+  private watchServing(spec: Spec, isOn: boolean): void {
+    if (isOn === (this.serving !== null)) return;
+    this.serving?.abort();
+    this.serving = isOn ? new AbortController() : null;
+    if (!this.serving) return;
+    const { index, ports } = this.context;
+    this.ownPorts ??= ports.load().portsOf(spec, index);
+    const failed = (detail: string): void => this.report({ type: 'fault', cause: 'unhealthy', detail, kill: false });
+    const server = { spec, index, sockets: this.sockets, notices: this.notices, failed };
+    void loadChecks().watchServing(server, this.ownPorts, this.serving.signal);
   }
 
   private noticesOf(spec: Spec): NotifySocket | null {

@@ -6,7 +6,7 @@ import type { Spec } from '../../core/spec.ts';
 import { connectDatagrams } from '../../os/datagrams.ts';
 import { close, fcntl } from '../../os/libc.ts';
 import { must } from '../../os/listeners.ts';
-import { notifyName } from './notify-socket.ts';
+import { type NotifySocket, notifyName } from './notify-socket.ts';
 
 const F_DUPFD = 0;
 /** Node closes its low descriptors when it starts a program, so descriptor 3 does not get through `npm start`. */
@@ -23,12 +23,13 @@ export interface Loan {
   readonly index: number;
   readonly mark: number;
   readonly sockets: readonly number[];
+  readonly notices: NotifySocket;
   readonly programDir: string;
 }
 
 /** Gives `spawn` the command with all that tells a program of its sockets. It must pass those as descriptors 3 and up. */
 export function lendSockets<Result>(loan: Loan, command: Command, spawn: (command: Command) => Result): Result {
-  const { spec, policy, index, mark, sockets, programDir } = loan;
+  const { spec, policy, index, mark, sockets, notices, programDir } = loan;
   const lent: number[] = [];
   // Unlike the original, a duplicate stays open across exec.
   const lend = (fd: number): Inherited => {
@@ -38,11 +39,14 @@ export function lendSockets<Result>(loan: Loan, command: Command, spawn: (comman
   try {
     const sender = connectDatagrams(notifyName(mark));
     lent.push(sender);
-    const { checked, ...told } = policy;
+    const { checked, isGated, ...told } = policy;
+    const gate = isGated ? notices.closeGate() : null;
+    if (gate !== null) lent.push(gate);
     const settings: ServerSettings = {
       ...told,
       port: command.env.PORT ?? '',
       notify: lend(sender),
+      gate: gate === null ? null : lend(gate),
       sockets: addressesOf(spec, index).map((address, position) => ({
         address,
         ...lend(sockets[position] ?? -1),

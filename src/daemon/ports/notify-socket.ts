@@ -1,10 +1,13 @@
+import { constants } from 'node:fs';
 import { NOTICES } from '../../core/server-settings.ts';
 import { monotonicMs } from '../../os/clock.ts';
 import { bindDatagrams, type Datagram, receiveDatagram } from '../../os/datagrams.ts';
-import { close, type Readability, watchReadable } from '../../os/libc.ts';
+import { close, fcntl, type Readability, watchReadable } from '../../os/libc.ts';
+import { openPipe } from '../../os/pipe.ts';
 
 /** A sender that floods it must not hold the supervisor. */
 const MOST_AT_ONCE = 64;
+const F_SETFL = 4;
 
 export function notifyName(mark: number): string {
   return `tsup-ervisor/${mark}`;
@@ -18,6 +21,7 @@ export class NotifySocket {
   isAccepting = false;
   /** When it last said that it accepts no more. */
   leftAt: number | null = null;
+  private gate: number | null = null;
   private readonly readability: Readability;
 
   /** `inherited` is the descriptor that an earlier supervisor had for it. */
@@ -30,7 +34,21 @@ export class NotifySocket {
     this.readability = watchReadable(this.fd, () => this.read());
   }
 
+  /** The end of a pipe for the run. It ends at `openGate`, or if the supervisor dies. The caller closes it. */
+  closeGate(): number {
+    const { read, write } = openPipe();
+    fcntl(read, F_SETFL, constants.O_NONBLOCK);
+    this.gate = write;
+    return read;
+  }
+
+  openGate(): void {
+    if (this.gate !== null) close(this.gate);
+    this.gate = null;
+  }
+
   close(): void {
+    this.openGate();
     this.readability.close();
     close(this.fd);
   }

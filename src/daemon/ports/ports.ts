@@ -125,11 +125,9 @@ export class Ports {
     }
   }
 
-  /** Why connections to a worker's socket file do not reach it, or null. */
-  troubleOf({ launched, index }: Instance): string | null {
-    const lost =
-      launched && addressesOf(launched.spec, index).find((one) => this.ports.get(one)?.isReachable === false);
-    return lost ? `its socket ${lost} is gone; "restart" makes a new one` : null;
+  /** The sockets that a run was started with, as far as they are still held. */
+  portsOf(spec: Spec, index: number): Port[] {
+    return addressesOf(spec, index).flatMap((address) => this.ports.get(address) ?? []);
   }
 
   /** That of a run, which is opened if need be. */

@@ -10,7 +10,7 @@ import { evaluate } from './evaluate.ts';
 
 const DIFFERING_DEFAULTS = [
   'Unless a key says otherwise, a stop may take 5m (not 1.6s), a failing start is retried for ever, and logs are rotated at 50MB.',
-  'There is no process.send, and variables such as pm_id and name are not set; WORKER_NAME is.',
+  'process.send carries only "ready", and variables such as pm_id and name are not set; WORKER_NAME is.',
 ];
 
 export function importPm2(input: Input, options: Pm2Options): Draft {
