@@ -11,6 +11,7 @@ import { monotonicMs } from '../os/clock.ts';
 import { readMark } from '../os/mark.ts';
 import type { Errands } from './errands.ts';
 
+const HOST = hostname();
 const RELEASE_AGAIN_MS = 2000;
 /** All queue workers on a Redis share one look at it. */
 const INSPECT_EVERY_MS = 900;
@@ -27,6 +28,7 @@ export class RedisAccess {
   private readonly links = new Map<string, Link>();
   /** By job. Its requests go one after the other: a late renewal would take again a lock that was released. */
   private readonly lockRequests = new Map<string, Promise<void>>();
+  private readonly latestLockEffects = new Map<string, LockEffect>();
   private readonly inspections = new Map<string, { readonly at: number; readonly report: Promise<RedisReport> }>();
 
   constructor(
@@ -36,7 +38,7 @@ export class RedisAccess {
 
   /** Without a URL the last one stays, for a run that still holds a lock there. */
   configure({ redisUrl, specs, file }: Config): void {
-    this.holder = `${hostname()} (${projectName(file)})`;
+    this.holder = `${HOST} (${projectName(file)})`;
     if (redisUrl !== null && redisUrl !== this.url) {
       for (const link of this.links.values()) link.close();
       this.links.clear();
@@ -95,13 +97,15 @@ export class RedisAccess {
   lock(effect: LockEffect): void {
     const done = Promise.resolve(this.lockRequests.get(effect.name)).then(() => this.requestLock(effect));
     this.lockRequests.set(effect.name, done);
+    this.latestLockEffects.set(effect.name, effect);
     if (effect.type === 'release') this.errands.add(done);
   }
 
   private async requestLock(effect: LockEffect): Promise<void> {
     const { name, lock, ttlMs } = effect;
     const { token } = lock;
-    const term = { name: lock.name, token, ttlMs };
+    // A host that was cloned from another has its state, and must not pass for it.
+    const term = { name: lock.name, token: effect.isForWorker ? `${token}@${HOST}` : token, ttlMs };
     if (effect.type === 'acquire') {
       const request = { ...term, ...(effect.slot !== null && { slot: effect.slot }) };
       const askedAt = monotonicMs();
@@ -117,7 +121,9 @@ export class RedisAccess {
     } else {
       // If Redis is down it is tried again, or the job would be blocked until the lock expires.
       await this.use((link) => link.release(term)).catch(() => {
-        if (monotonicMs() - lock.renewedAt < ttlMs) setTimeout(() => this.lock(effect), RELEASE_AGAIN_MS);
+        // A worker that has asked for it since has done so with the same token.
+        const isOwed = (): boolean => !effect.isForWorker || this.latestLockEffects.get(name) === effect;
+        if (monotonicMs() - lock.renewedAt < ttlMs) setTimeout(() => isOwed() && this.lock(effect), RELEASE_AGAIN_MS);
       });
     }
   }

@@ -131,6 +131,7 @@ function groupFrom1(
     job: job && jobFrom1(job),
     plannedRestart: null,
     lock: job?.lease ? { ...job.lease, state: 'held', request: null } : null,
+    lockToken: null,
     override: null,
     totals,
     incidents,

@@ -114,6 +114,18 @@ describe('a one_host worker', { concurrency: 4 }, () => {
     assertNeverTwo();
   });
 
+  test('gets back a lock that it could not release', async (t) => {
+    const redis = await startRedis(t, ['--appendonly', 'yes']);
+    const project = createProject(t, { redis: redis.url, workers: { beat: sleeper({ one_host: true }) } });
+    await project.start();
+    await redis.stop();
+    await project.ok(['stop']);
+    await redis.start();
+    assert.equal(await redis.cli('exists', LOCK), '1');
+    await project.start();
+    assert.equal((await project.worker('beat')).state, 'running');
+  });
+
   test('does not start, and is failing, while Redis cannot tell', async (t) => {
     const redis = await startRedis(t);
     await redis.stop();

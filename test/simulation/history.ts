@@ -85,7 +85,7 @@ function act(world) {
     [1, () => ask({ type: 'shutdown', cause: 'asked', isDeliberate: random.chance(0.5), force: random.chance(0.1) })],
     [2, () => living.length > 0 && world.end(random.pick(living), { kind: 'signal', signal: 'SIGKILL' })],
     [2, () => world.fault(random.pick(living.filter(({ definition }) => definition.spec.listen.length > 0)))],
-    [1, () => ask({ type: 'scale', name: target().name, count: random.pick([null, 1, 2, 5]) })],
+    [1, () => ask({ type: 'scale', name: target().name.replace('once', 'app'), count: random.pick([null, 1, 2, 5]) })],
     [1, () => ask({ type: 'pause', isOn: true })],
     [world.daemon.fleet.pausedAt === null ? 0 : 6, () => ask({ type: 'pause', isOn: false })],
     [2, () => say('another host asks for db, or is done with it') ?? world.rival('db')],

@@ -10,8 +10,8 @@ export class Violation extends Error {
 const labelOf = ({ key }) => `${key.name}.${key.index}`;
 /** What a process was started from, as far as only a new process can change it. */
 const versionOf = ({ spec, release }) => `${spec.name} ${release} ${spec.env.EDIT} ${spec.job === null}`;
-/** A worker without `listen` may bind the port itself. */
-const portOf = ({ definition }) => definition.spec.listen[0]?.address;
+/** A worker without `listen` may bind the port itself. A lock is in the way like a port. */
+const portOf = ({ definition: { spec } }) => `${spec.listen[0]?.address} ${spec.oneHost}`;
 const numberOf = (release) => Number(release.slice(2));
 const hasFailed = ({ exit, signals }) => exit && signals === 0 && exit.code !== 0;
 
@@ -111,7 +111,7 @@ export class Rules {
       for (const one of asked.before) one.isForced ||= targets.length === 0 || targets[0].name === one.key.name;
     if (type === 'activate') this.unguarded.add(definitions[0].release);
     if (definitions && !definitions.some(({ spec }) => spec.isMigration)) this.unguarded.add(definitions[0].release);
-    if (type === 'activate' || type === 'scale' || targets.length > 0) this.hasRun.clear();
+    if (type === 'activate' || targets.length > 0) this.hasRun.clear();
   }
 
   spawning(process) {

@@ -185,10 +185,15 @@ export interface Watch {
   readonly isServing: boolean;
 }
 
-export type LockEffect = { readonly name: string; readonly lock: Lock; readonly ttlMs: number } & (
-  | { readonly type: 'acquire'; readonly slot: number | null; readonly isForWorker: boolean }
-  | { readonly type: 'renew' | 'release' }
-);
+export interface LockTerm {
+  readonly name: string;
+  readonly lock: Lock;
+  readonly ttlMs: number;
+  readonly isForWorker: boolean;
+}
+
+export type LockEffect = LockTerm &
+  ({ readonly type: 'acquire'; readonly slot: number | null } | { readonly type: 'renew' | 'release' });
 
 export interface Alert {
   readonly type: 'alert';

@@ -1,6 +1,7 @@
 import { ON_TIME_MS } from '../schedule.ts';
 import { formatDuration } from '../units.ts';
 import type { Draft } from './draft.ts';
+import type { LockTerm } from './events.ts';
 import { kill } from './instance.ts';
 import { ALERT_AFTER_MS, allInstances, type Group, groupOf, hasRun, type Job, type Lock, specOf } from './state.ts';
 
@@ -27,6 +28,10 @@ function ttlOf(group: Group): number {
   return UNATTENDED_MS + Math.max(...specs.map(({ stopTimeoutMs }) => stopTimeoutMs ?? FOR_EVER_MS));
 }
 
+function termOf(group: Group, lock: Lock): LockTerm {
+  return { name: group.name, lock, ttlMs: ttlOf(group), isForWorker: !group.job };
+}
+
 /** Asks Redis for a `one_host` lock. An `acquired` event follows. */
 export function askForLock(
   draft: Draft,
@@ -36,20 +41,15 @@ export function askForLock(
   request: number | null,
 ): void {
   // Marks are unique among all supervisors, so one serves as a token.
-  const token = String(draft.fleet.nextMark);
+  const group = draft.edit(name);
+  const token = (!group.job && group.lockToken) || String(draft.fleet.nextMark);
   draft.fleet.nextMark += 2;
+  if (!group.job) group.lockToken = token;
   const lock: Lock = { name: lockName, token, renewedAt: draft.clock.now, state: 'asked', request };
   setLock(draft, name, lock);
   // The next supervisor needs the token to release the lock.
   draft.save('now');
-  draft.emit({
-    type: 'acquire',
-    name,
-    lock,
-    ttlMs: ttlOf(draft.group(name)),
-    slot,
-    isForWorker: !draft.group(name).job,
-  });
+  draft.emit({ type: 'acquire', slot, ...termOf(group, lock) });
 }
 
 /** After an error: whether the slot is tried again, as it is while it would be on time. Asking twice does no harm. */
@@ -67,7 +67,7 @@ export function acquireLock(draft: Draft, name: string): void {
   const group = draft.group(name);
   const { job, lock } = group;
   if (lock?.state === 'asked' || lock?.state === 'elsewhere')
-    draft.emit({ type: 'acquire', name, lock, ttlMs: ttlOf(group), slot: job?.cursor ?? null, isForWorker: !job });
+    draft.emit({ type: 'acquire', slot: job?.cursor ?? null, ...termOf(group, lock) });
 }
 
 export function holdLock(draft: Draft, name: string, lock: Lock, renewInMs = RENEW_MS): void {
@@ -79,13 +79,13 @@ export function releaseLock(draft: Draft, name: string): void {
   const lock = lockOf(draft, name);
   if (!lock) return;
   setLock(draft, name, null);
-  draft.emit({ type: 'release', name, lock, ttlMs: ttlOf(draft.group(name)) });
+  draft.emit({ type: 'release', ...termOf(draft.group(name), lock) });
 }
 
 export function renewLock(draft: Draft, name: string): void {
   const lock = lockOf(draft, name);
   if (lock?.state === 'held' || lock?.state === 'lost')
-    draft.emit({ type: 'renew', name, lock, ttlMs: ttlOf(draft.group(name)) });
+    draft.emit({ type: 'renew', ...termOf(draft.group(name), lock) });
 }
 
 /**

@@ -92,6 +92,8 @@ export interface Group {
   readonly job: Job | null;
   readonly plannedRestart: PlannedRestart | null;
   readonly lock: Lock | null;
+  /** A worker keeps one token, so that it gets back a lock whose release did not reach Redis. */
+  readonly lockToken: string | null;
   readonly order: Order;
   readonly totals: Totals;
   readonly incidents: Incidents;
@@ -284,6 +286,7 @@ export function newGroup(definition: Definition): Group {
     job: null,
     plannedRestart: null,
     lock: null,
+    lockToken: null,
     order: NO_ORDER,
     totals: NO_TOTALS,
     incidents: NO_INCIDENTS,
