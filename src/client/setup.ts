@@ -3,6 +3,7 @@ import type { Loaded } from '../config/load.ts';
 import { isEqual } from '../core/equal.ts';
 import { EXIT, Failure } from '../core/failure.ts';
 import type { Config, Environment } from '../core/spec.ts';
+import { watchingAll } from '../core/watch.ts';
 import type { Location } from '../store/location.ts';
 import { loadSetup, type Setup } from '../store/setup.ts';
 
@@ -23,9 +24,14 @@ export function ownEnvironment(): Pick<Setup, 'env' | 'umask'> {
   return { env: { ...process.env } as Environment, umask: process.umask() };
 }
 
-/** The file as it is now, with this process's environment unless another's is given. */
-export async function freshSetup(location: Location, { env, umask } = ownEnvironment()): Promise<Setup> {
-  return { config: (await loadFile(location, env)).config, env, umask };
+/** The file as it is now, with this process's environment unless that of an earlier start is given. */
+export async function freshSetup(
+  location: Location,
+  start: Omit<Setup, 'config'> & Partial<Setup> = ownEnvironment(),
+): Promise<Setup> {
+  const { env, umask } = start;
+  const { config } = await loadFile(location, env);
+  return { config: start.config?.watchesAll ? watchingAll(config) : config, env, umask };
 }
 
 /** What the supervisor runs or last ran with, which holds even while the file is broken. */

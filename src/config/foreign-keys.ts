@@ -45,7 +45,8 @@ const POINTERS: readonly (readonly [hint: string, keys: string])[] = [
   ['A process has the groups of its "user".', 'gid'],
   ['Put it in "command", as in "umask 002 && exec …".', 'umask'],
   ['"status --json" has the pids.', 'pid pid_file pidfile'],
-  [ours('watch'), 'ignore_watch watch_delay watch_options'],
+  [ours('ignore'), 'ignore_watch'],
+  [ours('watch'), 'watch_delay watch_options ext'],
   [
     'See "on_event" at the top level.',
     'events stdout_events_enabled stderr_events_enabled stdout_capture_maxbytes stderr_capture_maxbytes',

@@ -14,6 +14,7 @@ import {
   type Spec,
   SUPERVISOR_LABEL,
 } from '../core/spec.ts';
+import { mayBeWatched } from '../core/watch.ts';
 import { findAccount } from './accounts.ts';
 import { variablesOfChecks } from './checks.ts';
 import { withDefaults } from './defaults.ts';
@@ -32,7 +33,7 @@ import { defaultsSchema, fileSchema, jobSchema, type Settings, type TopLevel, wo
 import { absolutePath, type Scope, toArgv } from './scope.ts';
 import { withPackagePrograms } from './search-path.ts';
 import { markMigrations, resolveSpec } from './spec.ts';
-import { isMapping } from './values.ts';
+import { isMapping, parseFlag } from './values.ts';
 
 export interface LoadOptions {
   /** Absolute, as the user spelled it. */
@@ -134,7 +135,14 @@ export function loadConfig({ file, env, stateDir }: LoadOptions): Loaded {
     const setsPort = isMapping(raw) && isMapping(raw.env) && 'PORT' in raw.env;
     portHints.set(name, { setsPort, needsNoSharedPort: isNone(settings?.listen) });
     const checkVariables = settings ? variablesOfChecks(merged) : [];
-    return settings ? [resolveSpec({ name, isJob, settings, fileEnv, checkVariables }, scope, reportHere)] : [];
+    if (!settings) return [];
+    const spec = resolveSpec({ name, isJob, settings, fileEnv, checkVariables }, scope, reportHere);
+    if (isMapping(raw) && !isBlank(raw.watch) && parseFlag(String(raw.watch)) !== false && !mayBeWatched(spec))
+      reportHere(
+        ['watch'],
+        'a save never runs a one-off again. For that, use "restart: on-failure" and "max_restarts: 0"',
+      );
+    return [spec];
   });
   const withOwnReady = entries.filter(({ raw }) => isMapping(raw) && !isBlank(raw.ready)).map(({ name }) => name);
   const specs = markMigrations(resolved, new Set(withOwnReady));
@@ -152,6 +160,7 @@ export function loadConfig({ file, env, stateDir }: LoadOptions): Loaded {
     onEvent: resolveHooks(top, report),
     metricsListen: top.metrics_listen ?? null,
     watchConfig: top.watch_config ?? false,
+    watchesAll: false,
     sources: reader.sources,
   };
   if (config.pidFile in config.sources) report(['pid_file'], 'this would overwrite a part of the config');

@@ -165,6 +165,11 @@ export const workerOnlyKeys = {
     'Restart gracefully at these times: a cron schedule, a list of them, or "none".',
     oneOrMore(text),
   ),
+  watch: described(
+    'Restart gracefully when these files, folders or globs change. true watches its cwd.',
+    oneOrMore(text),
+  ),
+  ignore: described('Names, paths or globs that watch and "start --watch" leave out.', oneOrMore(text)),
   min_uptime: described(
     'A process has proved itself once it has lived this long. A deploy waits for that. Default: 10s.',
     delay,

@@ -7,6 +7,7 @@ import {
   NO_SIGNAL,
   type Spec,
 } from '../core/spec.ts';
+import { mayBeWatched } from '../core/watch.ts';
 import { resolveHealth, resolveReady } from './checks.ts';
 import { resolveJob, resolveRestartAt } from './job.ts';
 import { isAnotherUser, resolveLaunch } from './launch.ts';
@@ -16,6 +17,7 @@ import { resolveQueue } from './queue.ts';
 import { resolveInstances } from './scaling.ts';
 import type { Settings } from './schema.ts';
 import { absolutePath, type Scope } from './scope.ts';
+import { resolveWatch } from './watch.ts';
 
 export interface Entry {
   readonly name: string;
@@ -65,6 +67,7 @@ export function resolveSpec(
     minUptimeMs: isJob ? 0 : (settings.min_uptime ?? DEFAULT_MIN_UPTIME_MS),
     maxUptimeMs: settings.max_uptime ?? null,
     restartAt: resolveRestartAt(settings, scope, report),
+    ...resolveWatch(settings, launch.cwd, scope, report),
     stopSignal,
     isStopSignalGiven: settings.stop_signal !== undefined,
     stopTimeoutMs: settings.stop_timeout === undefined ? 300_000 : settings.stop_timeout,
@@ -87,7 +90,7 @@ export function resolveSpec(
     report(['memory_kill'], 'this must be higher than "memory_limit"');
   }
   checkListen(spec, report);
-  return spec;
+  return mayBeWatched(spec) ? spec : { ...spec, watch: null, watchIfAsked: null };
 }
 
 /**

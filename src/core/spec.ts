@@ -12,6 +12,8 @@ export interface Config {
   readonly onEvent: readonly Hook[];
   readonly metricsListen: { readonly host: string; readonly port: number } | null;
   readonly watchConfig: boolean;
+  /** It was started with `--watch`. */
+  readonly watchesAll: boolean;
   /** A digest of each file that was read, by path. */
   readonly sources: Readonly<Record<string, string>>;
 }
@@ -37,6 +39,9 @@ export interface Spec extends Launch {
   readonly minUptimeMs: number;
   readonly maxUptimeMs: number | null;
   readonly restartAt: readonly Timing[];
+  readonly watch: WatchSpec | null;
+  /** What `start --watch` makes its `watch`. */
+  readonly watchIfAsked: WatchSpec | null;
   readonly stopSignal: string;
   /** The config names it, so the program is known to handle it. */
   readonly isStopSignalGiven: boolean;
@@ -78,6 +83,20 @@ export interface Launch {
   /** Whether it gets all of the supervisor's variables, or only a small base and those that it names. */
   readonly inheritEnv: boolean;
   readonly stdin: 'open' | 'closed';
+}
+
+/** The files whose change restarts a worker. */
+export interface WatchSpec {
+  readonly paths: readonly PathPattern[];
+  /** Globs for the name of a file or folder at any depth. */
+  readonly ignoredNames: readonly string[];
+  readonly ignoredPaths: readonly PathPattern[];
+}
+
+/** A file or folder or, with a glob, what matches that below it. */
+export interface PathPattern {
+  readonly base: string;
+  readonly glob: string | null;
 }
 
 export interface Account {

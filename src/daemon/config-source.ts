@@ -7,6 +7,7 @@ import { planOf, targetOf } from '../core/fleet/deploy.ts';
 import { type Fleet, groupOf } from '../core/fleet/state.ts';
 import type { Config, Spec } from '../core/spec.ts';
 import type { PlanEntry } from '../core/status.ts';
+import { watchingAll } from '../core/watch.ts';
 import { holdBundle } from '../os/bundle.ts';
 import type { Setup } from '../store/setup.ts';
 
@@ -44,11 +45,12 @@ export class ConfigSource {
     const { env, umask } = caller ?? current;
     const unchanged = umask === current.umask && isEqual(env, current.env) && this.unchanged(fleet, current);
     if (unchanged) return unchanged;
-    const { config, assertRunnable } = this.loader().loadConfig({
+    const { config: read, assertRunnable } = this.loader().loadConfig({
       file: current.config.file,
       env,
       stateDir: this.stateDir,
     });
+    const config = current.config.watchesAll ? watchingAll(read) : read;
     const proposal = propose(fleet, withKnownParts(fleet, { config, env, umask }));
     const actions = new Map(proposal.plan.map(({ name, action }) => [name, action]));
     const startsAnew = ({ name, job }: Spec): boolean =>

@@ -47,6 +47,7 @@ import { Standby, type Task } from './standby.ts';
 import { measureFleet } from './status.ts';
 import { type Handover, Upgrade } from './upgrade.ts';
 import { Waiting } from './waiting.ts';
+import { watchOnDemand } from './watch/on-demand.ts';
 
 /** How long an attendant waits for the command that started it. */
 const CALLER_GRACE_MS = 5000;
@@ -67,6 +68,7 @@ export class Supervisor {
     rested: (hasChanged) => {
       if (hasChanged) this.reception.server.announceChange();
       if (hasChanged) this.ports.ifLoaded?.closeUnused();
+      if (hasChanged) this.followWatches();
       if (this.machine.isIdle) this.standby.update();
       this.leaveIfIdle();
     },
@@ -93,6 +95,7 @@ export class Supervisor {
   readonly adopted: number;
   setup: Setup;
   private readonly hostReporter: HostReporter = new HostReporter(this);
+  private readonly followWatches: () => void = watchOnDemand(this);
   private readonly metrics = new MetricsServer(() => this.status([]));
   /** Only a supervisor that has been given its role stores a setup. */
   private ownsSetup = false;

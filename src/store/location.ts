@@ -193,7 +193,7 @@ function configOf(stateDir: string): string | undefined {
   return attempt(() => readlinkSync(configLink(stateDir)));
 }
 
-function realPath(path: string): string | undefined {
+export function realPath(path: string): string | undefined {
   return attempt(() => realpathSync.native(path));
 }
 

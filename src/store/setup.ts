@@ -63,6 +63,8 @@ const LATER_SPEC_FIELDS: Omit<Spec, FirstSpecFields> = {
   inheritEnv: true,
   addsTsx: false,
   restartAt: [],
+  watch: null,
+  watchIfAsked: null,
   stdin: 'closed',
   isStopSignalGiven: false,
   listen: [],
@@ -70,7 +72,7 @@ const LATER_SPEC_FIELDS: Omit<Spec, FirstSpecFields> = {
   backlog: null,
   oneHost: null,
 };
-const LATER_CONFIG_FIELDS: Omit<Config, FirstConfigFields> = {};
+const LATER_CONFIG_FIELDS: Omit<Config, FirstConfigFields> = { watchesAll: false };
 
 /**
  * What the supervisor runs or last ran with. `reread` is the config as this version has just read it: if its files

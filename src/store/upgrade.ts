@@ -148,6 +148,7 @@ function groupFrom1(
       earlierMark: null,
       habit: life.previous?.reason === 'exit' && !life.previous.failed ? life.previous : null,
       isUrgent: false,
+      outdatedMark: null,
     };
   }
 }

@@ -14,6 +14,8 @@ export function specFor(name, changes = {}) {
       minUptimeMs: MIN_UPTIME_MS,
       maxUptimeMs: null,
       restartAt: [],
+      watch: null,
+      watchIfAsked: null,
     },
     ...{
       stopSignal: 'SIGTERM',

@@ -7,6 +7,7 @@ import type { Boot } from '../../control/requests.ts';
 import { Failure } from '../../core/failure.ts';
 import { type Environment, SUPERVISOR_LABEL } from '../../core/spec.ts';
 import { plural } from '../../core/text.ts';
+import { watchingAll } from '../../core/watch.ts';
 import { describeHolder, findHolder, rouse } from '../../store/holder.ts';
 import { clientOf, examples } from '../context.ts';
 import { print } from '../print.ts';
@@ -29,13 +30,20 @@ export function addStartCommand(program: Command): void {
     .argument('[names...]', 'workers, jobs or instances, such as orders or orders.2')
     .option('-d, --detach', 'run in the background; return once each worker is ready or has failed once')
     .option('-f, --foreground', 'with names: stay in the foreground')
-    .addHelpText('after', examples('start', 'start -d', 'start orders mail.0'))
-    .action(async (names: string[], flags: { detach?: true; foreground?: true }, command: Command) => {
+    .option('--watch', 'restart each worker when a file in its folder is saved')
+    .addHelpText('after', examples('start', 'start -d', 'start --watch', 'start orders mail.0'))
+    .action(async (names: string[], flags: { detach?: true; foreground?: true; watch?: true }, command: Command) => {
       assertLinux();
       const isForeground = !flags.detach && (names.length === 0 || flags.foreground || process.pid === 1);
-      const found = await untilSettled((waitedMs) => bringUp(clientOf(command), names, isForeground, waitedMs));
+      const found = await untilSettled((waitedMs) =>
+        bringUp(clientOf(command), names, isForeground, waitedMs, flags.watch),
+      );
       const client = clientOf(command);
       if (found.kind === 'foreground') return;
+      if (flags.watch && found.kind !== 'started')
+        throw new Failure(
+          `the supervisor is ${found.text}. For --watch, stop it first; or add "watch: true" to a worker, and reload.`,
+        );
       if (found.kind === 'started') {
         print(found.text);
         if (await awaitWorkers(client, [])) print('ready');
@@ -61,6 +69,7 @@ export async function bringUp(
   names: string[],
   isForeground: boolean,
   waitedMs: number,
+  watchesAll = false,
 ): Promise<Found | undefined> {
   const { location } = client;
   const running = await client.ping();
@@ -79,7 +88,12 @@ export async function bringUp(
     const setup = await freshSetup(location);
     targetsIn(setup.config, names);
     await warnAboutRedis(setup.config);
-    return { mode: 'start', location, setup, only: names };
+    return {
+      mode: 'start',
+      location,
+      setup: watchesAll ? { ...setup, config: watchingAll(setup.config) } : setup,
+      only: names,
+    };
   };
   if (isForeground) {
     const boot = await prepare();

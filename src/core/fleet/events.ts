@@ -3,7 +3,7 @@ import type { Fault, ProcessExit } from '../life/state.ts';
 import type { ConsumerReport, QueueSpec } from '../queue-spec.ts';
 import type { QueueState } from '../queue-state.ts';
 import type { Backlog } from '../scaling.ts';
-import type { EventName, Health, Readiness, Target, Timing } from '../spec.ts';
+import type { EventName, Health, Readiness, Target, Timing, WatchSpec } from '../spec.ts';
 import type { Exit, ExitRecord, Trouble, Unhandled } from '../status.ts';
 import type { InstanceKey, Lock, Wait } from './state.ts';
 
@@ -86,7 +86,14 @@ export type Reminder =
   | { readonly type: 'scheduleDue' }
   | { readonly type: 'restartsDue' }
   | {
-      readonly type: 'patienceDue' | 'renewalDue' | 'acquireDue' | 'successDue' | 'readingDue' | 'backlogDue';
+      readonly type:
+        | 'patienceDue'
+        | 'renewalDue'
+        | 'acquireDue'
+        | 'successDue'
+        | 'readingDue'
+        | 'backlogDue'
+        | 'quietDue';
       readonly name: string;
     };
 
@@ -104,6 +111,9 @@ export type Answer = { readonly name: string } & (
   | { readonly type: 'lastSuccess'; readonly at: number | null }
   | ({ readonly type: 'reading' } & QueueReading)
   | { readonly type: 'backlog'; readonly definition: Definition; readonly reading: BacklogReading }
+  /** A burst of changes to its watched files, of which the last came at `at`. */
+  | { readonly type: 'saved'; readonly paths: readonly string[]; readonly at: number }
+  | { readonly type: 'watching'; readonly watch: WatchSpec; readonly trouble: string | null }
   | { readonly type: 'dropped'; readonly bytes: number }
 );
 

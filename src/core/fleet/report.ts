@@ -15,6 +15,7 @@ import { problemOf } from './job.ts';
 import { hasFailed } from './lock.ts';
 import { isUnreplaced, upstreamOf } from './order.ts';
 import { nextRestartOf } from './restart-at.ts';
+import { whyOutdated } from './saves.ts';
 import {
   allInstances,
   consumerTrouble,
@@ -132,7 +133,9 @@ function reportWorker(view: View, group: Group, instance: Instance): WorkerStatu
   const state = stateOf(life);
   const failures = isInCrashLoop(life) ? Math.max(life.failures, life.shortRuns) : life.failures;
   const ofGroup =
-    instance.wanted && view.measurements ? (outerTroubleOf(fleet, group) ?? overdueOf(fleet, group)) : null;
+    instance.wanted && view.measurements
+      ? (outerTroubleOf(fleet, group) ?? overdueOf(fleet, group) ?? whyOutdated(fleet, group, instance))
+      : null;
   const isTroubled = isInTrouble(fleet, group, instance, now);
   return {
     name: group.name,

@@ -1,8 +1,9 @@
 import type { Definition } from '../definition.ts';
+import { isEqual } from '../equal.ts';
 import { type Incidents, NO_INCIDENTS } from '../incidents.ts';
 import { type Ending, type Finished, finishedAs, type Life, NEW_LIFE, runOf } from '../life/state.ts';
 import type { Scaling } from '../scaling.ts';
-import { labelOf, type Spec, type Timing } from '../spec.ts';
+import { labelOf, type Spec, type Timing, type WatchSpec } from '../spec.ts';
 import { type Exit, type JobStatus, NO_TOTALS, type Totals, type Trouble, type Unhandled } from '../status.ts';
 
 /** All that a supervisor knows and intends. Only `step` and `adopt` make one. */
@@ -24,6 +25,9 @@ export interface Fleet {
   readonly queues: ReadonlyMap<string, QueueHealth>;
   /** By worker: the latest reading of its `backlog`. */
   readonly backlogs: ReadonlyMap<string, { readonly waiting: number | null; readonly trouble: Lasting | null }>;
+  /** By worker: the `watch` that is being followed, and why saves may go unseen. */
+  readonly watchers: ReadonlyMap<string, { readonly watch: WatchSpec; readonly trouble: string | null }>;
+  readonly saves: ReadonlyMap<string, Saves>;
   readonly nextSerial: number;
   /** Counts up from a random start, so that no two supervisors give out the same. */
   readonly nextMark: number;
@@ -33,6 +37,20 @@ export interface Fleet {
 
 /** The part of a fleet that outlives its supervisor. */
 export type Saved = Pick<Fleet, 'deploy' | 'groups' | 'pausedAt'>;
+
+/** The latest changes of a worker's watched files, which tell a developer's saves from its own writing. */
+export interface Saves {
+  readonly paths: readonly string[];
+  readonly at: number;
+  /** How many have come in quick succession. */
+  readonly streak: number;
+  /** The last one got no restart at once. */
+  readonly isWithheld: boolean;
+  /** It gets one when the files have been quiet. */
+  readonly isOwed: boolean;
+  /** It has had that one, so the next start shows whether the worker changes them. */
+  readonly isTested: boolean;
+}
 
 /** A fault that may pass by itself. */
 export interface Lasting {
@@ -152,6 +170,8 @@ export interface Instance extends InstanceKey {
   readonly mark: number | null;
   /** The mark before that, which the FIFO keeps as its name until the spawn. */
   readonly earlierMark: number | null;
+  /** The mark of the latest run whose watched files changed after its start. */
+  readonly outdatedMark: number | null;
   readonly pid: number | null;
   /** Who has had the stop signal. A second one makes some workers drop their job. */
   readonly signalled: readonly string[];
@@ -313,6 +333,7 @@ export function newInstance({ name, index, serial }: InstanceKey, wanted: boolea
     launched: null,
     mark: null,
     earlierMark: null,
+    outdatedMark: null,
     pid: null,
     signalled: NOTHING,
     isUrgent: false,
@@ -339,6 +360,10 @@ export function allInstances({ instances, extras }: Group): readonly Instance[] 
 
 export function hasRun({ life }: Instance): boolean {
   return runOf(life) !== null;
+}
+
+export function startOfLastRun({ life }: Instance): number | null {
+  return runOf(life)?.startedAt ?? (life.previous && life.previous.at - life.previous.uptimeMs);
 }
 
 /** Of the extras: it is to take the place of a server that has passed a limit. Other successors belong to a rollout. */
@@ -376,10 +401,18 @@ export function readsBacklog(fleet: Fleet, group: Group): boolean {
   return group.definition.spec.backlog !== null && fleet.role.kind === 'supervising' && isSwitchedOn(fleet, group);
 }
 
-/** Why a worker is failing, though none of its runs is: its backlog cannot be read, or its lock not be relied on. */
+/** Why a worker's saves may go unseen. Undefined until its files are watched. */
+export function watchTroubleOf(fleet: Fleet, group: Group): string | null | undefined {
+  const { watch } = group.definition.spec;
+  if (!watch || fleet.role.kind !== 'supervising' || !isSwitchedOn(fleet, group)) return null;
+  const watcher = fleet.watchers.get(group.name);
+  return isEqual(watcher?.watch, watch) ? watcher?.trouble : undefined;
+}
+
+/** Why a worker is failing, though none of its runs is: its backlog, its lock or its files cannot be followed. */
 export function outerTroubleOf(fleet: Fleet, group: Group): string | null {
   const reading = readsBacklog(fleet, group) ? fleet.backlogs.get(group.name) : null;
-  return (group.lock?.trouble ?? reading?.trouble)?.text ?? null;
+  return (group.lock?.trouble ?? reading?.trouble)?.text ?? watchTroubleOf(fleet, group) ?? null;
 }
 
 /** A `one_host` worker that has asked for its lock, and not got it. */

@@ -10,6 +10,7 @@ import { acquireLock, askForSuccess, renewLock, takeRenewal, takeSuccess } from 
 import { takeWorkerLockAnswer } from './one-host.ts';
 import { askForReading, judgeConsumers } from './queue.ts';
 import { followRestarts } from './restart-at.ts';
+import { takeQuiet, takeSaves, takeWatcherReport } from './saves.ts';
 import { settle } from './settle.ts';
 import { type Fleet, groupOf, type Wait } from './state.ts';
 import { isAbout, report } from './waits.ts';
@@ -94,6 +95,15 @@ function takeGroupEvent(draft: Draft, event: Exclude<Extract<Event, { name: stri
     case 'reading':
       judgeConsumers(draft, name, event);
       followBacklog(draft, name, event.report);
+      break;
+    case 'saved':
+      takeSaves(draft, event);
+      break;
+    case 'quietDue':
+      takeQuiet(draft, name);
+      break;
+    case 'watching':
+      takeWatcherReport(draft, event);
       break;
     case 'dropped': {
       const group = draft.edit(name);

@@ -27,6 +27,7 @@ import {
   readsBacklog,
   specOf,
   type Wait,
+  watchTroubleOf,
 } from './state.ts';
 
 /** Keeps a command until `settleWaits` finds it over. */
@@ -166,7 +167,7 @@ function isPending(fleet: Fleet, wait: Wait, group: Group | undefined): boolean 
     group.lock?.state === 'asked'
       ? !group.job && !group.lock.trouble
       : readsBacklog(fleet, group) && !fleet.backlogs.has(group.name);
-  if (isUnknown && wait.troubles.length === 0) return true;
+  if ((isUnknown || watchTroubleOf(fleet, group) === undefined) && wait.troubles.length === 0) return true;
   if (replacesRuns(wait) && wait.scope.has(group.name)) {
     const isInDeploy = group.change !== null && fleet.deploy.kind !== 'held';
     if (isInDeploy || isRolling(fleet, group)) return true;

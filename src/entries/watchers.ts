@@ -1,0 +1,1 @@
+export { Watchers } from '../daemon/watch/watchers.ts';
