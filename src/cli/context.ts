@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { Client } from '../client/client.ts';
+import { EXIT, Failure } from '../core/failure.ts';
 import { configPath, type Location, locate } from '../store/location.ts';
 
 export function locationOf(command: Command): Location {
@@ -13,6 +14,12 @@ export function clientOf(command: Command): Client {
 /** The file itself, even where its supervisor knows it by another path. */
 export function namedConfig(command: Command): string {
   return configPath(command.optsWithGlobals());
+}
+
+/** Before `--`, a flag that is meant for the program, such as the `-c` of `sh -c`, would be taken for ours. */
+export function assertAfterDashes(words: readonly string[], usage: string): void {
+  if (words.length > 0 && process.argv.at(-words.length - 1) !== '--')
+    throw new Failure(`put -- before the words to pass on: "tsup-ervisor ${usage}"`, EXIT.usage);
 }
 
 export function examples(...lines: string[]): string {

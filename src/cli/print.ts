@@ -3,9 +3,13 @@ import { Chalk, type ChalkInstance } from 'chalk';
 import { codeOf, messageOf } from '../core/failure.ts';
 import { plainText } from '../core/text.ts';
 
-function paintFor(fd: number): ChalkInstance {
+export function hasColour(fd: number): boolean {
   const { NO_COLOR, TERM } = process.env;
-  return new Chalk({ level: isatty(fd) && !NO_COLOR && TERM !== 'dumb' ? 1 : 0 });
+  return isatty(fd) && !NO_COLOR && TERM !== 'dumb';
+}
+
+function paintFor(fd: number): ChalkInstance {
+  return new Chalk({ level: hasColour(fd) ? 1 : 0 });
 }
 
 /** For stdout. */

@@ -2,28 +2,46 @@ import { write } from 'node:fs';
 import { isatty } from 'node:tty';
 import { codeOf } from '../core/failure.ts';
 import { SUPERVISOR_LABEL } from '../core/spec.ts';
-import { plainText } from '../core/text.ts';
+import { withoutEscapes } from '../core/text.ts';
 import type { Screen } from '../daemon/journal.ts';
 import { paint } from './print.ts';
 import { labelColumn } from './render/label.ts';
+import { terminalLines } from './render/output.ts';
 import { formatMoment } from './render/time.ts';
 
 const MOST_QUEUED_BYTES = 8 * 2 ** 20;
 const RETRY_MS = 20;
 
+const [STDOUT, STDERR] = [1, 2];
+
+interface Chunk {
+  readonly fd: number;
+  readonly bytes: Buffer;
+}
+
 /**
- * The stdout of a supervisor in the foreground. `process.stdout` blocks, so this writes from
- * Node's thread pool; when the reader falls far behind, lines are left to the log files.
+ * The output of a supervisor in the foreground. `process.stdout` blocks, so this writes from Node's thread pool; when the
+ * reader falls far behind, lines are left to the log files. Stdout and stderr share one queue: they may be one pipe, where
+ * two writes at once would mix their lines.
  */
 export class StdoutScreen implements Screen {
-  private readonly isTerminal = isatty(1);
-  private queue: Buffer[] = [];
+  private readonly terminals = new Map(
+    [STDOUT, STDERR].flatMap((fd) => (isatty(fd) ? [[fd, terminalLines(fd)] as const] : [])),
+  );
+  private readonly closed = new Set<number>();
+  private readonly ownFd: number;
+  private queue: Chunk[] = [];
   private queuedBytes = 0;
   private skippedBytes = 0;
-  private state: 'held' | 'idle' | 'writing' | 'closed' = 'held';
+  private state: 'held' | 'idle' | 'writing' = 'held';
   private onFlushed = (): void => {};
 
-  constructor(private readonly labelWidth: number) {}
+  constructor(
+    private readonly labelWidth: number,
+    readonly isRaw = false,
+  ) {
+    this.ownFd = isRaw ? STDERR : STDOUT;
+  }
 
   get isBusy(): boolean {
     return this.state === 'writing';
@@ -31,50 +49,61 @@ export class StdoutScreen implements Screen {
 
   /** Lines are held back until this, so that the heading comes first. */
   open(heading: string): void {
-    this.queue.unshift(Buffer.from(heading));
-    this.queuedBytes += Buffer.byteLength(heading);
-    this.state = 'idle';
+    const bytes = Buffer.from(this.terminals.has(this.ownFd) ? heading : withoutEscapes(heading));
+    this.queue.unshift({ fd: this.ownFd, bytes });
+    this.queuedBytes += bytes.length;
     this.writeQueued();
   }
 
-  show(label: string, lines: Buffer): void {
-    if (this.state === 'closed') return;
+  show(label: string, lines: Buffer, stream: 'stdout' | 'stderr' = 'stdout'): void {
+    const fd = label === SUPERVISOR_LABEL || stream === 'stderr' ? this.ownFd : STDOUT;
+    if (this.closed.has(fd)) return;
     if (this.queuedBytes > MOST_QUEUED_BYTES) {
       this.skippedBytes += lines.length;
       return;
     }
-    const prefix = `${paint.dim(formatMoment(new Date().toISOString()))}${labelColumn(label, this.labelWidth)}`;
-    const text = lines.toString('utf8', 0, lines.length - 1);
-    const chunk = Buffer.from(
-      `${prefix}${(this.isTerminal ? plainText(text) : text).replaceAll('\n', `\n${prefix}`)}\n`,
-    );
-    this.queue.push(chunk);
-    this.queuedBytes += chunk.length;
+    const bytes = this.render(fd, label, lines);
+    this.queue.push({ fd, bytes });
+    this.queuedBytes += bytes.length;
     if (this.state === 'idle') this.writeQueued();
   }
 
   flush(): Promise<void> {
     return new Promise((resolve) => {
       this.onFlushed = resolve;
-      if (this.state === 'idle' || this.state === 'closed') resolve();
+      if (this.state === 'idle') resolve();
     });
   }
 
+  private render(fd: number, label: string, lines: Buffer): Buffer {
+    const forTerminal = this.terminals.get(fd);
+    const isBare = this.isRaw && label !== SUPERVISOR_LABEL;
+    if (isBare && !forTerminal) return Buffer.from(lines);
+    const painted = isBare
+      ? ''
+      : `${paint.dim(formatMoment(new Date().toISOString()))}${labelColumn(label, this.labelWidth)}`;
+    const prefix = forTerminal ? painted : withoutEscapes(painted);
+    const text = lines.toString('utf8', 0, lines.length - 1);
+    const safe = forTerminal ? text.replace(/[^\n]+/g, (line) => forTerminal(label, line)) : text;
+    return Buffer.from(`${prefix}${safe.replaceAll('\n', `\n${prefix}`)}\n`);
+  }
+
   private writeQueued(): void {
-    const data = Buffer.concat(this.queue);
-    this.queue = [];
+    const fd = this.queue[0]?.fd ?? STDOUT;
+    const bytes = Buffer.concat(this.queue.flatMap((chunk) => (chunk.fd === fd ? [chunk.bytes] : [])));
+    this.queue = this.queue.filter((chunk) => chunk.fd !== fd);
     this.state = 'writing';
-    write(1, data, (error, written) => {
+    write(fd, bytes, (error, written) => {
       // A full disk may clear; a closed pipe or terminal does not.
-      if (error && codeOf(error) !== 'EAGAIN' && codeOf(error) !== 'ENOSPC') this.state = 'closed';
-      else this.wrote(data, error ? 0 : written);
+      if (error && codeOf(error) !== 'EAGAIN' && codeOf(error) !== 'ENOSPC') this.closed.add(fd);
+      this.wrote({ fd, bytes }, this.closed.has(fd) ? bytes.length : error ? 0 : written);
       if (this.state !== 'writing') this.onFlushed();
     });
   }
 
-  private wrote(data: Buffer, length: number): void {
+  private wrote({ fd, bytes }: Chunk, length: number): void {
     this.queuedBytes -= length;
-    if (length < data.length) this.queue.unshift(data.subarray(length));
+    if (length < bytes.length) this.queue.unshift({ fd, bytes: bytes.subarray(length) });
     const { skippedBytes } = this;
     if (skippedBytes > 0 && this.queuedBytes <= MOST_QUEUED_BYTES) {
       this.skippedBytes = 0;

@@ -1,6 +1,7 @@
 import { targetsIn } from '../config/targets.ts';
 import { adopt } from '../core/fleet/adopt.ts';
 import { reportFleet, select } from '../core/fleet/report.ts';
+import type { Fleet } from '../core/fleet/state.ts';
 import type { FleetStatus } from '../core/status.ts';
 import { monotonicMs } from '../os/clock.ts';
 import { FleetStore } from '../store/fleet.ts';
@@ -8,12 +9,14 @@ import { listPipes, pipesDir, survivorOf } from '../store/pipes.ts';
 import type { Setup } from '../store/setup.ts';
 
 /** The fleet as a supervisor would adopt it now. None of its effects is carried out. */
-export function offlineRows(stateDir: string, setup: Setup, labels: readonly string[]): FleetStatus {
+export function storedFleet(stateDir: string, setup: Setup): Fleet {
   const clock = { now: monotonicMs(), wall: Date.now(), nextSlot: () => null };
-  const { fleet } = adopt(
-    new FleetStore(stateDir, setup).findings(listPipes(pipesDir(stateDir)).map(survivorOf), 0),
-    clock,
-  );
+  const survivors = listPipes(pipesDir(stateDir)).map(survivorOf);
+  return adopt(new FleetStore(stateDir, setup).findings(survivors, 0), clock).fleet;
+}
+
+export function offlineRows(stateDir: string, setup: Setup, labels: readonly string[]): FleetStatus {
+  const fleet = storedFleet(stateDir, setup);
   const overrides = new Map(fleet.groups.map(({ name, override }) => [name, override]));
-  return reportFleet(fleet, select(fleet, targetsIn(setup.config, labels, overrides)), clock.now, null);
+  return reportFleet(fleet, select(fleet, targetsIn(setup.config, labels, overrides)), monotonicMs(), null);
 }

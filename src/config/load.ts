@@ -40,6 +40,8 @@ export interface LoadOptions {
   readonly file: string;
   readonly env: Environment;
   readonly stateDir: string;
+  /** To try an edit before it is saved. */
+  readonly text?: string;
 }
 
 export interface Loaded {
@@ -70,8 +72,8 @@ const MOST_NAME_BYTES = 150;
 type Raw = Record<string, unknown>;
 
 /** Reads a supervisor.yaml, or throws a Failure that lists everything that is wrong with it. */
-export function loadConfig({ file, env, stateDir }: LoadOptions): Loaded {
-  const reader = new Reader(file, env);
+export function loadConfig({ file, env, stateDir, text }: LoadOptions): Loaded {
+  const reader = new Reader(file, env, text);
   const report = reader.reporter([]);
   const { data } = reader.document;
   if (!isMapping(data))

@@ -37,10 +37,11 @@ export class Reader {
   constructor(
     readonly file: string,
     readonly env: Environment,
+    text?: string,
   ) {
     this.folder = dirname(file);
     this.budget = new Budget(file);
-    this.document = parseYaml(this.read(file), file, this.budget);
+    this.document = parseYaml(this.read(file, text), file, this.budget);
     this.countInherited(this.document.data);
   }
 
@@ -161,8 +162,7 @@ export class Reader {
     if (this.problems.length >= MOST_PROBLEMS) throw configFailure(this.problems);
   }
 
-  private read(file: string): string {
-    const text = readSource(file);
+  private read(file: string, text = readSource(file)): string {
     this.sources[file] = digest(text);
     return text;
   }

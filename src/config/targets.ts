@@ -1,10 +1,14 @@
 import { EXIT, Failure } from '../core/failure.ts';
+import { namesMatching } from '../core/name-pattern.ts';
 import { type Config, mostInstances, parseLabel, type Spec, type Target } from '../core/spec.ts';
-import { plural } from '../core/text.ts';
+import { listSome, plural } from '../core/text.ts';
 import { didYouMean } from './nearest.ts';
 
+/** What PM2 would take in place of a name. */
+export const SCRIPT = /\.(?:[cm]?[jt]s|php|py|sh)$/i;
+
 /**
- * What the names on a command line mean. `counts` has how many instances each worker has, and null for a job.
+ * What the names and patterns on a command line mean. `counts` has how many instances each worker has, and null for a job.
  * `advice` is for a name that is like no other.
  */
 export function parseTargets(
@@ -12,21 +16,37 @@ export function parseTargets(
   counts: ReadonlyMap<string, number | null>,
   advice = '',
 ): Target[] {
-  return [...new Set(labels)].map((label) => {
+  const targets = labels.flatMap((label): Target[] => {
     const { name, instance } = parseLabel(label);
-    const count = counts.get(name);
-    if (count === undefined)
-      throw new Failure(
-        `there is no worker or job "${name}".${didYouMean(name, [...counts.keys()]) || advice}`,
-        EXIT.usage,
-      );
-    if (instance !== null && instance >= (count ?? 1))
-      throw new Failure(
-        `there is no ${label}: ${name} has ${plural(count ?? 1, 'instance')}, counted from 0`,
-        EXIT.usage,
-      );
-    return { name, instance: count === null ? null : instance };
+    const exists = (one: string): boolean => instance === null || instance < (counts.get(one) ?? 1);
+    const targetOf = (one: string): Target => ({ name: one, instance: counts.get(one) === null ? null : instance });
+    if (counts.has(name)) {
+      if (exists(name)) return [targetOf(name)];
+      const has = plural(counts.get(name) ?? 1, 'instance');
+      throw new Failure(`there is no ${label}: ${name} has ${has}, counted from 0`, EXIT.usage);
+    }
+    const names = [...counts.keys()];
+    const matches = namesMatching(name, names)?.filter(exists);
+    if (matches?.length) return matches.map((one) => ({ ...targetOf(one), isMatched: true }));
+    if (matches) throw new Failure(`no worker or job matches "${label}".${advice}`, EXIT.usage);
+    const hint = SCRIPT.test(name) ? ' To run a file, use "tsup-ervisor add NAME -- FILE".' : didYouMean(name, names);
+    throw new Failure(`there is no worker or job "${name}".${hint || advice}`, EXIT.usage);
   });
+  // Of one that is both named and matched, the named one stays.
+  const unique = new Map<string, Target>();
+  for (const target of targets) {
+    const key = `${target.name} ${target.instance}`;
+    if (!target.isMatched || !unique.has(key)) unique.set(key, target);
+  }
+  return [...unique.values()];
+}
+
+/** For a command that acts on a single worker or job. */
+export function onlyTarget(label: string, targets: readonly Target[]): Target {
+  const [target] = targets;
+  if (target && targets.length === 1) return target;
+  const names = listSome(targets.map(({ name }) => name));
+  throw new Failure(`"${label}" matches ${names}, and this command takes only one`, EXIT.usage);
 }
 
 /** `overrides` has the counts that `scale` has set. */

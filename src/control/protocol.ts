@@ -31,6 +31,7 @@ export interface Results {
   apply: Outcome;
   signal: { signalled: readonly string[] };
   run: Exit;
+  runWith: Exit;
   interrupt: object;
   handover: { pid: number };
   upgrade: { pid: number; adopted: number };

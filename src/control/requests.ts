@@ -23,6 +23,13 @@ function ofThisVersion<Value extends object>(): v.GenericSchema<unknown, { versi
   return v.object({ version: v.literal(version), value: v.custom<Value>((value) => v.is(v.object({}), value)) });
 }
 
+/** An attendant takes the job from the caller's setup; a supervisor has its own. */
+const run = v.object({
+  name: v.string(),
+  callerSetup: v.optional(ofThisVersion<Setup>()),
+  stderrApart: v.optional(v.boolean()),
+});
+
 /** What each command takes. Keys that are not listed are dropped, so that a later client may send more. */
 export const REQUESTS = {
   ping: v.object({}),
@@ -44,12 +51,9 @@ export const REQUESTS = {
     hasStarted: v.optional(v.boolean()),
   }),
   signal: v.object({ signal: v.pipe(v.string(), v.regex(/^SIG[A-Z\d]+$/)), names }),
-  /** An attendant takes the job from the caller's setup; a supervisor has its own. */
-  run: v.object({
-    name: v.string(),
-    callerSetup: v.optional(ofThisVersion<Setup>()),
-    stderrApart: v.optional(v.boolean()),
-  }),
+  run,
+  /** Not a key of `run`, which an older supervisor would drop, and then run the job without them. */
+  runWith: v.object({ ...run.entries, args: names }),
   /** Stops one run of a job, by what `run` was told. */
   interrupt: v.object({ name: v.string(), serial: v.number(), force: v.boolean() }),
   /** The supervisor exits and leaves its runs to the next. */

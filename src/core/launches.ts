@@ -77,7 +77,7 @@ function launchesIn(words: readonly string[], cwd: string, env: Environment): La
     const index = args.findIndex((arg) => flags.includes(arg));
     return index < 0 ? undefined : args.splice(index, 2)[1];
   };
-  const config = within(cwd, take('-c', '--config') ?? '.');
+  const config = within(cwd, take('-c', '--config') ?? (env.TSUP_ERVISOR_CONFIG || '.'));
   const stateDir = take('--state-dir') || env.TSUP_ERVISOR_STATE_DIR;
   const [command, ...rest] = args;
   if (command !== 'watchdog' && command !== 'start' && command !== 'apply') return [];

@@ -217,6 +217,8 @@ export function labelOf(name: string, instance: number): string {
 export interface Target {
   readonly name: string;
   readonly instance: number | null;
+  /** It comes from a pattern or `all`, so a command passes over it where it does not apply. */
+  readonly isMatched?: true;
 }
 
 /** `orders` or `orders.2`. No name ends in a dot and digits. */

@@ -105,6 +105,8 @@ export interface WorkerStatus extends RunStatus {
   /** Why it gets no work done, or not enough, though it runs. */
   readonly problem: string | null;
   readonly restarts: number;
+  /** Runs that failed by themselves. Missing from a supervisor of version 0.1. */
+  readonly crashes?: number;
   /** In a row. */
   readonly failures: number;
   readonly failing_since: string | null;

@@ -33,6 +33,11 @@ export function shellQuote(word: string): string {
   return /^[\w@+:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 }
 
+/** A command line that a shell would split into these words. */
+export function shellWords(words: readonly string[]): string {
+  return words.map((word, index) => (index > 0 && /^[\w@+:,./=-]+$/.test(word) ? word : shellQuote(word))).join(' ');
+}
+
 /** As `$NAME`, `${NAME…}` or within `$((…))`. A shell sets `PWD` itself. */
 export function variablesNamedIn(text: string): string[] {
   const references = text.match(/\$\(\([^()]*|\$(?:\{[#!]?)?[a-z_]\w*/gi) ?? [];

@@ -1,14 +1,17 @@
+import { withExtraArguments } from '../config/extra-arguments.ts';
 import { define, defineAll, invocationOf } from '../config/invocation.ts';
 import { whyUnrunnable } from '../config/runnable.ts';
-import { parseTargets } from '../config/targets.ts';
+import { onlyTarget, parseTargets } from '../config/targets.ts';
+import type { RequestOf } from '../control/requests.ts';
 import type { Caller, Handlers } from '../control/server.ts';
 import type { Definition } from '../core/definition.ts';
 import { EXIT, Failure } from '../core/failure.ts';
 import { assertSupervising } from '../core/fleet/commands.ts';
 import type { Outcome } from '../core/fleet/events.ts';
 import { select } from '../core/fleet/report.ts';
-import type { Fleet, Group, InstanceKey } from '../core/fleet/state.ts';
+import { type Fleet, type Group, groupOf, type InstanceKey } from '../core/fleet/state.ts';
 import { isReady } from '../core/life/state.ts';
+import { expandLabels } from '../core/name-pattern.ts';
 import { labelOf, MOST_PROCESSES, parseLabel, type Target } from '../core/spec.ts';
 import type { Exit } from '../core/status.ts';
 import { sendSignal } from '../os/procfs.ts';
@@ -58,7 +61,7 @@ export function handlersFor(supervisor: Supervisor): Handlers {
       return waiting.ask({ type: 'restart', targets, resolved: resolveForRestart(supervisor, targets) }, caller);
     },
     scale({ name: label, count }, caller) {
-      const [{ name = label, instance = null } = {}] = targetsOf([label]);
+      const { name, instance } = onlyTarget(label, targetsOf([label]));
       if (instance !== null) throw new Failure(`${label} is one instance; name its worker, ${name}`, EXIT.usage);
       const specs = machine.fleet.groups.map(({ definition: { spec }, override }) => {
         const instances = spec.name === name ? count : override;
@@ -88,10 +91,10 @@ export function handlersFor(supervisor: Supervisor): Handlers {
       for (const { name, index } of signalled) journal.note(name, `${labelOf(name, index)} gets ${signal} by command`);
       return { signalled: signalled.map(({ name, index }) => labelOf(name, index)) };
     },
-    run: ({ name, callerSetup, stderrApart = false }, caller) =>
-      run(supervisor, name, callerSetup?.value, stderrApart, caller),
+    run: (request, caller) => run(supervisor, { ...request, args: [] }, caller),
+    runWith: (request, caller) => run(supervisor, request, caller),
     interrupt: ({ name, serial, force }) =>
-      machine.ask({ type: 'interrupt', name: parseLabel(name).name, serial, force }).outcome,
+      machine.ask({ type: 'interrupt', name: onlyTarget(name, targetsOf([name])).name, serial, force }).outcome,
     handover() {
       const { kind } = machine.fleet.role;
       if (journal.screen)
@@ -149,20 +152,27 @@ function resolveForRestart({ machine: { fleet }, installation }: Supervisor, tar
 
 function run(
   supervisor: Supervisor,
-  label: string,
-  callerSetup: Setup | undefined,
-  wantsStderrApart: boolean,
+  { name: label, args, callerSetup: sent, stderrApart = false }: RequestOf<'runWith'>,
   caller: Caller,
 ): Promise<Exit> {
   const { machine, waiting, redis } = supervisor;
-  const spec = callerSetup?.config.specs.find(({ name }) => name === parseLabel(label).name);
+  const callerSetup = sent?.value;
+  const specs = callerSetup?.config.specs ?? [];
+  const [meant = label] = expandLabels(
+    [label],
+    specs.map(({ name }) => name),
+  );
+  const spec = specs.find(({ name }) => name === parseLabel(meant).name);
   const borrowed =
     callerSetup && spec?.job && machine.fleet.role.kind === 'attending' ? define(spec, callerSetup.env) : null;
   if (borrowed && callerSetup) {
     process.umask(callerSetup.umask);
     redis.configure(callerSetup.config);
   }
-  const name = borrowed?.spec.name ?? targetsIn(machine.fleet, [label])[0]?.name ?? label;
+  const name = borrowed?.spec.name ?? onlyTarget(label, targetsIn(machine.fleet, [label])).name;
+  // To refuse now what the spawn would, so that it does not count as a failed run.
+  const known = (borrowed ?? groupOf(machine.fleet, name)?.definition)?.spec;
+  if (known?.job) withExtraArguments(known.argv, args);
 
-  return waiting.run({ type: 'run', name, borrowed }, caller, wantsStderrApart);
+  return waiting.run({ type: 'run', name, borrowed, args }, caller, stderrApart);
 }

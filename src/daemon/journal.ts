@@ -4,10 +4,12 @@ import { plainText } from '../core/text.ts';
 import { LogFiles } from '../logs/log-file.ts';
 import { stamp } from '../logs/stamp.ts';
 
-/** The stdout of a supervisor in the foreground. */
+/** The output of a supervisor in the foreground. */
 export interface Screen {
   /** Never blocks. */
-  show(label: string, lines: Buffer): void;
+  show(label: string, lines: Buffer, stream?: 'stdout' | 'stderr'): void;
+  /** It passes lines on bare, and keeps stderr apart. */
+  readonly isRaw: boolean;
   flush(): Promise<void>;
   readonly isBusy: boolean;
 }

@@ -27,6 +27,7 @@ import type { HandedCommand, Waiting, WaitingContext } from './waiting.ts';
 export interface Handover {
   readonly location: Location;
   readonly isForeground: boolean;
+  readonly isRaw?: boolean;
   readonly locks: HeldLocks;
   readonly commands: readonly HandedCommand[];
   /** The connections of those who asked for the upgrade. */
@@ -125,6 +126,7 @@ export class Upgrade {
     const handover: Handover = {
       location,
       isForeground: journal.screen !== null,
+      isRaw: journal.screen?.isRaw ?? false,
       locks: locks.held,
       commands: waiting.handOver(),
       askers: [...this.askers].flatMap((caller) => caller.descriptor() ?? []),

@@ -22,7 +22,7 @@ async function main(argument: string): Promise<void> {
   const { location, isForeground } = handover;
   const setup = await lastSetup(location);
   const screen = isForeground
-    ? new StdoutScreen(Math.max(SUPERVISOR_LABEL.length, widestLabel(setup.config.specs)))
+    ? new StdoutScreen(Math.max(SUPERVISOR_LABEL.length, widestLabel(setup.config.specs)), handover.isRaw)
     : null;
   screen?.open('');
   await daemon.carryOn({ mode: 'resume', location, setup }, screen, handover);

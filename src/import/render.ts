@@ -33,7 +33,7 @@ function comment(text: string, indent: string): string {
   return lines.map((line, index) => `${indent}# ${index > 0 ? '  ' : ''}${line}\n`).join('');
 }
 
-function toYaml(value: YamlMap): string {
+export function toYaml(value: YamlMap): string {
   // The loader's schema: there `007` and `true` are text, and need no quotes.
   const document = new Document(value, { schema: 'failsafe', aliasDuplicateObjects: false });
   visit(document, {

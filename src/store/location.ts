@@ -3,16 +3,18 @@ import {
   readdirSync,
   readFileSync,
   readlinkSync,
-  realpathSync,
   rmSync,
   statSync,
   symlinkSync,
   writeFileSync,
 } from 'node:fs';
 import { homedir } from 'node:os';
-import { basename, dirname, isAbsolute, join, resolve } from 'node:path';
+import { basename, dirname, join, relative, resolve } from 'node:path';
 import { EXIT, Failure } from '../core/failure.ts';
+import { projectName } from '../core/paths.ts';
 import type { Environment } from '../core/spec.ts';
+import { CONFIG_NAME, configAt, configIn, nearestConfig, OTHER_CONFIG_NAME } from './find-config.ts';
+import { attempt, isSameFile, logicalPath, realPath } from './paths.ts';
 
 /** One supervisor: its config, as it was spelled when started, and where its state lives. */
 export interface Location {
@@ -44,7 +46,6 @@ const PRIVATE_ENTRIES = {
   folder: 'folder',
 } as const;
 
-const CONFIG_NAME = 'supervisor.yaml';
 const MOST_RELEASES = 50;
 
 /** Always mode 0700, even inside a `--state-dir` that others can read. */
@@ -75,21 +76,56 @@ export function isStoppedOnPurpose(stateDir: string): boolean {
   return existsSync(statePath(stateDir, 'stopped'));
 }
 
-/** A folder stands for the supervisor.yaml in it. */
-export function configPath({ config = CONFIG_NAME }: LocationOptions): string {
-  const path = logicalPath(config);
-  return attempt(() => statSync(path).isDirectory()) ? join(path, CONFIG_NAME) : path;
+/** What `-c` or its variable says. */
+export function givenConfig({ config, env }: LocationOptions): string | undefined {
+  return config ?? ((env ?? process.env).TSUP_ERVISOR_CONFIG || undefined);
+}
+
+function givenStateDir({ stateDir, env }: LocationOptions): string | undefined {
+  const given = stateDir || (env ?? process.env).TSUP_ERVISOR_STATE_DIR;
+  return given ? logicalPath(given) : undefined;
+}
+
+/** The config that a command means. Where there is none, it is the one that the current folder would have. */
+export function configPath(options: LocationOptions): string {
+  const [given, stateDir] = [givenConfig(options), givenStateDir(options)];
+  if (given !== undefined) return configAt(given);
+  let inUse: Location[] | undefined;
+  const isRunning = (file: string): boolean => {
+    inUse ??= knownLocations(options).filter((known) => isInUse(known.stateDir));
+    return inUse.some((known) => known.configFile === file || readReleases(known.stateDir).includes(file));
+  };
+  // A state directory that was chosen tells more than the folders above.
+  const nearest = stateDir && configOf(stateDir) ? undefined : nearestConfig(isRunning);
+  return nearest ?? configIn(logicalPath('.'));
 }
 
 /** Any spelling of a config that resolves to the same file finds the same supervisor. */
 export function locate(options: LocationOptions): Location {
-  const { configFile, stateDir } = locateFile(configPath(options), options);
+  const [asked, given] = [configPath(options), givenConfig(options)];
+  const { configFile, stateDir } = locateFile(asked, options);
   // A shell that stood in `current/` through a deploy is in the old release, and its `$PWD` leads to the new one.
   // But `$PWD` may be stale too, so it counts only for a supervisor that has run the file that is really here.
-  const byPwd = configPath({ config: resolve(process.env.PWD || '/', options.config ?? CONFIG_NAME) });
-  const isOldRelease = byPwd === configOf(stateDir) && isConfigOf(stateDir, configFile);
-  if (!isOldRelease) assertSameProject(configPath(options), configFile, options.config !== undefined);
-  return { configFile: isOldRelease ? byPwd : configFile, stateDir };
+  const byPwd = attempt(() => configAt(resolve(process.env.PWD || '/', given ?? relative(logicalPath('.'), asked))));
+  if (byPwd !== undefined && byPwd === configOf(stateDir) && isConfigOf(stateDir, configFile))
+    return { configFile: byPwd, stateDir };
+  assertSameProject(asked, configFile, given !== undefined);
+  return { configFile, stateDir };
+}
+
+/** Not under XDG_STATE_HOME, which cron would not have. */
+function stateRoot({ env }: LocationOptions): string {
+  return join(env?.HOME ?? homedir(), '.local/state/tsup-ervisor');
+}
+
+/** Every project that has its state in the usual place, or in the chosen one. */
+export function knownLocations(options: LocationOptions): Location[] {
+  const root = stateRoot(options);
+  const usual = (attempt(() => readdirSync(root)) ?? []).map((name) => join(root, name));
+  return [...new Set(usual.concat(givenStateDir(options) ?? []))].flatMap((stateDir) => {
+    const configFile = configOf(stateDir);
+    return configFile === undefined ? [] : { configFile, stateDir };
+  });
 }
 
 /** Paths start at a config's folder, so links to one file in two folders are two projects. A link named with -c may be a short cut. */
@@ -104,20 +140,18 @@ function assertSameProject(asked: string, running: string, wasNamed: boolean): v
 }
 
 function locateFile(configFile: string, options: LocationOptions): Location {
-  const chosenDir = options.stateDir || (options.env ?? process.env).TSUP_ERVISOR_STATE_DIR;
-  if (chosenDir) return inChosenDir(configFile, logicalPath(chosenDir), options.config !== undefined);
+  const chosenDir = givenStateDir(options);
+  if (chosenDir) return inChosenDir(configFile, chosenDir, givenConfig(options) !== undefined);
 
-  // Not XDG_STATE_HOME, which cron would not have.
-  const root = join(options.env?.HOME ?? homedir(), '.local/state/tsup-ervisor');
-  const own = {
-    configFile,
-    stateDir: join(root, `${basename(dirname(configFile)).slice(0, 40)}-${shortHash(configFile)}`.replace(/^\W+/, '')),
-  };
+  const dirNamed = (name: string): string =>
+    join(stateRoot(options), `${name.slice(0, 40)}-${shortHash(configFile)}`.replace(/^\W+/, ''));
+  // Version 0.1.0 named it after the config's folder, even where that is `current`.
+  const earlier = dirNamed(basename(dirname(configFile)));
+  const own = { configFile, stateDir: existsSync(earlier) ? earlier : dirNamed(basename(projectName(configFile))) };
   if (isInUse(own.stateDir)) return own;
-  const others = (attempt(() => readdirSync(root)) ?? []).flatMap((name): Location[] => {
-    const stateDir = join(root, name);
-    return isConfigOf(stateDir, configFile) ? [asKnown({ configFile, stateDir })] : [];
-  });
+  const others = knownLocations(options).flatMap(({ stateDir }) =>
+    isConfigOf(stateDir, configFile) ? asKnown({ configFile, stateDir }) : [],
+  );
   const inUse = others.find(({ stateDir }) => isInUse(stateDir));
   if (inUse) return inUse;
   // History and a deliberate stop carry over to another spelling, and its next start follows that spelling's symlinks.
@@ -152,10 +186,6 @@ export function isSameConfig({ configFile, stateDir }: Location, other: string):
   return isSameFile(configFile, other) || isConfigOf(stateDir, other);
 }
 
-export function isSameFile(one: string, other: string): boolean {
-  return one === other || (realPath(one) ?? one) === (realPath(other) ?? other);
-}
-
 function hasMovedHere({ configFile, stateDir }: Location): boolean {
   if (existsSync(configOf(stateDir) ?? '')) return false;
   const recorded = attempt(() => readFileSync(statePath(stateDir, 'folder'), 'utf8'));
@@ -165,7 +195,9 @@ function hasMovedHere({ configFile, stateDir }: Location): boolean {
 /** An inode's number is reused, but not together with its time of birth. */
 function identityOf(configFile: string): string | undefined {
   const folder = attempt(() => statSync(dirname(configFile), { bigint: true }));
-  return folder && [folder.dev, folder.ino, folder.birthtimeNs, basename(configFile)].join(':');
+  // Renaming the config from .yaml to .yml must not let its workers start a second time.
+  const name = basename(configFile) === OTHER_CONFIG_NAME ? CONFIG_NAME : basename(configFile);
+  return folder && [folder.dev, folder.ino, folder.birthtimeNs, name].join(':');
 }
 
 export function recordConfig({ configFile, stateDir }: Location): void {
@@ -179,30 +211,8 @@ function readReleases(stateDir: string): string[] {
   return attempt(() => readFileSync(statePath(stateDir, 'releases'), 'utf8').split('\0')) ?? [];
 }
 
-/** Absolute by way of `$PWD` where that leads to this folder, so that `current/` stays `current/`. */
-export function logicalPath(path: string): string {
-  if (isAbsolute(path)) return resolve(path);
-  const { PWD = '' } = process.env;
-  // Only /proc still knows a folder that was deleted, as old releases are.
-  const cwd =
-    attempt(() => process.cwd()) ?? attempt(() => readlinkSync('/proc/self/cwd').replace(/ \(deleted\)$/, ''));
-  return resolve(cwd === undefined || (isAbsolute(PWD) && realPath(PWD) === cwd) ? PWD : cwd, path);
-}
-
 function configOf(stateDir: string): string | undefined {
   return attempt(() => readlinkSync(configLink(stateDir)));
-}
-
-export function realPath(path: string): string | undefined {
-  return attempt(() => realpathSync.native(path));
-}
-
-export function attempt<Result>(read: () => Result): Result | undefined {
-  try {
-    return read();
-  } catch {
-    return undefined;
-  }
 }
 
 /** FNV-1a. Loading `node:crypto` would add a tenth to the watchdog's run time. */

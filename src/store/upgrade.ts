@@ -141,6 +141,7 @@ function groupFrom1(
     const { serial, wanted, mark, pid, signalled, detail, lastExit, failingSince } = slot;
     const replacement: Replacement = { stage: 'due', purpose: 'restart', afterRun: life.runs, wasFinished: null };
     return {
+      args: [],
       ...{ name, index: instance, serial, wanted, mark, pid, signalled, detail, lastExit, failingSince },
       life: lifeFrom1(life),
       replacement: owesRestart ? replacement : null,
@@ -174,7 +175,7 @@ function lifeFrom1({
   const run = 'run' in phase && { run: { ...phase.run, stable: false } };
   const ending: Ending | null = previous && { ...previous, at: 0 };
   return {
-    ...{ blocked, runs, restarts, failures, shortRuns: 0, previous: ending },
+    ...{ blocked, runs, restarts, crashes: 0, failures, shortRuns: 0, previous: ending },
     phase: { ...phase, ...run, ...(phase.kind === 'ending' && { next }) } as Phase,
   };
 }

@@ -14,7 +14,7 @@ const CONFIG = {
     'mail:eu@2': idle,
     邮件: idle,
     relay: idle,
-    sender: { ...idle, queue: { name: ODD_QUEUE } },
+    sender: { ...idle, queue: { name: ODD_QUEUE.replace('$', () => '$$') } },
   },
   jobs: { report: { command: 'true' } },
 };
@@ -95,10 +95,7 @@ describe('completion', { concurrency: 3 }, () => {
 
   test('every command in the help is offered', async (t) => {
     const project = createProject(t, null);
-    const listed = (await project.ok(['--help'])).stdout
-      .split('Commands:')[1]
-      .split('\n\n')[0]
-      .match(/(?<=^ {2})\w+/gm);
+    const listed = (await project.ok(['--help'])).stdout.split(/^(?:Set up|Examples):$/m)[1].match(/(?<=^ {2})\w+/gm);
     assert.ok(listed.includes('completion'));
     assert.deepEqual(await offered(project, ''), listed);
     assert.match((await project.expect(2, ['completion', 'fish'])).stderr, /bash, zsh/);

@@ -135,10 +135,10 @@ describe('top', { concurrency: 3 }, () => {
     const reason = 'exit 1 after \\S+; next try in \\w+$';
     for (const [columns, gap] of [
       ['110', '{2}'],
-      ['160', '{40,}'],
+      ['170', '{40,}'],
     ]) {
       await tmux('resize-window', '-x', columns, '-y', '24');
-      await shows(new RegExp(`^ {2}broken\\.0 +backoff +\\d+ ${gap}${reason}`, 'm'), /^> orders\.0 .*% .*MB$/m);
+      await shows(new RegExp(`^ {2}broken\\.0 +backoff +\\d+ +\\d+ ${gap}${reason}`, 'm'), /^> orders\.0 .*% .*MB$/m);
     }
   });
 

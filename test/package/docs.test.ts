@@ -82,7 +82,7 @@ describe('the manual', { concurrency: 2 }, () => {
 
   test('every command has examples in its help, and a line in the list of commands', async (t) => {
     const project = createProject(t, null);
-    const [, list] = (await project.ok(['--help'])).stdout.split(/^(?:Commands|Examples):$/m);
+    const [, list] = (await project.ok(['--help'])).stdout.split(/^(?:Set up|Examples):$/m);
     const commands = [...list.matchAll(/^ {2}(\w+)/gm)].map(([, name]) => name).filter((name) => name !== 'help');
     assert.ok(commands.length > 15);
     for (const command of commands) {

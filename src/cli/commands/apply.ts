@@ -6,9 +6,9 @@ import type { CallOptions } from '../../control/call.ts';
 import { describeExit } from '../../core/describe-exit.ts';
 import type { Outcome } from '../../core/fleet/events.ts';
 import { type Status, type Trouble, troubleOfQueue } from '../../core/status.ts';
+import { bringUp } from '../bring-up.ts';
 import { clientOf, examples } from '../context.ts';
 import { showDeploy } from '../deploying.ts';
-import { bringUp } from './start.ts';
 
 export function addApplyCommand(program: Command): void {
   program
@@ -23,7 +23,7 @@ export function addApplyCommand(program: Command): void {
       assertLinux();
       const success = ({ affected }: Outcome): string => (affected?.length ? 'applied; all is well' : 'all is well');
       return showDeploy({ json, advice: 'Not all is well. See "tsup-ervisor status".', success }, async (options) => {
-        const found = await untilSettled((waitedMs) => bringUp(clientOf(command), [], false, waitedMs));
+        const found = await untilSettled((waitedMs) => bringUp(clientOf(command), waitedMs));
         if (found.kind === 'started') options.onProgress?.({ note: found.text });
         return apply(clientOf(command), found.kind === 'started', options);
       });
@@ -31,7 +31,7 @@ export function addApplyCommand(program: Command): void {
 }
 
 async function apply(client: Client, hasStarted: boolean, { onProgress }: CallOptions): Promise<Outcome> {
-  const request = { ...ownEnvironment(), programDir: PROGRAM_DIR, hasStarted };
+  const request = { ...ownEnvironment(client.location), programDir: PROGRAM_DIR, hasStarted };
   const outcome = await client.insist('apply', request, {
     // After a start the plan has nothing to say.
     onProgress: (progress) => (hasStarted && 'plan' in progress ? undefined : onProgress?.(progress)),

@@ -18,6 +18,7 @@ Examples:
 export function addImportCommand(program: Command): void {
   program
     .command('import')
+    .summary('convert a supervisord, PM2, Procfile or cron file')
     .description('print the supervisor.yaml for a supervisord, PM2, Procfile or crontab file')
     .argument('<file>', 'the file to read; "-" reads stdin')
     .option('--env <name>', "PM2: add each app's env_NAME variables")

@@ -4,8 +4,11 @@ import type { Command } from 'commander';
 import { PROGRAM_DIR } from '../../client/setup.ts';
 import { codeOf, Failure } from '../../core/failure.ts';
 import { plainText } from '../../core/text.ts';
-import { examples, namedConfig } from '../context.ts';
-import { print } from '../print.ts';
+import { configAt } from '../../store/find-config.ts';
+import { configPath, givenConfig } from '../../store/location.ts';
+import { attempt } from '../../store/paths.ts';
+import { examples } from '../context.ts';
+import { print, warn } from '../print.ts';
 
 const TEMPLATE = `workers:
   example:
@@ -33,7 +36,10 @@ export function addInitCommand(program: Command): void {
     .description('Write a short, commented supervisor.yaml. It never overwrites one.')
     .addHelpText('after', examples('init'))
     .action((_flags: object, command: Command) => {
-      const file = namedConfig(command);
+      const options = command.optsWithGlobals();
+      // Never in a folder above, where other commands look.
+      const file = configAt(givenConfig(options) ?? '.');
+      const above = attempt(() => configPath(options)) ?? file;
       const schema = join(PROGRAM_DIR, 'schema.json');
       // Relative where the package is the project's own dependency, so that the line holds in every checkout.
       const nearby = relative(dirname(file), schema);
@@ -47,5 +53,6 @@ export function addInitCommand(program: Command): void {
         throw codeOf(error) === 'EEXIST' ? new Failure(`${file} already exists, and was left as it is`) : error;
       }
       print(`wrote ${plainText(file)}. Edit it, then run "tsup-ervisor start".`);
+      if (above !== file) warn(`commands in this folder no longer mean ${above}`, 'note:');
     });
 }

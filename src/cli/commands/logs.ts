@@ -14,7 +14,10 @@ export function addLogsCommand(program: Command): void {
     .option('-f, --follow', 'keep showing new lines')
     .option('-n, --lines <count>', 'only the last lines, or "all" (default: 10 with -f, 200 on a terminal)', lineCount)
     .option('--since <time>', 'only lines since then: 10m, 03:02 or "2027-01-02 03:02"')
-    .addHelpText('after', examples('logs -f', 'logs orders mail.0 -n 50', 'logs --since 1h | grep -i error'))
+    .option('--grep <pattern>', 'only lines that match this regular expression; -n counts those')
+    .option('-i, --ignore-case', 'for --grep')
+    .option('--json', 'print an object a line, with time, name, instance and message')
+    .addHelpText('after', examples('logs -f', 'logs orders mail.0 -n 50', "logs --since 1h -i --grep 'error|fatal'"))
     .action(async (names: string[], flags: LogsFlags, command: Command) => {
       const { showLogs } = await import('../../entries/logs.ts');
       await showLogs(locationOf(command), names, flags);

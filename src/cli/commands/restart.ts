@@ -7,7 +7,7 @@ import { NoAnswer } from '../../control/call.ts';
 import { OTHER_VERSION } from '../../control/protocol.ts';
 import { EXIT, Failure, messageOf } from '../../core/failure.ts';
 import type { Outcome } from '../../core/fleet/events.ts';
-import { SUPERVISOR_LABEL } from '../../core/spec.ts';
+import { parseLabel, SUPERVISOR_LABEL } from '../../core/spec.ts';
 import { listSome, plural } from '../../core/text.ts';
 import { clientOf, examples } from '../context.ts';
 import { showDeploy } from '../deploying.ts';
@@ -24,16 +24,17 @@ export function addRestartCommand(program: Command): void {
     .argument('[names...]', 'workers or instances (default: all that are running)')
     .option('--supervisor', 'turn the supervisor into this version, in place; the workers go on untouched')
     .option('--json', 'print the result as JSON')
-    .addHelpText('after', examples('restart', 'restart orders', 'restart --supervisor'))
+    .addHelpText('after', examples('restart', 'restart orders', "restart 'mail-*'", 'restart --supervisor'))
     .action(
       (names: string[], { supervisor, json = false }: { supervisor?: true; json?: boolean }, command: Command) => {
         if (supervisor && names.length > 0) throw new Failure('--supervisor takes no names', EXIT.usage);
         let handover = '';
         const success = ({ affected = ['all workers'] }: Outcome): string => {
           if (supervisor) return handover;
+          const isAsTyped = names.length > 0 && names.every((name) => affected.includes(parseLabel(name).name));
           return affected.length === 0
-            ? 'nothing was restarted, as no worker is running'
-            : `restarted ${listSome(names.length > 0 ? names : affected, 20)}`;
+            ? `nothing was restarted, as no ${names.length > 0 ? 'such ' : ''}worker is running`
+            : `restarted ${listSome(isAsTyped ? names : affected, 20)}`;
         };
         return showDeploy({ json, advice: 'See "tsup-ervisor status".', success }, async (options) => {
           if (!supervisor) return clientOf(command).ask('restart', { names }, options);

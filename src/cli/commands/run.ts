@@ -4,7 +4,7 @@ import { version } from '../../../package.json';
 import { type Client, unlessItLeft } from '../../client/client.ts';
 import { reachOrAttend, untilSettled } from '../../client/launch.ts';
 import { freshSetup } from '../../client/setup.ts';
-import { targetsIn } from '../../config/targets.ts';
+import { onlyTarget, targetsIn } from '../../config/targets.ts';
 import { noAnswerOf } from '../../control/call.ts';
 import type { Progress } from '../../control/protocol.ts';
 import { describeExit, exitCodeFor } from '../../core/describe-exit.ts';
@@ -13,7 +13,7 @@ import { isSecondPress } from '../../core/interrupts.ts';
 import type { Exit } from '../../core/status.ts';
 import { plainText } from '../../core/text.ts';
 import type { Setup } from '../../store/setup.ts';
-import { clientOf, examples } from '../context.ts';
+import { assertAfterDashes, clientOf, examples } from '../context.ts';
 import { reportLostOutput, warn, write } from '../print.ts';
 
 export function addRunCommand(program: Command): void {
@@ -24,20 +24,23 @@ export function addRunCommand(program: Command): void {
       "Run a job now and show its output, whether or not the supervisor is up. The exit code is the job's, or 75 if a run is in progress. Ctrl-C stops it gracefully.",
     )
     .argument('<name>', 'a job')
-    .addHelpText('after', examples('run report'))
-    .action(async (name: string, _flags: object, command: Command) => {
-      const exit = await untilSettled(() => tryRun(clientOf(command), name));
+    .argument('[args...]', 'after --: more arguments for this run; no shell reads them')
+    .usage('[options] <name> [-- <args...>]')
+    .addHelpText('after', examples('run report', 'run report -- --month 2027-01'))
+    .action(async (name: string, args: string[], _flags: object, command: Command) => {
+      assertAfterDashes(args, 'run JOB -- ARGS');
+      const exit = await untilSettled(() => tryRun(clientOf(command), name, args));
       if (exit.reason !== 'exit') warn(describeExit(exit), `${name}:`);
       process.exitCode = exitCodeFor(exit) || process.exitCode;
     });
 }
 
 /** Undefined if the supervisor left before it had begun the run. */
-async function tryRun(client: Client, name: string): Promise<Exit | undefined> {
+async function tryRun(client: Client, name: string, args: readonly string[]): Promise<Exit | undefined> {
   let loaded: Promise<Setup> | undefined;
   const ownSetup = async (): Promise<Setup> => {
     loaded ??= freshSetup(client.location);
-    targetsIn((await loaded).config, [name]);
+    onlyTarget(name, targetsIn((await loaded).config, [name]));
     return loaded;
   };
   const { role } = await reachOrAttend(client, ownSetup);
@@ -60,7 +63,8 @@ async function tryRun(client: Client, name: string): Promise<Exit | undefined> {
     }
   };
   const callerSetup = role === 'attending' ? { version, value: await ownSetup() } : undefined;
-  return client.call('run', { name, callerSetup, stderrApart: !isSameFile(1, 2) }, { onProgress }).catch((error) => {
+  const request = { name, args, callerSetup, stderrApart: !isSameFile(1, 2) };
+  return client.call(args.length > 0 ? 'runWith' : 'run', request, { onProgress }).catch((error) => {
     if (!hasBegun) return unlessItLeft(error);
     throw noAnswerOf(error)
       ? new Failure(

@@ -1,24 +1,14 @@
-import type { Command } from 'commander';
-import { assertLinux, type Client, unlessItLeft } from '../../client/client.ts';
-import { activate, launchDetached, untilSettled } from '../../client/launch.ts';
-import { freshSetup } from '../../client/setup.ts';
-import { targetsIn } from '../../config/targets.ts';
-import type { Boot } from '../../control/requests.ts';
+import { type Command, Option } from 'commander';
+import { assertLinux, type Client } from '../../client/client.ts';
+import { untilSettled } from '../../client/launch.ts';
 import { Failure } from '../../core/failure.ts';
-import { type Environment, SUPERVISOR_LABEL } from '../../core/spec.ts';
-import { plural } from '../../core/text.ts';
-import { watchingAll } from '../../core/watch.ts';
-import { describeHolder, findHolder, rouse } from '../../store/holder.ts';
+import { bringUp } from '../bring-up.ts';
 import { clientOf, examples } from '../context.ts';
-import { print } from '../print.ts';
+import { print, write } from '../print.ts';
 import { reportOutcome, showingProgress } from '../progress.ts';
-import { warnAboutRedis } from '../redis-warnings.ts';
-import { widestLabel } from '../render/label.ts';
-import { footnotes, renderStatus } from '../render/status.ts';
-import { StdoutScreen } from '../screen.ts';
+import { footnotes } from '../render/status.ts';
 
-/** Started through another spelling of the config, a supervisor needs a moment to become findable. */
-const FINDABLE_MS = 250;
+type Flags = Partial<Record<'detach' | 'foreground' | 'watch' | 'raw', true>>;
 
 export function addStartCommand(program: Command): void {
   program
@@ -31,14 +21,22 @@ export function addStartCommand(program: Command): void {
     .option('-d, --detach', 'run in the background; return once each worker is ready or has failed once')
     .option('-f, --foreground', 'with names: stay in the foreground')
     .option('--watch', 'restart each worker when a file in its folder is saved')
+    .addOption(
+      new Option(
+        '--raw',
+        "in the foreground, with workers' lines bare on stdout and stderr, and ours on stderr",
+      ).conflicts('detach'),
+    )
     .addHelpText('after', examples('start', 'start -d', 'start --watch', 'start orders mail.0'))
-    .action(async (names: string[], flags: { detach?: true; foreground?: true; watch?: true }, command: Command) => {
+    .action(async (names: string[], flags: Flags, command: Command) => {
       assertLinux();
       const isForeground = !flags.detach && (names.length === 0 || flags.foreground || process.pid === 1);
+      const screen = flags.raw ? 'raw' : isForeground ? 'labelled' : undefined;
       const found = await untilSettled((waitedMs) =>
-        bringUp(clientOf(command), names, isForeground, waitedMs, flags.watch),
+        bringUp(clientOf(command), waitedMs, { names, screen, watchesAll: flags.watch ?? false }),
       );
       const client = clientOf(command);
+      const say = (text: string): void => write(flags.raw ? process.stderr : process.stdout, `${text}\n`);
       if (found.kind === 'foreground') return;
       if (flags.watch && found.kind !== 'started')
         throw new Failure(
@@ -50,62 +48,11 @@ export function addStartCommand(program: Command): void {
       } else if (names.length === 0) {
         // Exit 0, as cron may run this every minute. It must not pass for having applied the file, though.
         const status = found.kind === 'running' ? await client.status().catch(() => null) : null;
-        print([found.text, ...(status?.running ? footnotes(status) : [])].join('\n'));
+        say([found.text, ...(status?.running ? footnotes(status) : [])].join('\n'));
       } else if (await awaitWorkers(client, names)) {
-        print(`started ${names.join(', ')}`);
+        say(`started ${names.join(', ')}`);
       }
     });
-}
-
-interface Found {
-  /** `foreign`: it is another user's, or has another state directory. */
-  readonly kind: 'running' | 'foreign' | 'started' | 'foreground';
-  readonly text: string;
-}
-
-/** Starts a supervisor unless there is one. Undefined when another came in between, and it must be tried again. */
-export async function bringUp(
-  client: Client,
-  names: string[],
-  isForeground: boolean,
-  waitedMs: number,
-  watchesAll = false,
-): Promise<Found | undefined> {
-  const { location } = client;
-  const running = await client.ping();
-  if (running?.role === 'stopping')
-    throw new Failure(
-      `the supervisor (pid ${running.pid}) is stopping. "tsup-ervisor stop" waits until it has finished.`,
-    );
-  if (running?.role === 'supervising') return { kind: 'running', text: `already running (pid ${running.pid})` };
-  // Reading the kernel's list of locks takes as long as starting Node, so it waits until the lock proves busy.
-  const holder = running || waitedMs === 0 ? null : findHolder(location);
-  if (holder) rouse(holder);
-  if (holder && (holder.isOurs || waitedMs < FINDABLE_MS)) return undefined;
-  if (holder) return { kind: 'foreign', text: `already running (${describeHolder(holder)})` };
-
-  const prepare = async (): Promise<Boot> => {
-    const setup = await freshSetup(location);
-    targetsIn(setup.config, names);
-    await warnAboutRedis(setup.config);
-    return {
-      mode: 'start',
-      location,
-      setup: watchesAll ? { ...setup, config: watchingAll(setup.config) } : setup,
-      only: names,
-    };
-  };
-  if (isForeground) {
-    const boot = await prepare();
-    if (running) await client.call('handover', {}).catch(unlessItLeft);
-    return runInForeground(boot);
-  }
-  const launched = running
-    ? (await activate(client, await prepare())) && { pid: running.pid, adopted: 0 }
-    : await launchDetached(process.env as Environment, prepare);
-  if (!launched) return undefined;
-  const adopted = launched.adopted > 0 ? `, and adopted ${plural(launched.adopted, 'process')}` : '';
-  return { kind: 'started', text: `started the supervisor (pid ${launched.pid})${adopted}` };
 }
 
 async function awaitWorkers(client: Client, names: string[]): Promise<boolean> {
@@ -114,14 +61,4 @@ async function awaitWorkers(client: Client, names: string[]): Promise<boolean> {
     outcome,
     `The supervisor is running, and retries as the config says. See "tsup-ervisor why ${outcome.troubles[0]?.label}".`,
   );
-}
-
-async function runInForeground(boot: Boot): Promise<Found | undefined> {
-  const screen = new StdoutScreen(Math.max(SUPERVISOR_LABEL.length, widestLabel(boot.setup.config.specs)));
-  const supervisor = await (await import('../../entries/daemon.ts')).supervise(boot, screen);
-  if (!supervisor) return undefined;
-  // The table is to show the first pids.
-  await new Promise(setImmediate);
-  screen.open(`${renderStatus(await supervisor.status([]))}\n\n`);
-  return { kind: 'foreground', text: '' };
 }

@@ -19,9 +19,9 @@ export function addStopCommand(program: Command): void {
     .description(
       'Stop gracefully, and return when nothing is left. With no names the supervisor stops too, and the watchdog leaves it down until the next start. Exit 1 if something had to be killed.',
     )
-    .argument('[names...]', 'workers or instances to stop, or jobs to pause')
+    .argument('[names...]', 'workers or instances to stop, or jobs to pause; "all" leaves the supervisor running')
     .option('--force', 'kill at once')
-    .addHelpText('after', examples('stop', 'stop orders', 'stop orders.2 --force'))
+    .addHelpText('after', examples('stop', 'stop orders', "stop 'mail-*'", 'stop orders.2 --force'))
     .action(async (names: string[], { force = false }: { force?: boolean }, command: Command) => {
       assertLinux();
       await untilSettled(() => tryStop(clientOf(command), names, force));
@@ -45,8 +45,10 @@ async function tryStop(client: Client, names: string[], force: boolean): Promise
     if (outcome.waitsFor === undefined) await untilGone(supervisor);
     const left = outcome.affected?.length ? 'stopped all that was left' : NOT_RUNNING;
     const whole = role === 'attending' ? left : 'stopped all workers and the supervisor';
+    const stays = role === 'supervising' && names.some((name) => name === 'all' || name === '*');
+    const named = `stopped ${names.join(', ')}${stays ? '. The supervisor is still running; "tsup-ervisor stop" ends it.' : ''}`;
     // Whoever asks for a kill is not told off for it.
-    if (force || reportOutcome(outcome, KILLED_ADVICE)) print(names.length > 0 ? `stopped ${names.join(', ')}` : whole);
+    if (force || reportOutcome(outcome, KILLED_ADVICE)) print(names.length > 0 ? named : whole);
     if (outcome.unrecorded !== undefined)
       throw new Failure(`the stop could not be recorded, so the watchdog may undo it: ${outcome.unrecorded}`);
     return true;

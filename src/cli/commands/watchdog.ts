@@ -17,7 +17,7 @@ type Flags = Partial<Record<'install' | 'remove' | 'print' | 'systemd' | 'user' 
 export function addWatchdogCommand(program: Command): void {
   program
     .command('watchdog')
-    .summary('bring the supervisor back after a crash or a reboot, with cron or systemd')
+    .summary('come back after a crash or reboot, by cron or systemd')
     .description(
       'Silent if the supervisor is running or was stopped on purpose. Otherwise start it in the background, with the environment of the last start; it adopts the workers that have survived.',
     )

@@ -1,9 +1,16 @@
 import { type Command, InvalidArgumentError } from 'commander';
+import { expandLabels, namesMatching } from '../../core/name-pattern.ts';
 import { parseLabel } from '../../core/spec.ts';
+import type { ExitRecord, Status } from '../../core/status.ts';
 import { readHistory } from '../../store/history.ts';
 import { clientOf, examples } from '../context.ts';
 import { print, printJson } from '../print.ts';
 import { renderExits, summarize } from '../render/why.ts';
+
+interface Explanation {
+  readonly summary: string;
+  readonly exits: readonly ExitRecord[];
+}
 
 export function addWhyCommand(program: Command): void {
   program
@@ -19,15 +26,36 @@ export function addWhyCommand(program: Command): void {
     .action(async (label: string, flags: { json?: true; exits?: number }, command: Command) => {
       const client = clientOf(command);
       const status = await client.status([label]);
-      const { name, instance } = parseLabel(label);
-      const history = readHistory(client.location.stateDir, name).filter(
-        (exit) => exit.instance === (instance ?? exit.instance),
-      );
-      const exits = history.slice(0, flags.exits ?? (flags.json ? undefined : 5));
-      const summary = summarize(label, status, history);
-      if (flags.json) printJson({ summary, exits });
-      else print([summary, ...renderExits(status.jobs.length > 0 ? null : name, exits)].join('\n'));
+      const explain = (one: string): Explanation => {
+        const { name, instance } = parseLabel(one);
+        const history = readHistory(client.location.stateDir, name).filter(
+          (exit) => exit.instance === (instance ?? exit.instance),
+        );
+        const exits = history.slice(0, flags.exits ?? (flags.json ? undefined : 5));
+        return { summary: summarize(one, rowsOf(status, name), history), exits };
+      };
+      const names = Object.keys(status.totals);
+      const labels = expandLabels([label], names);
+      if (flags.json) {
+        const isPattern = namesMatching(parseLabel(label).name, names) !== null;
+        return printJson(isPattern ? Object.fromEntries(labels.map((one) => [one, explain(one)])) : explain(label));
+      }
+      const render = (one: string): string => {
+        const [{ name }, { summary, exits }] = [parseLabel(one), explain(one)];
+        return [summary, ...renderExits(status.jobs.some((job) => job.name === name) ? null : name, exits)].join('\n');
+      };
+      print(labels.map(render).join('\n\n'));
     });
+}
+
+function rowsOf(status: Status, name: string): Status {
+  return {
+    ...status,
+    workers: status.workers.filter((row) => row.name === name),
+    jobs: status.jobs.filter((row) => row.name === name),
+    queues: status.queues.filter((row) => row.worker === name),
+    scaling: status.scaling?.filter((row) => row.worker === name) ?? [],
+  };
 }
 
 function wholeNumber(text: string): number {

@@ -1,10 +1,11 @@
 import { codeOf, Failure, messageOf } from '../../core/failure.ts';
-import type { Spec } from '../../core/spec.ts';
-import { plainText } from '../../core/text.ts';
+import { parseLabel, type Spec } from '../../core/spec.ts';
+import { escapeUnprintable, plainText } from '../../core/text.ts';
 import { type Line, textOf } from '../../logs/read/line.ts';
 import { asBytes } from '../../logs/stamp.ts';
 import { paint } from '../print.ts';
 import { labelColumn } from '../render/label.ts';
+import { terminalLines } from '../render/output.ts';
 import { widthOf } from '../render/table.ts';
 import { formatMoment } from '../render/time.ts';
 
@@ -54,15 +55,25 @@ export function storedFormat(isOneName: boolean): Format {
 /** As a supervisor in the foreground shows it. The column of labels widens when a longer one turns up. */
 export function terminalFormat(labelWidth: number): Format {
   let width = labelWidth;
+  const forTerminal = terminalLines(1);
   return {
     encoding: 'utf8',
     render(line) {
       const label = plainText(line.label);
       width = Math.max(width, widthOf(label));
-      return `${timeOf(line)}${labelColumn(label, width)}${plainText(textOf(line))}`;
+      return `${timeOf(line)}${labelColumn(label, width)}${forTerminal(label, textOf(line))}`;
     },
   };
 }
+
+/** An object a line. Control characters are escaped, so it is safe on a terminal too. */
+export const JSON_FORMAT: Format = {
+  encoding: 'utf8',
+  render(line) {
+    const time = line.textAt > 0 ? new Date(line.timeMs).toISOString() : null;
+    return escapeUnprintable(JSON.stringify({ time, ...parseLabel(line.label), message: textOf(line) }));
+  },
+};
 
 export function timeOf({ textAt, timeMs }: Line): string {
   return paint.dim(textAt > 0 ? formatMoment(new Date(timeMs).toISOString()) : '--:--:--');

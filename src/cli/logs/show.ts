@@ -1,17 +1,19 @@
 import { Client } from '../../client/client.ts';
 import { lastConfig } from '../../client/setup.ts';
 import { targetsIn } from '../../config/targets.ts';
-import { EXIT } from '../../core/failure.ts';
+import { EXIT, Failure } from '../../core/failure.ts';
+import { expandLabels } from '../../core/name-pattern.ts';
 import { type Config, parseLabel, type Spec, SUPERVISOR_LABEL } from '../../core/spec.ts';
 import { listSome } from '../../core/text.ts';
 import { FileWatcher } from '../../logs/read/file-watcher.ts';
+import { compileGrep } from '../../logs/read/grep.ts';
 import { LogSet } from '../../logs/read/log-set.ts';
-import { sourcesFor } from '../../logs/read/source.ts';
+import { type Source, sourcesFor } from '../../logs/read/source.ts';
 import { monotonicMs } from '../../os/clock.ts';
 import type { Location } from '../../store/location.ts';
 import { warn } from '../print.ts';
 import { widestLabel } from '../render/label.ts';
-import { type Format, isDiscarded, printLines, storedFormat, terminalFormat } from './output.ts';
+import { type Format, isDiscarded, JSON_FORMAT, printLines, storedFormat, terminalFormat } from './output.ts';
 import { parseSince } from './since.ts';
 import { configUpdates, writersOf } from './writers.ts';
 
@@ -19,6 +21,9 @@ export interface LogsFlags {
   readonly follow?: true;
   readonly lines?: number;
   readonly since?: string;
+  readonly grep?: string;
+  readonly ignoreCase?: true;
+  readonly json?: true;
 }
 
 const LINES_BEFORE_FOLLOWING = 10;
@@ -26,12 +31,25 @@ const LINES_ON_TERMINAL = 200;
 /** For what no watch reports: a reload, a new folder, a network file system. */
 const SWEEP_MS = 500;
 
-export async function showLogs(location: Location, labels: readonly string[], flags: LogsFlags): Promise<void> {
+export async function showLogs(location: Location, typed: readonly string[], flags: LogsFlags): Promise<void> {
   const startedAt = new Date();
   const sinceMs = flags.since === undefined ? undefined : parseSince(flags.since, startedAt);
+  if (flags.ignoreCase && flags.grep === undefined) throw new Failure('-i goes with --grep', EXIT.usage);
+  const matches = flags.grep === undefined ? undefined : compileGrep(flags.grep, flags.ignoreCase ?? false);
+  const labelsIn = ({ specs }: Config): string[] => {
+    const labels = expandLabels(
+      typed,
+      specs.map(({ name }) => name),
+    );
+    // No labels would mean all, where a reload has removed what a pattern matched.
+    return labels.length > 0 ? labels : [...typed];
+  };
+  const sourcesIn = (one: Config): Source[] =>
+    sourcesFor(writersOf(one), labelsIn(one)).map((source) => ({ ...source, matches }));
   const newConfig = configUpdates(location);
   const config = await lastConfig(location);
-  const names = labels.filter((label) => label !== SUPERVISOR_LABEL);
+  const labels = labelsIn(config);
+  const names = typed.filter((label) => label !== SUPERVISOR_LABEL);
   try {
     targetsIn(config, names);
   } catch (error) {
@@ -44,7 +62,7 @@ export async function showLogs(location: Location, labels: readonly string[], fl
     warn(message);
     process.exitCode = EXIT.failed;
   });
-  logs.include(sourcesFor(writersOf(config), labels), sinceMs);
+  logs.include(sourcesIn(config), sinceMs);
   // Otherwise an empty log would pass for a quiet worker.
   if (logs.isEmpty) await new Client(location).reach();
 
@@ -52,18 +70,21 @@ export async function showLogs(location: Location, labels: readonly string[], fl
   const usualCount = flags.follow ? LINES_BEFORE_FOLLOWING : isTTY ? LINES_ON_TERMINAL : Number.POSITIVE_INFINITY;
   const count = flags.lines ?? (sinceMs === undefined ? usualCount : Number.POSITIVE_INFINITY);
   const hasMore = Number.isFinite(count) && logs.skipAllButLines(count);
-  const format = formatFor(config, labels);
+  const format = flags.json ? JSON_FORMAT : formatFor(config, labels);
   const printed = await printLines(logs.read(), format);
 
   if (flags.follow) {
     await follow(logs, format, () => {
       const next = newConfig();
-      if (next) logs.include(sourcesFor(writersOf(next), labels), startedAt.getTime());
+      if (next) logs.include(sourcesIn(next), startedAt.getTime());
     });
   } else if (hasMore && flags.lines === undefined) {
     warn(`these are the last ${count} lines. For more, give -n or --since.`, 'note:');
   } else if (isTTY && printed === 0 && !hasMore && !process.exitCode) {
-    warn(`nothing has been logged ${sinceMs === undefined ? 'yet' : 'in that time'}`, 'note:');
+    warn(
+      `nothing ${matches ? 'that matches ' : ''}has been logged ${sinceMs === undefined ? 'yet' : 'in that time'}`,
+      'note:',
+    );
   }
 }
 

@@ -43,6 +43,10 @@ export function describeMemory({ memory_bytes: used, memory_limit_bytes: limit }
   return limit !== null && isNearLimit(used, limit) ? paint.yellow(text) : text;
 }
 
+export function describeCrashes({ crashes }: WorkerStatus): string {
+  return crashes ? paint.yellow(String(crashes)) : '';
+}
+
 export function isNearLimit(usedBytes: number, limitBytes: number): boolean {
   return usedBytes > limitBytes * 0.9;
 }
@@ -56,6 +60,7 @@ const WORKER_COLUMNS: readonly Column<WorkerStatus>[] = [
   { title: 'PID', side: 'right', cell: ({ pid }) => optional(pid, String) },
   { title: 'UPTIME', side: 'right', cell: ({ uptime_ms }) => optional(uptime_ms, formatDuration) },
   { title: 'RESTARTS', side: 'right', cell: ({ restarts }) => String(restarts) },
+  { title: 'CRASHES', side: 'right', cell: describeCrashes },
   {
     title: 'CPU',
     side: 'right',

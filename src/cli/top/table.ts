@@ -2,7 +2,7 @@ import { describeExit } from '../../core/describe-exit.ts';
 import type { JobStatus } from '../../core/status.ts';
 import { formatDuration } from '../../core/units.ts';
 import { paint } from '../print.ts';
-import { describeMemory, isNearLimit, noteOn, paintState } from '../render/status.ts';
+import { describeCrashes, describeMemory, isNearLimit, noteOn, paintState } from '../render/status.ts';
 import { type Column, pad, truncate, widthOf } from '../render/table.ts';
 import { formatMoment } from '../render/time.ts';
 import { plainLine } from './clip.ts';
@@ -20,7 +20,13 @@ const CPU_WIDTH = '100%'.length;
 /** Of a worker's line, without its label and sparklines. */
 const FIXED_WIDTH = 52;
 /** These columns are dropped below this much spare width, so that memory stays visible. */
-const LEAST_ROOM: Readonly<Record<string, number>> = { UPTIME: 0, RESTARTS: -8 };
+const LEAST_ROOM: Readonly<Record<string, number>> = { UPTIME: 0, RESTARTS: -8, CRASHES: -18 };
+const CRASHES: FixedColumn<WorkerRow> = {
+  title: 'CRASHES',
+  width: 7,
+  side: 'right',
+  cell: ({ status }) => describeCrashes(status),
+};
 const SHORTEST_SPARKLINE = 4;
 /** What a wide terminal gives to the cause of a failure before the sparklines grow further. */
 const NOTE_WIDTH = 40;
@@ -49,9 +55,10 @@ export function renderRows(selection: Selection, history: History, width: number
     width: labelWidth,
     cell: (row) => (row === selected ? paint.inverse : String)(pad(shorten(row, labelWidth), labelWidth)),
   });
-  const room = width - FIXED_WIDTH - labelWidth;
+  const hasCrashes = rows.some((row) => row.kind === 'worker' && row.status.crashes);
+  const room = width - FIXED_WIDTH - labelWidth - (hasCrashes ? CRASHES.width + GAP.length : 0);
   const fits = ({ title }: { title: string }): boolean => room >= (LEAST_ROOM[title] ?? room);
-  const workers = [labelColumn('WORKER'), ...common, ...workerColumns(history, room)].filter(fits);
+  const workers = [labelColumn('WORKER'), ...common, ...workerColumns(history, room, hasCrashes)].filter(fits);
   const jobs = [labelColumn('JOB'), ...common, ...jobColumns(rows)].filter(fits);
 
   const shown = selection.window(Math.max(1, height - (tableHeight(rows) - rows.length)));
@@ -74,7 +81,7 @@ function shorten({ label, status: { name } }: Row, width: number): string {
   return truncate(name, width - instance.length) + instance;
 }
 
-function workerColumns(history: History, room: number): FixedColumn<WorkerRow>[] {
+function workerColumns(history: History, room: number, hasCrashes: boolean): FixedColumn<WorkerRow>[] {
   const fitting = (columns: number): number => Math.floor(columns / 2) - 1;
   const wanted = Math.max(USUAL_SPARKLINE, Math.min(MOST_SAMPLES, fitting(room - NOTE_WIDTH)));
   const length = fitting(room) < SHORTEST_SPARKLINE ? 0 : Math.min(wanted, fitting(room));
@@ -102,6 +109,7 @@ function workerColumns(history: History, room: number): FixedColumn<WorkerRow>[]
   };
   return [
     { title: 'RESTARTS', width: 8, side: 'right', cell: ({ status }) => String(status.restarts) },
+    ...(hasCrashes ? [CRASHES] : []),
     {
       title: 'CPU',
       width: cpuWidth,

@@ -5,7 +5,8 @@ import { cronCommand, withCronLine } from '../../core/cron-line.ts';
 import { codeOf, EXIT, Failure } from '../../core/failure.ts';
 import { launchesInCrontab } from '../../core/launches.ts';
 import { asBytes } from '../../logs/stamp.ts';
-import { attempt, isSameConfig, type Location, privateDir } from '../../store/location.ts';
+import { isSameConfig, type Location, privateDir } from '../../store/location.ts';
+import { attempt } from '../../store/paths.ts';
 import { ownCommand } from './own-command.ts';
 
 /** Where the crons keep users' crontabs. Only root may look inside, but anyone can see that one has changed. */

@@ -1,4 +1,4 @@
-import { logicalPath } from '../../store/location.ts';
+import { logicalPath } from '../../store/paths.ts';
 
 /** Node and this package by their full paths, for cron and systemd, which have their own PATH. */
 export function ownCommand(): string[] {

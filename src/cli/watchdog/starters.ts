@@ -2,7 +2,8 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { userInfo } from 'node:os';
 import type { Starter } from '../../core/after-reboot.ts';
 import { type Launch, launchesInCrontab, launchesInUnit } from '../../core/launches.ts';
-import { attempt, configPath, isSameConfig, isSameFile, type Location, locate } from '../../store/location.ts';
+import { configPath, isSameConfig, type Location, locate } from '../../store/location.ts';
+import { attempt, isSameFile } from '../../store/paths.ts';
 import { isCronRunning } from './cron-daemon.ts';
 import { readCrontab } from './crontab.ts';
 
@@ -11,7 +12,7 @@ export async function findStarters(location: Location): Promise<Starter[]> {
   const { username, homedir } = userInfo();
   const starters = (by: Starter['by'], launches: Launch[], faultOfAll: () => Starter['fault']): Starter[] =>
     launches
-      .filter(({ config }) => isSameConfig(location, configPath({ config })))
+      .filter(({ config }) => isSameConfig(location, attempt(() => configPath({ config })) ?? config))
       .map((launch) => ({ by, fault: faultOf(launch, location) ?? faultOfAll() }));
 
   const lines = [

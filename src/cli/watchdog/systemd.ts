@@ -15,8 +15,11 @@ const SET_BY_SYSTEMD = ['USER', 'LOGNAME', 'SHELL'];
 
 /** Prints the unit, and on stderr what it cannot do for the user. */
 export async function printUnit(location: Location, project: readonly string[], isForUser: boolean): Promise<void> {
-  const last = loadSetup(location.stateDir) ?? ownEnvironment();
-  const { config, env, umask } = await freshSetup(location, { ...last, env: { ...ownEnvironment().env, ...last.env } });
+  const last = loadSetup(location.stateDir) ?? ownEnvironment(location);
+  const { config, env, umask } = await freshSetup(location, {
+    ...last,
+    env: { ...ownEnvironment(location).env, ...last.env },
+  });
   const copied = Object.fromEntries(Object.entries(env).filter(([name]) => COPIED.includes(name)));
   // HOME leads to the state directory that commands find.
   const own = { HOME: homedir(), ...copied };

@@ -114,7 +114,7 @@ function restore(group: Group, isSameBoot: boolean): Group {
     return {
       ...instance,
       wanted: instance.wanted && (!job || run !== null),
-      life: { ...NEW_LIFE, runs: life.runs, restarts: life.restarts, phase },
+      life: { ...NEW_LIFE, runs: life.runs, restarts: life.restarts, crashes: life.crashes, phase },
       replacement: replacement && { ...replacement, afterRun: life.runs },
     };
   };

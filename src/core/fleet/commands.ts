@@ -121,7 +121,7 @@ function activate(draft: Draft, activation: Activation): void {
     if (isFresh) Object.assign(group, { enabled: false, hasSucceeded: false });
     for (const instance of group.job ? [] : group.instances) {
       const { life } = isFresh
-        ? draft.update(instance, { wanted: false, life: { ...instance.life, restarts: 0 } })
+        ? draft.update(instance, { wanted: false, life: { ...instance.life, restarts: 0, crashes: 0 } })
         : instance;
       // After a reboot, one-offs run again. A migration must not, while the schema may be newer than its release.
       const isKept = group.definition.spec.isMigration && fleet.deploy.kind !== 'steady' && life.phase.kind === 'done';
@@ -132,7 +132,7 @@ function activate(draft: Draft, activation: Activation): void {
   const automatic = fleet.groups
     .filter(({ inUse, definition }) => isFresh && inUse && definition.spec.autostart)
     .map(whole);
-  want(draft, withStoppedDependencies(fleet, targets.length > 0 ? targets : automatic), true);
+  want(draft, withStoppedDependencies(fleet, targets.length > 0 ? toStart(fleet, targets) : automatic), true);
   for (const { name } of fleet.groups) fit(draft, name);
 }
 
@@ -157,13 +157,15 @@ function start(draft: Draft, command: CommandOf<'start'>): void {
     addWait(draft, command, 'start', everything(fleet));
     return;
   }
-  assertInUse(fleet, command.targets);
+  const asked = toStart(fleet, command.targets);
+  assertInUse(fleet, asked);
   assertNotPaused(fleet);
-  const targets = withStoppedDependencies(fleet, command.targets);
+  if (asked.length === 0) throw new Failure('nothing was started: a one-off runs again only by its full name');
+  const targets = withStoppedDependencies(fleet, asked);
   want(draft, targets, true);
   draft.save('now');
   // Whoever names a job has seen what it missed.
-  for (const { name } of command.targets) {
+  for (const { name } of asked) {
     const group = draft.edit(name);
     group.job &&= { ...group.job, unserved: null };
   }
@@ -173,22 +175,40 @@ function start(draft: Draft, command: CommandOf<'start'>): void {
   addWait(draft, command, 'start', targets);
 }
 
+/** A pattern never runs a one-off again, nor one that is meant to be started by hand. */
+function toStart(fleet: Fleet, targets: readonly Target[]): Target[] {
+  return targets.filter(({ name, isMatched }) => {
+    const group = groupOf(fleet, name);
+    if (!isMatched || !group) return !isMatched;
+    if (group.job) return group.inUse;
+    const { spec } = group.definition;
+    const isOneOff = spec.restart === 'never' || spec.ready.kind === 'exit';
+    return group.inUse && !(isOneOff && !spec.autostart) && !group.instances.some((one) => hasRunOnce(group, one));
+  });
+}
+
 function restart(draft: Draft, command: CommandOf<'restart'>): void {
   const { fleet } = draft;
-  const isNamed = command.targets.length > 0;
-  assertInUse(fleet, command.targets);
+  // A pattern chooses among what a restart without names would take.
+  const named = command.targets.filter(({ isMatched }) => !isMatched);
+  const isNamed = ({ name }: Instance): boolean => named.some((target) => target.name === name);
+  assertInUse(fleet, named);
   assertNotPaused(fleet);
-  const job = command.targets.find(({ name }) => draft.group(name).job);
+  const job = named.find(({ name }) => draft.group(name).job);
   if (job) throw new Failure(`${job.name} is a job. "tsup-ervisor run ${job.name}" runs it now.`, EXIT.usage);
-  const targets = isNamed ? command.targets : fleet.groups.filter(({ inUse }) => inUse).map(whole);
+  const targets = (command.targets.length > 0 ? command.targets : everything(fleet)).filter(
+    ({ name }) => draft.group(name).inUse,
+  );
   // Naming a stopped worker starts it, and naming a one-off that has run runs it again.
-  if (isNamed) want(draft, withStoppedDependencies(fleet, targets), true);
+  if (named.length > 0) want(draft, withStoppedDependencies(fleet, named), true);
   const isOneOff = (instance: Instance): boolean =>
     hasRunOnce(draft.group(instance.name), instance) ||
     draft.group(instance.name).definition.spec.ready.kind === 'exit';
   const restarted = chosen(fleet, targets).filter((instance) => {
     const group = draft.group(instance.name);
-    return instance.wanted && !group.job && !group.extras.has(instance.serial) && (isNamed || !isOneOff(instance));
+    return (
+      instance.wanted && !group.job && !group.extras.has(instance.serial) && (isNamed(instance) || !isOneOff(instance))
+    );
   });
   for (const instance of restarted) enlist(draft, instance, { purpose: 'restart' });
   draft.save('now');
@@ -244,7 +264,7 @@ function run(draft: Draft, command: CommandOf<'run'>): void {
   for (const instance of fleet.role.kind === 'attending' ? draft.group(name).instances : [])
     if (instance.life.blocked && !hasRun(instance)) draft.update(instance, { wanted: false });
   addWait(draft, command, 'run', [whole(command)]);
-  beginRun(draft, name, command.request);
+  beginRun(draft, name, command.request, command.args);
 }
 
 export function assertSupervising({ role }: Fleet): void {

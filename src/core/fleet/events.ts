@@ -42,7 +42,12 @@ export type Request =
   | { readonly type: 'scale'; readonly name: string; readonly count: number | null }
   | { readonly type: 'pause'; readonly isOn: boolean }
   /** An attendant runs the job as the caller's file has it. */
-  | { readonly type: 'run'; readonly name: string; readonly borrowed: Definition | null }
+  | {
+      readonly type: 'run';
+      readonly name: string;
+      readonly borrowed: Definition | null;
+      readonly args?: readonly string[];
+    }
   /** A command that the program before an upgrade had taken. */
   | { readonly type: 'resume'; readonly wait: Wait }
   | { readonly type: 'interrupt'; readonly name: string; readonly serial: number; readonly force: boolean };
@@ -164,6 +169,8 @@ export interface Spawn {
   readonly key: InstanceKey;
   readonly mark: number;
   readonly definition: Definition;
+  /** On top of the definition's. */
+  readonly args: readonly string[];
   /** When to follow the spec's symlinks anew, in place of the definition's folders. */
   readonly followLinks: 'always' | 'if_deleted' | 'never';
 }

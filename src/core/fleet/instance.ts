@@ -131,7 +131,8 @@ function spawn(draft: Draft, group: Group, instance: Instance): Instance {
   const mark = draft.fleet.nextMark;
   // The odd number after it marks the run's check commands.
   draft.fleet.nextMark += 2;
-  draft.emit({ type: 'spawn', key: keyOf(instance), mark, definition, followLinks: linkRule(draft.fleet, group) });
+  const [followLinks, args] = [linkRule(draft.fleet, group), group.job ? instance.args : []];
+  draft.emit({ type: 'spawn', key: keyOf(instance), mark, definition, args, followLinks });
   // A restart whose turn had not come is served by this run.
   const isOwed = instance.replacement?.stage === 'due' && instance.replacement.purpose === 'restart';
   const served = { stage: 'starting', afterRun: instance.life.runs - 1 } as const;

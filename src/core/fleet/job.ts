@@ -102,7 +102,7 @@ export function problemOf(fleet: Fleet, group: Group): string | null {
 }
 
 /** Begins a run for a `run` command or, without one, for the latest slot, unless the overlap rule forbids it. */
-export function beginRun(draft: Draft, name: string, request: number | null): void {
+export function beginRun(draft: Draft, name: string, request: number | null, args: readonly string[] = []): void {
   const group = draft.group(name);
   const { overlap, oneHost } = group.definition.spec.job ?? {};
   // Even where runs may overlap, those that wait for a dependency must not pile up.
@@ -112,8 +112,10 @@ export function beginRun(draft: Draft, name: string, request: number | null): vo
     turnDown(draft, name, request, 'the previous run is still in progress', EXIT.busy);
   else if (isRunningUnderOldName(draft.fleet, group))
     turnDown(draft, name, request, 'a run under its earlier name is still in progress', EXIT.busy);
-  else if (oneHost) askForLock(draft, name, oneHost, request === null ? (group.job?.cursor ?? null) : null, request);
-  else seatRun(draft, name, request);
+  else if (oneHost) {
+    updateJob(draft, name, { nextArgs: args });
+    askForLock(draft, name, oneHost, request === null ? (group.job?.cursor ?? null) : null, request);
+  } else seatRun(draft, name, request, args);
 }
 
 export function takeLockAnswer(draft: Draft, name: string, token: string, answer: LockAnswer): void {
@@ -124,13 +126,13 @@ export function takeLockAnswer(draft: Draft, name: string, token: string, answer
   // After an error Redis may have given us the lock all the same, so it is kept until it is released.
   if (answer === 'held' || answer === 'slot_taken') setLock(draft, name, null);
   else holdLock(draft, name, { ...lock, state: 'held' });
-  if (answer === 'acquired') seatRun(draft, name, request);
+  if (answer === 'acquired') seatRun(draft, name, request, draft.group(name).job?.nextArgs ?? []);
   else if (answer === 'held') turnDown(draft, name, request, 'a run is in progress on another host', EXIT.busy);
   else if (answer === 'slot_taken') updateJob(draft, name, { unserved: null });
   else turnDown(draft, name, request, answer.error, EXIT.failed);
 }
 
-function seatRun(draft: Draft, name: string, request: number | null): void {
+function seatRun(draft: Draft, name: string, request: number | null, args: readonly string[]): void {
   const { fleet } = draft;
   const group = draft.touch(name);
   const isOver = fleet.role.kind === 'stopping' || fleet.role.kind === 'stopped' || !group.inUse;
@@ -145,7 +147,7 @@ function seatRun(draft: Draft, name: string, request: number | null): void {
     turnDown(draft, name, request, `${MOST_AT_ONCE} runs are still in progress`, EXIT.busy);
     return;
   }
-  draft.update(free, { wanted: true });
+  draft.update(free, { wanted: true, args });
   updateJob(draft, name, { unserved: null });
   // A killed supervisor's successor must not run this slot again. With `catch_up`, neither must one after a power cut.
   draft.save(group.definition.spec.job?.catchUp ? 'durable' : 'now');

@@ -146,6 +146,7 @@ function reportWorker(view: View, group: Group, instance: Instance): WorkerStatu
     problem: consumerTrouble(fleet, instance)?.text ?? (isTroubled ? null : ofGroup),
     ...reportRun(view, group, instance),
     restarts: life.restarts,
+    crashes: life.crashes,
     failures,
     failing_since: failures > 0 ? instance.failingSince : null,
     next_try_ms: life.phase.kind === 'pending' && !life.blocked ? Math.max(0, life.phase.at - now) : null,

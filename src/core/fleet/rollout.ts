@@ -233,7 +233,7 @@ function overlap(draft: Draft, old: Instance): void {
   const successor = draft.createInstance(old.name, old.index, true);
   draft.touch(old.name).extras.set(successor.serial, {
     ...successor,
-    life: { ...successor.life, restarts: old.life.restarts + 1 },
+    life: { ...successor.life, restarts: old.life.restarts + 1, crashes: old.life.crashes },
     replacement: replacement && { ...replacement, stage: 'starting', afterRun: 0 },
   });
 }

@@ -166,6 +166,8 @@ export interface Instance extends InstanceKey {
   readonly replacement: Replacement | null;
   /** What the latest run was started from. */
   readonly launched: Definition | null;
+  /** What `run JOB -- ARGS` adds to the command of a job's latest run. */
+  readonly args: readonly string[];
   /** The number that the latest run's processes carry. */
   readonly mark: number | null;
   /** The mark before that, which the FIFO keeps as its name until the spawn. */
@@ -211,6 +213,8 @@ export interface Job {
   readonly cursor: number;
   readonly nextAt: number | null;
   readonly queued: boolean;
+  /** For the run that is waiting for its lock. */
+  readonly nextArgs: readonly string[];
   readonly skipped: number;
   /** The slots that have had no run since the last one that did, and why the latest had none. */
   readonly unserved: { readonly slots: number; readonly cause: string; readonly wasBusy: boolean } | null;
@@ -317,7 +321,7 @@ export const NOT_FOLLOWED_YET = 'unknown';
 
 export function newJob(wall: number): Job {
   const results = { skipped: 0, unserved: null, lastSkip: null, lastRun: null, lastSuccess: null };
-  return { following: NOT_FOLLOWED_YET, cursor: wall, nextAt: null, queued: false, ...results };
+  return { following: NOT_FOLLOWED_YET, cursor: wall, nextAt: null, queued: false, nextArgs: [], ...results };
 }
 
 const NOTHING: readonly string[] = [];
@@ -331,6 +335,7 @@ export function newInstance({ name, index, serial }: InstanceKey, wanted: boolea
     life: NEW_LIFE,
     replacement: null,
     launched: null,
+    args: NOTHING,
     mark: null,
     earlierMark: null,
     outdatedMark: null,

@@ -63,7 +63,8 @@ export function conclude(life: Life, phase: EndingPhase, policy: Policy, now: nu
   const shortRuns = isUnasked && (early || (failed && uptimeMs < SHORT_RUN_MS)) ? life.shortRuns + 1 : 0;
   const next = nextPhase(phase, failures, policy, now);
   const restarts = life.restarts + (next.kind === 'pending' && phase.cause !== 'stopped' ? 1 : 0);
-  return { ...life, phase: next, failures, shortRuns, restarts, previous };
+  const crashes = life.crashes + Number(failed && isUnasked && reason !== 'unknown');
+  return { ...life, phase: next, failures, shortRuns, restarts, crashes, previous };
 }
 
 function backoffMs(failures: number, { minMs, maxMs }: Policy['backoff']): number {

@@ -8,6 +8,8 @@ export interface Life {
   /** Also the id of the latest run. */
   readonly runs: number;
   readonly restarts: number;
+  /** Runs that failed with nobody having asked them to end. A deploy, a restart or routine recycling is none. */
+  readonly crashes: number;
   /** In a row. */
   readonly failures: number;
   /** Runs in a row that crashed within minutes, or exited 0 before `min_uptime`. Unlike failures, they add no delay. */
@@ -100,6 +102,7 @@ export const NEW_LIFE: Life = {
   phase: { kind: 'stopped' },
   runs: 0,
   restarts: 0,
+  crashes: 0,
   failures: 0,
   shortRuns: 0,
   previous: null,

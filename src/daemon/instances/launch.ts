@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs';
+import { withExtraArguments } from '../../config/extra-arguments.ts';
 import { consumerVariables, define, type Invocation, invocationOf, withOwnPrograms } from '../../config/invocation.ts';
 import { isFile, whyBlocked, whyUnrunnable } from '../../config/runnable.ts';
 import type { Definition } from '../../core/definition.ts';
@@ -13,7 +14,10 @@ export interface Launch extends Invocation {
 }
 
 /** What a spawn comes to as the disk stands now. Throws the cause if it cannot work. */
-export function prepareLaunch({ key, definition: wanted, followLinks }: Spawn, installation: Installation): Launch {
+export function prepareLaunch(
+  { key, definition: wanted, args, followLinks }: Spawn,
+  installation: Installation,
+): Launch {
   const { spec, inherited, release } = wanted;
   wanted.folders.forEach(assertAnswers);
   const isDeleted =
@@ -31,9 +35,10 @@ export function prepareLaunch({ key, definition: wanted, followLinks }: Spawn, i
   if (blocked !== null) throw new Error(blocked);
   const script = argv[spec.scriptArg ?? -1];
   if (script !== undefined && !isFile(script)) throw new Error(`the script ${script} does not exist`);
+  const words = withExtraArguments(argv, args);
   return {
     definition,
-    argv: spec.runtime || spec.addsTsx || spec.queue ? withOwnPrograms(spec, argv, installation.programDir) : argv,
+    argv: spec.runtime || spec.addsTsx || spec.queue ? withOwnPrograms(spec, words, installation.programDir) : words,
     cwd,
     env: Object.assign(env, consumerVariables(spec)),
   };

@@ -1,9 +1,9 @@
 import { StringDecoder } from 'node:string_decoder';
-import { setFlagsFromString } from 'node:v8';
 import { type Context, createContext, runInContext } from 'node:vm';
 import { loosened, requiredTexts } from '../../core/pattern.ts';
 import { withoutEscapes } from '../../core/text.ts';
 import { monotonicMs } from '../../os/clock.ts';
+import { linearPattern } from '../../os/linear-pattern.ts';
 import type { Stream } from './pipes.ts';
 
 const MOST_UNFINISHED = 64 * 1024;
@@ -38,8 +38,8 @@ export class LineMatcher {
     private readonly listener: MatchListener,
   ) {
     this.required = requiredTexts(pattern);
-    this.exact = linear(pattern);
-    this.nearly = this.exact ?? linear(loosened(pattern));
+    this.exact = linearPattern(pattern);
+    this.nearly = this.exact ?? linearPattern(loosened(pattern));
   }
 
   /** An unfinished line counts as it is, since it may be a prompt, and again when more of it comes. */
@@ -104,17 +104,4 @@ function newStream(): { decoder: StringDecoder; unfinished: string } {
 function asSeen(text: string): string {
   const lines = withoutEscapes(text).replaceAll('\ufeff', '').split('\n');
   return lines.map((line) => line.trimEnd()).join('\n');
-}
-
-let hasLinearEngine = false;
-
-function linear(pattern: string): RegExp | null {
-  if (!hasLinearEngine) setFlagsFromString('--enable-experimental-regexp-engine');
-  hasLinearEngine = true;
-  const flags = 'ml';
-  try {
-    return new RegExp(pattern, flags);
-  } catch {
-    return null;
-  }
 }

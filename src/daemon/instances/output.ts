@@ -39,13 +39,17 @@ export class Output {
     this.labelBytes = asBytes(label);
   }
 
+  get wantsStderrApart(): boolean {
+    return Boolean(this.follower?.wantsStderrApart || this.journal.screen?.isRaw);
+  }
+
   beginRun(): void {
     this.tail.clear();
   }
 
   deliver(lines: Buffer, stream: Stream, isCut: boolean, log: LogSpec): void {
     this.store(lines, (stream === 'stderr' && log.stderrFile) || log.file, log);
-    this.journal.screen?.show(this.label, lines);
+    this.journal.screen?.show(this.label, lines, stream);
     const bytes = isCut ? lines.subarray(0, -1) : lines;
     this.follower?.write(bytes, stream);
     for (const listener of this.listeners) listener(bytes, stream);

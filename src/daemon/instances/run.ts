@@ -81,7 +81,7 @@ export class Run {
       const { argv, cwd, env } = launch;
       for (const check of [spec.ready, spec.health])
         if (check?.kind === 'port' || check?.kind === 'http') this.sockets.noteOlder(check, this.context.index);
-      const hasOwnStderr = spec.log.stderrFile !== null || output.follower?.wantsStderrApart === true;
+      const hasOwnStderr = spec.log.stderrFile !== null || output.wantsStderrApart;
       this.withSockets(spec, { argv, env }, (command, sockets) =>
         pipes.lend(this.tree.mark, spec.user, hasOwnStderr, (stdout, stderr) => {
           const start = (stdin: 'ignore' | number): ChildProcess | null => {

@@ -6,7 +6,7 @@ import type { Config, PathPattern, WatchSpec } from '../../core/spec.ts';
 import { inRealFolder } from '../../core/watch.ts';
 import { monotonicMs } from '../../os/clock.ts';
 import { readDescriptor } from '../../os/procfs.ts';
-import { realPath } from '../../store/location.ts';
+import { realPath } from '../../store/paths.ts';
 import { journalFile } from '../../store/setup.ts';
 import { FileWatch } from './file-watch.ts';
 

@@ -22,7 +22,16 @@ const STAMP = new RegExp(
 );
 const MOST_REMEMBERED_LABELS = 20_000;
 
-export function lineParser({ stamps, writers, bareLabel, wants }: Source): LineParser {
+export function lineParser(source: Source): LineParser {
+  const [parse, { matches }] = [stampParser(source), source];
+  if (!matches) return parse;
+  return (bytes, guessMs) => {
+    const line = parse(bytes, guessMs);
+    return line.isWanted && !matches(textOf(line)) ? { ...line, isWanted: false } : line;
+  };
+}
+
+function stampParser({ stamps, writers, bareLabel, wants }: Source): LineParser {
   // Decoding a label or a date costs more than all the rest, and both repeat.
   const origins = new Map<string, Origin | null>();
   let second = { text: '', ms: 0 };

@@ -16,6 +16,8 @@ export interface Source {
   /** Who a line without a stamp is from. Null if such lines are not wanted. */
   readonly bareLabel: string | null;
   wants(label: string): boolean;
+  /** Given a line's own text. */
+  readonly matches?: ((text: string) => boolean) | undefined;
 }
 
 /** The files that hold the lines of these names and instances; with none, of all. */

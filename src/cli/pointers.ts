@@ -1,0 +1,34 @@
+/** Commands of PM2 and supervisorctl, and what to do here. */
+const POINTERS: Readonly<Record<string, string>> = {
+  'ls l ps jlist prettylist avail ping':
+    'Use "status" for the workers of this project, or "list" for all your projects. Both take --json.',
+  'describe desc info env': 'Use "show NAME".',
+  pid: 'Use "status NAME", or "status --json".',
+  'log tail maintail': 'Use "logs [NAME]", with -f to follow. "logs tsup-ervisor" has the supervisor\'s own events.',
+  'monit imonit dash dashboard': 'Use "top".',
+  'delete del remove rm': 'Take it out of supervisor.yaml, and run "reload". "stop NAME" only stops it.',
+  'kill shutdown': 'Use "stop", which lets workers finish and then ends the supervisor.',
+  reread: 'Use "reload --dry-run".',
+  update: 'Use "reload" to apply an edited config, or "restart --supervisor" after an upgrade.',
+  'startOrRestart startOrReload startOrGracefulReload deploy': 'Use "apply".',
+  'save dump': 'There is nothing to save: supervisor.yaml is the list. "watchdog --install" starts it after a reboot.',
+  resurrect: 'Use "start -d".',
+  startup: 'Use "watchdog --install" for cron, or "watchdog --systemd".',
+  unstartup: 'Use "watchdog --remove".',
+  'flush clear reloadLogs logrotate': 'Logs rotate by themselves, by log.max_size and log.keep.',
+  sendSignal: 'Use "signal SIG NAME".',
+  'ecosystem generate': 'Use "init", or "import FILE" for a file that you have.',
+  'fg attach': 'Use "logs -f NAME" to see its output, or "exec NAME" to run it on this terminal.',
+  version: 'Use --version.',
+};
+
+/** Adds the way to do it here to a usage error that comes from another tool's habits. */
+export function withPointer(error: string): string {
+  const [line = ''] = error.split('\n');
+  if (line.includes("too many arguments for 'reload'"))
+    return `${line}\n"reload" applies the whole config. To replace workers by name, use "restart NAME".\n`;
+  const typed = /unknown command '(\w+)'/.exec(line)?.[1] ?? '';
+  // A command of a command, such as "queue ls", is not one of theirs.
+  const pointer = Object.entries(POINTERS).find(([commands]) => commands.split(' ').includes(typed))?.[1];
+  return pointer && !process.argv.includes('queue') ? `${line}\n${pointer}\n` : error;
+}
