@@ -65,7 +65,7 @@ function describePending({ label, doing, forMs, killInMs, trialMs }: Pending): s
 
 /** Names each trouble on stderr and sets the exit code. True if the command is over and there was none. */
 export function reportOutcome(
-  { troubles, unhandled = [], waitsFor }: Outcome,
+  { troubles, unhandled = [], waitsFor, notes = [] }: Outcome,
   advice = '',
   stream: NodeJS.WriteStream = process.stdout,
 ): boolean {
@@ -85,6 +85,7 @@ export function reportOutcome(
   }
   const others = troubles.slice(MOST_TROUBLES).map(({ label }) => label);
   if (others.length > 0) warn(listSome(others, 50), 'also:');
+  for (const note of notes) warn(note, 'note:');
   if (waitsFor !== undefined)
     warn(`this goes on in the background: it has to wait for ${waitsFor}, which is waiting for this command`, 'note:');
   if (troubles.length === 0) return waitsFor === undefined;

@@ -8,7 +8,7 @@ const PATIENCE_MS = 1000;
 
 /** Names what the config's Redis is set up to lose. One that is out of reach, as in CI, is passed over. */
 export async function warnAboutRedis({ redisUrl, specs }: Config): Promise<void> {
-  const user = specs.find(({ queue, job }) => queue || job?.oneHost);
+  const user = specs.find(({ queue, job, oneHost }) => queue || oneHost || job?.oneHost);
   if (redisUrl === null || !user) return;
   const link = (await import('../entries/queue-link.ts')).openLink(redisUrl);
   const inspecting = link.inspect(user.queue ?? QUEUE_DEFAULTS).catch(() => null);

@@ -78,7 +78,7 @@ export function resolveSpec(
     checkVariables,
     dependsOn: (settings.depends_on ?? []).map((dependency) => dependency.normalize()),
     isMigration: ready.kind === 'exit' && settings.autostart !== false,
-    replace: settings.replace ?? (listens ? 'start_first' : 'stop_first'),
+    replace: settings.replace ?? (listens && !settings.one_host ? 'start_first' : 'stop_first'),
     listen,
     essential: settings.essential ?? false,
     log: resolveLog(name, settings, { ...scope, logDir }, report),
@@ -89,6 +89,8 @@ export function resolveSpec(
   if (spec.memoryKillBytes !== null && spec.memoryKillBytes <= (spec.memoryLimitBytes ?? 0)) {
     report(['memory_kill'], 'this must be higher than "memory_limit"');
   }
+  if (spec.oneHost !== null && spec.replace === 'start_first' && spec.listen.length === 0)
+    report(['replace'], '"start_first" would run two at once, which "one_host" is there to prevent');
   checkListen(spec, report);
   return mayBeWatched(spec) ? spec : { ...spec, watch: null, watchIfAsked: null };
 }

@@ -16,8 +16,17 @@ export interface Definition {
 
 /** Whether only a new process can get from one to the other. */
 export function needsNewProcess(from: Definition, to: Definition): boolean {
-  if (!isEqual(from.folders, to.folders) || changedVariables(from, to).length > 0) return true;
+  // A release may lack the very file through which it was reached.
+  const hasLostRelease = from.release !== null && to.release === null;
+  if (hasLostRelease || movedFolder(from, to) !== undefined || changedVariables(from, to).length > 0) return true;
   return from.spec !== to.spec && !isEqual(fixedAtSpawn(from.spec), fixedAtSpawn(to.spec));
+}
+
+/** The first folder that both name, and that now leads elsewhere. A file that only one has found, as a PID file, is no move. */
+export function movedFolder(from: Definition, to: Definition): string | undefined {
+  if (from.folders === to.folders) return undefined;
+  const [before, after] = [from, to].map(({ spec }) => [spec.cwd, ...spec.fileArgs.map((index) => spec.argv[index])]);
+  return to.folders.find((folder, at) => (from.folders[before?.indexOf(after?.[at]) ?? -1] ?? folder) !== folder);
 }
 
 function fixedAtSpawn(spec: Spec): unknown {
@@ -103,9 +112,7 @@ export function describeDifferences(from: Definition, to: Definition): string[] 
         ? `${name} added`
         : name,
   );
-  // With another cwd or other files in the command, the folders are not comparable.
-  const comparable = before.cwd !== after.cwd ? 0 : keys.has('command') ? 1 : to.folders.length;
-  const release = to.folders.slice(0, comparable).find((folder, index) => folder !== from.folders[index]);
+  const release = movedFolder(from, to);
   return [
     ...keys,
     ...(before.instances === after.instances ? [] : [`instances ${before.instances} → ${after.instances}`]),

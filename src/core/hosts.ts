@@ -12,6 +12,7 @@ export interface HostReport {
   /** The first of the workers and jobs that are failing. */
   readonly failing: readonly string[];
   readonly failing_count: number;
+  readonly paused: boolean;
 }
 
 /** A report as Redis holds it. */
@@ -27,7 +28,7 @@ export interface HostEntry {
 /** The public JSON of `hosts`. */
 export interface HostStatus extends HostReport {
   readonly id: string;
-  readonly state: 'running' | 'failing' | 'lost' | 'stopped';
+  readonly state: 'running' | 'paused' | 'failing' | 'lost' | 'stopped';
   readonly last_seen: string | null;
   readonly silent_ms: number;
 }
@@ -48,11 +49,20 @@ export function hostStatusOf({ id, json, seenAtMs, silentMs, isStopped }: HostEn
     id,
     host: text(fields.host) || id,
     project: text(fields.project),
-    state: isStopped ? 'stopped' : !isHeard ? 'lost' : failingCount > 0 ? 'failing' : 'running',
+    state: isStopped
+      ? 'stopped'
+      : !isHeard
+        ? 'lost'
+        : failingCount > 0
+          ? 'failing'
+          : fields.paused === true
+            ? 'paused'
+            : 'running',
     releases: texts(fields.releases),
     version: text(fields.version),
     failing,
     failing_count: failingCount,
+    paused: fields.paused === true,
     last_seen: new Date(seenAtMs).toJSON(),
     silent_ms: silentMs,
   };

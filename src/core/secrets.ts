@@ -34,7 +34,11 @@ export function secretsIn(env: Readonly<Record<string, string>>): string[] {
 /** The same for the assignments and options of a command, such as `DB_PASSWORD=…` and `--token=…`. */
 export function secretsInCommand(argv: readonly string[]): string[] {
   const pairs = argv.flatMap((word) => [...word.matchAll(/(?<![\w-])([\w-]+)=(?:'([^']*)'|"([^"]*)"|(\S+))/g)]);
-  return pairs.flatMap(([, name = '', ...values]) => secretsIn({ [name]: values.find(Boolean) ?? '' }));
+  return pairs.flatMap(([, name = '', single, double, bare = '']) => {
+    // In a shell's script, a bare value ends where the command does.
+    const values = new Set([single ?? double ?? bare, bare.replace(/[;&|)].*/, '')]);
+    return [...values].flatMap((value) => (value ? secretsIn({ [name]: value }) : []));
+  });
 }
 
 /** Hides each value and each line of one, however it is escaped. All are found before any is hidden, as they may overlap. */

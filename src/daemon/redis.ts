@@ -26,7 +26,7 @@ export class RedisAccess {
   private holder = '';
   /** By URL. A worker that was rolled back keeps the one that it had. */
   private readonly links = new Map<string, Link>();
-  /** By job. Its requests go one after the other: a late renewal would take again a lock that was released. */
+  /** By lock. Its requests go one after the other: a late renewal would take again a lock that was released. */
   private readonly lockRequests = new Map<string, Promise<void>>();
   private readonly latestLockEffects = new Map<string, LockEffect>();
   private readonly inspections = new Map<string, { readonly at: number; readonly report: Promise<RedisReport> }>();
@@ -95,8 +95,8 @@ export class RedisAccess {
   }
 
   lock(effect: LockEffect): void {
-    const done = Promise.resolve(this.lockRequests.get(effect.name)).then(() => this.requestLock(effect));
-    this.lockRequests.set(effect.name, done);
+    const done = Promise.resolve(this.lockRequests.get(effect.lock.name)).then(() => this.requestLock(effect));
+    this.lockRequests.set(effect.lock.name, done);
     this.latestLockEffects.set(effect.name, effect);
     if (effect.type === 'release') this.errands.add(done);
   }
@@ -109,18 +109,17 @@ export class RedisAccess {
     if (effect.type === 'acquire') {
       const request = { ...term, ...(effect.slot !== null && { slot: effect.slot }) };
       const askedAt = monotonicMs();
-      const answer = await this.use((link) => link.acquire(request)).catch((error) => ({ error: messageOf(error) }));
-      const own = answer === 'acquired' ? this.holder : null;
-      const asksWho = effect.isForWorker && typeof answer === 'string';
-      const holder = asksWho ? await this.use((link) => link.holderOf(lock.name, own)).catch(() => null) : null;
-      this.tell({ type: 'acquired', name, token, askedAt, answer, holder });
+      const result = await this.use(async (link) =>
+        effect.isForWorker ? link.workerLocks.acquire(term, this.holder) : { answer: await link.acquire(request) },
+      ).catch((error) => ({ answer: { error: messageOf(error) } }));
+      this.tell({ type: 'acquired', name, token, askedAt, ttlMs, ...result });
     } else if (effect.type === 'renew') {
       const askedAt = monotonicMs();
       const isOurs = await this.use((link) => link.renew(term)).catch(() => null);
-      this.tell({ type: 'renewed', name, token, askedAt, isOurs });
+      this.tell({ type: 'renewed', name, token, askedAt, ttlMs, isOurs });
     } else {
       // If Redis is down it is tried again, or the job would be blocked until the lock expires.
-      await this.use((link) => link.release(term)).catch(() => {
+      await this.use((link) => (effect.isForWorker ? link.workerLocks : link).release(term)).catch(() => {
         // A worker that has asked for it since has done so with the same token.
         const isOwed = (): boolean => !effect.isForWorker || this.latestLockEffects.get(name) === effect;
         if (monotonicMs() - lock.renewedAt < ttlMs) setTimeout(() => isOwed() && this.lock(effect), RELEASE_AGAIN_MS);

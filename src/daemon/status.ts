@@ -5,7 +5,7 @@ import { runOf } from '../core/life/state.ts';
 import { QUEUE_DEFAULTS } from '../core/queue-spec.ts';
 import { redisTrouble } from '../core/redis-health.ts';
 import type { Target } from '../core/spec.ts';
-import type { FleetStatus, QueueStatus, Status } from '../core/status.ts';
+import type { FleetStatus, JobStatus, QueueStatus, Status, WorkerStatus } from '../core/status.ts';
 import type { LogFiles } from '../logs/log-file.ts';
 import { monotonicMs } from '../os/clock.ts';
 import { combinedBytes } from '../os/memory.ts';
@@ -38,7 +38,10 @@ export async function measureFleet(
   const pids = before.flatMap((selection) =>
     selection.instances.flatMap((key) => instances.runOf(key)?.tree.mainPid ?? []),
   );
-  const shares = (name: string): boolean => Boolean(groupOf(fleet(), name)?.definition.spec.job?.oneHost);
+  const shares = (name: string): boolean => {
+    const { job, oneHost } = groupOf(fleet(), name)?.definition.spec ?? {};
+    return Boolean(oneHost ?? job?.oneHost);
+  };
   const [mainSizes, queues, lockError] = await Promise.all([
     readMainSizes(pids),
     Promise.all(before.flatMap(({ group }) => queueStatus(redis, fleet(), group) ?? [])),
@@ -58,12 +61,11 @@ export async function measureFleet(
     usage,
     logErrorOf: ({ log }) => logs.errorAt(log.file) ?? logs.errorAt(log.stderrFile),
   });
-  const jobs = rows.jobs.map((job) =>
-    lockError && shares(job.name) && job.state !== 'paused'
-      ? { ...job, failing: true, problem: `cannot rely on its lock: ${lockError}` }
-      : job,
-  );
-  return { ...rows, jobs, queues };
+  const withLockError = <Row extends WorkerStatus | JobStatus>(row: Row): Row =>
+    lockError && shares(row.name) && !/^(paused|stopped)$/.test(row.state) && !(row.problem && 'instance' in row)
+      ? { ...row, failing: true, problem: `cannot rely on its lock: ${lockError}` }
+      : row;
+  return { ...rows, workers: rows.workers.map(withLockError), jobs: rows.jobs.map(withLockError), queues };
 }
 
 function measure(run: Run, mainSizes: ReadonlyMap<number, number>, startedAt: number, now: number): Usage {

@@ -1,6 +1,9 @@
 import type { Backlog } from '../core/scaling.ts';
 import { Connection } from './redis/connection.ts';
 
+/** Celery keeps a task with a priority in a list whose name ends in one of these. */
+const CELERY_PRIORITIES = [3, 6, 9].map((step) => `\x06\x16${step}`);
+
 /** Counts the jobs in lists that another program consumes. It uses only commands that read, so a replica will do. */
 export class ForeignLists {
   /** By list, as on a Cluster each may be on another node. */
@@ -33,13 +36,15 @@ export class ForeignLists {
         if (isOtherType(error)) error.message = `${list} is not a list; count it with "command"`;
         throw error;
       });
-      const [listed, due, abandoned, running] = await Promise.all([
+      const prioritized = CELERY_PRIORITIES.map((suffix) => client.llen(list + suffix));
+      const [listed, due, abandoned, running, ...more] = await Promise.all([
         length,
         between('delayed', '-inf', now),
         between('reserved', '-inf', now),
         between('reserved', `(${now}`, '+inf'),
+        ...prioritized,
       ]);
-      return { waiting: listed + due + abandoned, running };
+      return { waiting: more.reduce((sum, count) => sum + count, listed + due + abandoned), running };
     });
   }
 }

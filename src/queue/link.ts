@@ -12,6 +12,7 @@ import { keyBase, type Namespace, queuesOf } from './store/keys.ts';
 import { inspectServer } from './store/server.ts';
 import { readQueueStates } from './store/state.ts';
 import { Store } from './store/store.ts';
+import { WorkerLocks } from './worker-locks.ts';
 
 /** Its counts leave out what a pause or the rate keeps from starting. */
 interface QueueReport extends Startable {
@@ -24,7 +25,7 @@ export interface Link {
   acquire(request: LockRequest): Promise<LockAnswer>;
   renew(term: LockTerm): Promise<boolean>;
   release(owner: LockOwner): Promise<void>;
-  holderOf(lockName: string, own: string | null): Promise<string | null>;
+  readonly workerLocks: WorkerLocks;
   recordSuccess(lockName: string): Promise<void>;
   successAgeMs(lockName: string): Promise<number | null>;
   counts(queue: QueueSpec): Promise<QueueCounts>;
@@ -53,7 +54,7 @@ export function openLink(url: string): Link {
     acquire: (request) => locks.acquire(request),
     renew: (term) => locks.renew(term),
     release: (owner) => locks.release(owner),
-    holderOf: (name, own) => locks.holderOf(name, own),
+    workerLocks: new WorkerLocks(locks),
     foreignLists,
     recordSuccess: (name) => locks.recordSuccess(name),
     successAgeMs: (name) => locks.successAgeMs(name),

@@ -19,8 +19,7 @@ export type LockAnswer = 'acquired' | 'held' | 'slot_taken';
 
 /** Locks are never prefixed. */
 const BASE = '{redis-queue}-';
-const HOLDER_KEPT_MS = 365 * 86_400_000;
-const MOST_HOLDER_CHARACTERS = 200;
+const NOTE_KEPT_MS = 365 * 86_400_000;
 const EPOCH = `${BASE}epoch`;
 
 /** The locks of `withLock` and `one_host` on one Redis. */
@@ -66,11 +65,16 @@ export class Locks {
     await this.extend({ name, token, ttlMs: 0 });
   }
 
-  /** Who has taken a lock last, in words. With `own`, that is us. */
-  async holderOf(name: string, own: string | null): Promise<string | null> {
-    const key = `${BASE}holder:${name}`;
-    if (own !== null) await this.#redis.call((client) => client.set(key, own, 'PX', HOLDER_KEPT_MS));
-    return own ?? (await this.#redis.call((client) => client.get(key)))?.slice(0, MOST_HOLDER_CHARACTERS) ?? null;
+  /** For those who wait for a lock. It outlives the lock. */
+  async leaveNote(name: string, note: string): Promise<void> {
+    await this.#redis.call((client) => client.set(noteKey(name), note, 'PX', NOTE_KEPT_MS));
+  }
+
+  async look(name: string): Promise<{ token: string | null; leftMs: number; note: string | null }> {
+    const [leftMs, [token = null, note = null]] = await this.#redis.call((client) =>
+      Promise.all([client.pttl(lockKey(name)), client.mget(lockKey(name), noteKey(name))]),
+    );
+    return { token, leftMs, note };
   }
 
   async recordSuccess(name: string): Promise<void> {
@@ -85,6 +89,10 @@ export class Locks {
   close(): void {
     this.#redis.close();
   }
+}
+
+function noteKey(name: string): string {
+  return `${BASE}holder:${name}`;
 }
 
 function lockKey(name: string): string {

@@ -6,6 +6,17 @@ import { until } from '../support/until.ts';
 import { sleeper } from '../support/workers.ts';
 
 describe('reload', { concurrency: 3 }, () => {
+  test('a file that the worker has made since its start is no new release', async (t) => {
+    const worker = sleeper({ command: ['sh', '-c', 'touch "$0"; exec sleep 1000', 'run/a.pid'] });
+    const project = createProject(t, { workers: { a: worker } }, { 'run/keep': '' });
+    await project.start();
+    await until(() => project.exists('run/a.pid'));
+    const before = await project.pids();
+    project.configure({ workers: { a: { ...worker, stop_timeout: '1m' } } });
+    await project.ok(['reload']);
+    assert.deepEqual(await project.pids(), before);
+  });
+
   test('touches only what differs, and --dry-run nothing', async (t) => {
     const before = { same: sleeper(), more: sleeper(), env: sleeper({ env_file: '.env' }), gone: sleeper() };
     const project = createProject(

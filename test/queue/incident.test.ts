@@ -99,6 +99,25 @@ describe('peek', { concurrency: 2 }, () => {
 });
 
 describe('cancel', { concurrency: 3 }, () => {
+  for (const args of [
+    ['cancel', '0'],
+    ['purge', 'q'],
+  ]) {
+    it(`${args[0]} ends the wait of a serial queue for the retry of that message`, async (t) => {
+      const { cli, queue, push, waiting } = await setUp(t);
+      const seen = [];
+      await push(['bad']);
+      queue.subscribe('q', (data) => seen.push(data) && data === 'bad' && Promise.reject(new Error('no')), {
+        serial: true,
+        retryDelay: '1h',
+      });
+      await until(async () => seen.length === 1 && (await waiting()).length === 1);
+      assert.equal((await cli(...args)).code, 0);
+      await push(['good']);
+      await until(() => seen.includes('good'));
+    });
+  }
+
   it('removes a waiting or delayed message, ends its state and frees its key', async (t) => {
     const { cli, queue, push, redis } = await setUp(t);
     await push(range(3000));

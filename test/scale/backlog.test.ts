@@ -18,7 +18,7 @@ describe('a backlog that we do not consume', { concurrency: 4 }, () => {
     const project = createProject(t, { workers: { orders: scaled(backlog, { per_instance: 2 }) } });
     await project.start();
     await redis.cli('rpush', 'a', 1, 2, 3);
-    await redis.cli('rpush', 'b', 1, 2);
+    await redis.cli('rpush', 'b\x06\x163', 1, 2);
     await hasCount(project, 3);
     assert.deepEqual(await scalingOf(project), {
       worker: 'orders',
@@ -58,9 +58,11 @@ describe('a backlog that we do not consume', { concurrency: 4 }, () => {
   });
 
   test('a worker without instances is not green while its reading fails', async (t) => {
-    const project = createProject(t, { workers: { mail: scaled({ command: 'echo no database >&2; exit 3' }) } });
+    const project = createProject(t, {
+      workers: { mail: scaled({ command: 'DB_PASSWORD=hunter22; echo no database $DB_PASSWORD >&2; exit 3' }) },
+    });
     for (const args of [['start', '-d'], ['apply'], ['reload']])
-      assert.match((await project.expect(1, args)).stderr, /cannot read its backlog: exit 3: no database/);
+      assert.match((await project.expect(1, args)).stderr, /cannot read its backlog: exit 3: no database \*\*\*/);
     assert.match((await project.expect(1, ['status'])).stdout, /Failing: mail/);
     assert.match((await project.ok(['metrics'])).stdout, /backlog_up\{name="mail"\} 0/);
   });
@@ -78,6 +80,19 @@ describe('a backlog that we do not consume', { concurrency: 4 }, () => {
     await project.start();
     project.configure({ workers: { mail: { ...worker, command: 'exit 1' } } });
     assert.equal((await project.json(['reload'])).rolled_back, true);
+  });
+
+  test('new work does not wait behind an instance that is finishing a long job', async (t) => {
+    const worker = { ...scaled({ command: 'cat count' }), command: 'trap "" TERM; exec sleep 1000' };
+    const project = createProject(t, { workers: { mail: worker } }, { count: '1' });
+    await project.start();
+    await until(async () => (await project.status()).workers[0]?.state === 'running');
+    project.spawn(['scale', 'mail', '0']);
+    await hasCount(project, 0);
+    project.spawn(['scale', 'mail', 'auto']);
+    await until(async () =>
+      (await project.status()).workers.some(({ instance, state }) => instance === 1 && state === 'running'),
+    );
   });
 
   test('a range alone points to backlog', async (t) => {

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
+import { kill } from '../support/processes.ts';
 import { BIN, createProject } from '../support/project.ts';
 import { until } from '../support/until.ts';
 import { SHORT_TRIAL, sleeper } from '../support/workers.ts';
@@ -132,7 +133,7 @@ describe('pause', { concurrency: 3 }, () => {
     assert.deepEqual(await statesOf(project), ['a running']);
   });
 
-  test('only a job with catch_up makes up for its slot, and a fresh start ends the pause', async (t) => {
+  test('only a job with catch_up makes up for its slot, and only a stop ends the pause', async (t) => {
     const project = createProject(t, { workers: { a: sleeper() } });
     await project.start();
     await project.ok(['pause']);
@@ -153,6 +154,10 @@ describe('pause', { concurrency: 3 }, () => {
     assert.ok(!project.exists('plain'));
 
     await project.ok(['pause']);
+    kill((await project.status()).pid, 'SIGTERM');
+    await until(() => project.processes().length === 0);
+    assert.match((await project.start()).stderr, /paused until/);
+    assert.deepEqual(await statesOf(project), ['a paused']);
     await project.ok(['stop']);
     await project.start();
     assert.deepEqual(await statesOf(project), ['a running']);

@@ -71,7 +71,7 @@ describe('a one_host worker', { concurrency: 4 }, () => {
     kill(pid);
     assert.ok(Number(await redis.cli('ttl', LOCK)) > 420);
     assert.equal((await hosts[1].worker('beat')).state, 'waiting');
-    await redis.cli('pexpire', LOCK, 1);
+    await redis.cli('pexpire', LOCK, 2000);
     await runs(hosts[1]);
     await hosts[0].start();
     assert.equal((await hosts[0].worker('beat')).state, 'waiting');
@@ -83,10 +83,35 @@ describe('a one_host worker', { concurrency: 4 }, () => {
     const { pid } = await hosts[0].worker('beat');
     const token = await redis.cli('get', LOCK);
     await redis.cli('flushall');
-    await until(async () => (await redis.cli('get', LOCK)) === token);
-    await until(async () => Number(await redis.cli('hget', '{redis-queue}-epoch', 'since')) < Date.now() - 3000);
+    await until(async () => (await redis.cli('get', LOCK)) === token && (await hosts[1].cli(['status'])).code === 0);
     assert.deepEqual([(await hosts[0].worker('beat')).pid, (await hosts[1].worker('beat')).pid], [pid, null]);
+    await hosts[0].ok(['stop']);
+    await runs(hosts[1]);
     assertNeverTwo();
+  });
+
+  test('is not started beside a holder whose lock has vanished', async (t) => {
+    const { redis, hosts, assertNeverTwo } = await twoHosts(t);
+    await hosts[0].killSupervisor();
+    await redis.cli('flushall');
+    await until(async () => /lock has vanished/.test((await hosts[1].worker('beat')).problem));
+    assertNeverTwo();
+  });
+
+  test('is left to the others by a host whose dependency is down, and keeps its trial when it is renamed', async (t) => {
+    const redis = await startRedis(t);
+    const db = sleeper({ command: 'test -e up && exec sleep 1000', ready: { after: '300ms' } });
+    const config = (name, command = 'sleep 1000') => ({
+      redis: redis.url,
+      workers: { db, [name]: sleeper({ command, one_host: 'shop-beat', depends_on: 'db' }) },
+    });
+    const [broken, well] = [createProject(t, config('beat')), createProject(t, config('beat'), { up: '' })];
+    await broken.expect(1, ['start', '-d']);
+    await well.start();
+    assert.equal((await well.worker('beat')).state, 'running');
+    well.configure(config('scheduler', 'false'));
+    assert.equal((await well.json(['reload'])).rolled_back, true);
+    await runs(well);
   });
 
   test('in a partition it is failing, and stops before its lock can pass', async (t) => {
@@ -106,7 +131,7 @@ describe('a one_host worker', { concurrency: 4 }, () => {
     hosts[0].write('skip', '');
     await until(async () => (await hosts[0].worker('beat')).pid === null);
     assert.ok(Number(await redis.cli('ttl', LOCK)) > 300);
-    await redis.cli('pexpire', LOCK, 1);
+    await redis.cli('pexpire', LOCK, 2000);
     await runs(hosts[1]);
     relay.isCut = false;
     await until(async () => (await hosts[0].cli(['status'])).code === 0);

@@ -241,13 +241,20 @@ export class World {
         const answer =
           random.chance(0.1) && this.frailty > 0 ? { error: 'Redis is down' } : isFree ? 'acquired' : 'held';
         if (isFree) this.redisLocks.set(name, { token: effect.lock.token, until: this.now + effect.ttlMs });
-        return answerLater(() => ({ type: 'acquired', name, token: effect.lock.token, askedAt, answer }));
+        return answerLater(() => ({
+          type: 'acquired',
+          name,
+          token: effect.lock.token,
+          askedAt,
+          ttlMs: effect.ttlMs,
+          answer,
+        }));
       }
       case 'renew': {
         const [{ token }, held, askedAt] = [effect.lock, this.redisLocks.get(name), this.now];
         const isOurs = held?.token === token && held.until > this.now;
         if (isOurs) held.until = this.now + effect.ttlMs;
-        return answerLater(() => ({ type: 'renewed', name, token, askedAt, isOurs }));
+        return answerLater(() => ({ type: 'renewed', name, token, askedAt, ttlMs: effect.ttlMs, isOurs }));
       }
       case 'release':
         this.rules.releasing(name);

@@ -2,7 +2,8 @@ import type { Command } from 'commander';
 import { loadFile, PROGRAM_DIR } from '../../client/setup.ts';
 import { withOwnPrograms } from '../../config/invocation.ts';
 import type { Loaded } from '../../config/load.ts';
-import { hideValues, secretsIn, secretsInCommand } from '../../core/secrets.ts';
+import { secretsInCommands } from '../../core/check-secrets.ts';
+import { hideValues, secretsIn } from '../../core/secrets.ts';
 import { type Config, forInstance, type Spec } from '../../core/spec.ts';
 import { plainText, plural, snakeCase } from '../../core/text.ts';
 import { examples, locationOf, namedConfig } from '../context.ts';
@@ -73,7 +74,7 @@ function resolvedSettings({ config, secrets }: Loaded, nextRuns: (spec: Spec) =>
     const { fileEnv = {}, substituted = [] } = secrets.byName.get(name) ?? {};
     const isFromFile = ([key, value]: [string, string]): boolean => fileEnv[key] === value;
     const typed = Object.fromEntries(Object.entries(env).filter((variable) => !isFromFile(variable)));
-    const hidden = [...secrets.top, ...substituted, ...secretsIn(typed), ...secretsInCommand(spec.argv)];
+    const hidden = [...secrets.top, ...substituted, ...secretsIn(typed), ...secretsInCommands(spec)];
     const settings = {
       ...rest,
       argv: withOwnPrograms(spec, spec.argv, PROGRAM_DIR),

@@ -6,7 +6,7 @@ import { plainLine } from '../top/clip.ts';
 import { type Column, renderTable, truncate } from './table.ts';
 
 const MOST_CELL_COLUMNS = 120;
-const STATE_COLOURS = { running: 'green', failing: 'red', lost: 'red', stopped: 'dim' } as const;
+const STATE_COLOURS = { running: 'green', paused: 'yellow', failing: 'red', lost: 'red', stopped: 'dim' } as const;
 
 /** For text from Redis. */
 export function asCell(text: string): string {

@@ -24,7 +24,9 @@ export function renderPlan(plan: readonly PlanEntry[]): string {
     );
   const untouched = plan.filter(({ action }) => action === 'untouched').map(({ name }) => name);
   const advice =
-    lines.length > 0 ? [] : ['Nothing differs. For code or other files that were edited in place, use "restart".'];
+    lines.length > 0
+      ? []
+      : ['No worker or job differs. For code or other files that were edited in place, use "restart".'];
   return [...lines, ...(untouched.length > 0 ? [line('untouched', listSome(untouched, 20))] : []), ...advice].join(
     '\n',
   );

@@ -155,7 +155,7 @@ export function footnotes(status: Status): string[] {
   }
   const failing = namesOf([
     ...rows.filter((row) => row.failing),
-    ...scaling.flatMap(({ worker, problem }) => (problem ? { name: worker } : [])),
+    ...[...scaling, ...status.queues].flatMap(({ worker, problem }) => (problem ? { name: worker } : [])),
   ]);
   const rolledBack = namesOf(rows.filter(({ rolled_back }) => rolled_back));
   const logErrors = new Set(rows.flatMap(({ log_error }) => log_error ?? []));

@@ -3,6 +3,8 @@ import { type Backlog, initialScaling, scale } from '../scaling.ts';
 import type { Draft } from './draft.ts';
 import type { Answer } from './events.ts';
 import { resize } from './group.ts';
+import { occupiedIndexes } from './order.ts';
+import { isInTheWay } from './ports.ts';
 import { ALERT_AFTER_MS, consumerTrouble, readsBacklog } from './state.ts';
 
 /** A rise is confirmed this soon, however seldom the backlog is read otherwise. */
@@ -47,7 +49,9 @@ export function followBacklog(draft: Draft, name: string, counts: Backlog | null
   const { instances: min, maxInstances: max, perInstance, queue, backlog } = group.definition.spec;
   const isOn = group.inUse && group.enabled && fleet.role.kind === 'supervising' && fleet.pausedAt === null;
   if (!counts || max === null || !isOn || group.override !== null) return;
-  const before = group.instances.length;
+  // An instance whose predecessor is still finishing a long job does no work, so another is started beyond it.
+  const occupied = occupiedIndexes(group);
+  const before = group.instances.filter(({ index }) => !occupied.has(index)).length;
   // More instances would not mend a handler that is failing, or a program that cannot stay up.
   const isCrashing = before > 0 && group.instances.every(({ life }) => life.failures > 0 && keepsFailing(life));
   if (isCrashing || group.instances.some((instance) => consumerTrouble(fleet, instance))) return;
@@ -57,9 +61,16 @@ export function followBacklog(draft: Draft, name: string, counts: Backlog | null
   const earlier = fleet.scaling.get(name) ?? initialScaling(before, clock.now);
   const scaling = scale({ ...earlier, instances: before }, counts, limits, clock.now);
   fleet.scaling = new Map(fleet.scaling).set(name, scaling);
-  if (scaling.instances === before) return;
-  draft.note(name, `${name} goes from ${before} to ${scaling.instances} instances, with ${counts.waiting} waiting`);
-  resize(draft, name, scaling.instances);
+  let count = 0;
+  for (let working = 0; working < scaling.instances && count < max; count += 1) working += Number(!occupied.has(count));
+  if (
+    scaling.instances === before ||
+    count === group.instances.length ||
+    group.instances.some((one) => isInTheWay(group, one))
+  )
+    return;
+  draft.note(name, `${name} goes from ${group.instances.length} to ${count} instances, with ${counts.waiting} waiting`);
+  resize(draft, name, count);
 }
 
 function remind({ effects, clock }: Draft, name: string, inMs: number): void {

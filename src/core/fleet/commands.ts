@@ -97,7 +97,8 @@ function activate(draft: Draft, activation: Activation): void {
   const isFresh = isFreshStart(fleet, activation);
   const beginsAgain = isFresh || fleet.role.found !== 'left';
   fleet.role = { kind: 'supervising', since: clock.wall, owedMs: beginsAgain ? 0 : OUTAGE_MS, seenAt: clock.wall };
-  if (isFresh) fleet.pausedAt = null;
+  // Not after SIGTERM, which is how a reboot stops a supervisor under systemd.
+  if (isFresh && activation.wasStoppedOnPurpose) fleet.pausedAt = null;
   draft.emit({ type: 'markStopped', stopped: false });
   draft.save('now');
 

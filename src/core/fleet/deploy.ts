@@ -1,4 +1,4 @@
-import { type Definition, describeDifferences, inRelease, needsNewProcess } from '../definition.ts';
+import { type Definition, describeDifferences, inRelease, movedFolder, needsNewProcess } from '../definition.ts';
 import { withDependencies } from '../dependencies.ts';
 import { isEqual } from '../equal.ts';
 import { finishedAs, isReady, isStable } from '../life/state.ts';
@@ -141,7 +141,14 @@ export function deploy(draft: Draft, targets: ReadonlyMap<string, Definition | n
       group.change = { from: group.inUse ? group.definition : null, to, isEarly: false };
     }
     group.change = { ...group.change, to };
-    if (to && !isUnderWay && !isEqual(group.definition.folders, to.folders)) moving.push(name);
+    if (
+      to &&
+      !isUnderWay &&
+      (group.definition.folders[0] !== to.folders[0] ||
+        group.definition.release !== to.release ||
+        movedFolder(group.definition, to))
+    )
+      moving.push(name);
   }
   const wasMigrating = fleet.deploy.kind === 'migrating';
   setDeploy(draft, { kind: 'migrating', replacesAll });
@@ -257,7 +264,8 @@ function moveForward(draft: Draft, name: string, replacesAll: boolean): void {
   if (!to || runsOnDemand(to)) return;
   const isNew = !wasInUse || needsNewProcess(definition, to);
   // A worker that has scaled to nothing must still show that its release starts.
-  if (isNew && to.spec.backlog && group.instances.length === 0 && group.override === null) resize(draft, name, 1);
+  if (isNew && to.spec.maxInstances !== null && group.instances.length === 0 && group.override === null)
+    resize(draft, name, 1);
   for (const instance of group.instances.filter(({ wanted }) => wanted)) {
     const { life, launched, replacement } = instance;
     const isUntried = isNew || instance.index >= count;

@@ -107,11 +107,18 @@ export type Answer = { readonly name: string } & (
       readonly type: 'acquired';
       readonly token: string;
       readonly askedAt: number;
+      readonly ttlMs: number;
       readonly answer: LockAnswer;
       readonly holder?: string | null;
     }
   /** `isOurs` is null if Redis did not answer. */
-  | { readonly type: 'renewed'; readonly token: string; readonly askedAt: number; readonly isOurs: boolean | null }
+  | {
+      readonly type: 'renewed';
+      readonly token: string;
+      readonly askedAt: number;
+      readonly ttlMs: number;
+      readonly isOurs: boolean | null;
+    }
   /** When a run under the job's lock last succeeded on any host, in Unix milliseconds. */
   | { readonly type: 'lastSuccess'; readonly at: number | null }
   | ({ readonly type: 'reading' } & QueueReading)
@@ -230,6 +237,8 @@ export interface Outcome {
   readonly waitsFor?: string;
   /** Its deploy failed, and all of it went back. */
   readonly isRolledBack?: boolean;
+  /** What the caller might otherwise take for done. */
+  readonly notes?: readonly string[];
   /** Its deploy goes on at `resume`. */
   readonly awaitsResume?: boolean;
   /** Of a `run`. */

@@ -7,7 +7,10 @@ import { allInstances, type Fleet, hasRun, isSwitchedOn, outerTroubleOf, overdue
 const MOST_LISTED = 20;
 
 /** What the other hosts may know of a fleet. Only names say what is failing: its causes can hold output and secrets. */
-export function reportHost(fleet: Fleet, now: number): Pick<HostReport, 'releases' | 'failing' | 'failing_count'> {
+export function reportHost(
+  fleet: Fleet,
+  now: number,
+): Pick<HostReport, 'releases' | 'failing' | 'failing_count' | 'paused'> {
   const { workers, jobs } = reportFleet(fleet, select(fleet, []), now, {
     usage: new Map(),
     logErrorOf: () => null,
@@ -31,6 +34,7 @@ export function reportHost(fleet: Fleet, now: number): Pick<HostReport, 'release
     releases: [...releases.values()].slice(0, MOST_LISTED),
     failing: [...failing].slice(0, MOST_LISTED),
     failing_count: failing.size,
+    paused: fleet.pausedAt !== null,
   };
 }
 

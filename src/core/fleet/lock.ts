@@ -1,7 +1,7 @@
 import { ON_TIME_MS } from '../schedule.ts';
 import { formatDuration } from '../units.ts';
 import type { Draft } from './draft.ts';
-import type { LockTerm } from './events.ts';
+import type { Answer, LockTerm } from './events.ts';
 import { kill } from './instance.ts';
 import { ALERT_AFTER_MS, allInstances, type Group, groupOf, hasRun, type Job, type Lock, specOf } from './state.ts';
 
@@ -80,6 +80,8 @@ export function releaseLock(draft: Draft, name: string): void {
   if (!lock) return;
   setLock(draft, name, null);
   draft.emit({ type: 'release', ...termOf(draft.group(name), lock) });
+  // It may have been renamed, and its successor be waiting for this.
+  for (const other of draft.fleet.groups) if (other.definition.spec.oneHost === lock.name) draft.touch(other.name);
 }
 
 export function renewLock(draft: Draft, name: string): void {
@@ -92,14 +94,19 @@ export function renewLock(draft: Draft, name: string): void {
  * A run must not go on without its lock. `isOurs` is null if Redis did not answer. A lost lock is still renewed, which
  * takes it again if it is free, until the run has ended.
  */
-export function takeRenewal(draft: Draft, name: string, token: string, askedAt: number, isOurs: boolean | null): void {
+export function takeRenewal(draft: Draft, event: Extract<Answer, { type: 'renewed' }>): void {
+  const { name, token, askedAt, ttlMs: grantedMs, isOurs } = event;
   const lock = lockOf(draft, name);
   if (lock?.token !== token || lock.state === 'asked' || lock.state === 'elsewhere') return;
   const silentMs = askedAt - lock.renewedAt;
   if (isOurs || (isOurs === null && silentMs <= GIVE_UP_MS)) {
     const wasInDoubt = lock.trouble || lock.isUnconfirmed || silentMs >= GIVE_UP_MS / 2;
-    const isNews = isOurs && (wasInDoubt || silentMs >= NOTE_RENEWAL_MS);
-    holdLock(draft, name, isNews ? { ...lock, renewedAt: askedAt, trouble: null, isUnconfirmed: false } : lock);
+    const isNews = isOurs && (wasInDoubt || silentMs >= NOTE_RENEWAL_MS || grantedMs !== lock.grantedMs);
+    holdLock(
+      draft,
+      name,
+      isNews ? { ...lock, renewedAt: askedAt, grantedMs, trouble: null, isUnconfirmed: false } : lock,
+    );
     if (isOurs && wasInDoubt) draft.touch(name);
     if (!isOurs)
       withTrouble(
@@ -112,8 +119,8 @@ export function takeRenewal(draft: Draft, name: string, token: string, askedAt: 
   const cause = isOurs === null ? 'its lock could not be renewed: Redis is unreachable' : 'its lock in Redis was lost';
   holdLock(draft, name, lock.state === 'lost' ? lock : { ...lock, state: 'lost' });
   const group = draft.group(name);
-  // Only a stop that began late gets here, as after a supervisor was away.
-  const isEnding = isOurs === null && silentMs >= ttlOf(group) - LAST_MOMENT_MS;
+  // Only a stop that began late gets here, or one whose `stop_timeout` was raised while Redis was away.
+  const isEnding = isOurs === null && silentMs >= (lock.grantedMs ?? ttlOf(group)) - LAST_MOMENT_MS;
   for (const instance of [...allInstances(group)]) {
     // A worker stays wanted, and asks for the lock again once its runs have ended.
     const wanted = instance.wanted && !group.job;

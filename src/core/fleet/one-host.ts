@@ -2,6 +2,7 @@ import { finishedAs } from '../life/state.ts';
 import type { Draft } from './draft.ts';
 import type { Answer } from './events.ts';
 import { acquireLock, askForLock, GIVE_UP_MS, holdLock, releaseLock, setLock, withTrouble } from './lock.ts';
+import { upstreamOf } from './order.ts';
 import { allInstances, type Group, hasRun, shouldRun } from './state.ts';
 
 /** So that another host has the worker well within two seconds of a graceful stop. */
@@ -23,9 +24,13 @@ export function settleWorkerLock(draft: Draft, name: string): void {
   const { lock, instances } = group;
   const { oneHost } = group.definition.spec;
   if (!lock && oneHost === null) return;
-  const isWanted = instances.some((instance) => shouldRun(fleet, group, instance) && !finishedAs(instance.life));
+  // A host that cannot start it must leave it to the others.
+  const { supply } = upstreamOf(fleet, group);
+  const isWanted = supply !== 'stuck' && instances.some((one) => shouldRun(fleet, group, one) && !finishedAs(one.life));
   if (!lock) {
-    if (isWanted && oneHost !== null && fleet.role.kind === 'supervising') askForLock(draft, name, oneHost, null, null);
+    const isWithPredecessor = fleet.groups.some((other) => other.lock?.name === oneHost && !other.inUse);
+    const mayAsk = isWanted && supply === 'ready' && !isWithPredecessor && fleet.role.kind === 'supervising';
+    if (mayAsk && oneHost !== null) askForLock(draft, name, oneHost, null, null);
   } else if ((!isWanted || lock.name !== oneHost) && !allInstances(group).some(hasRun)) {
     releaseLock(draft, name);
     draft.touch(name);
@@ -33,7 +38,7 @@ export function settleWorkerLock(draft: Draft, name: string): void {
 }
 
 export function takeWorkerLockAnswer(draft: Draft, event: Extract<Answer, { type: 'acquired' }>): void {
-  const { name, token, answer, askedAt, holder = null } = event;
+  const { name, token, answer, askedAt, ttlMs: grantedMs, holder = null } = event;
   const { lock } = draft.group(name);
   if (lock?.token !== token || (lock.state !== 'asked' && lock.state !== 'elsewhere')) return;
   if (answer === 'acquired') {
@@ -41,6 +46,7 @@ export function takeWorkerLockAnswer(draft: Draft, event: Extract<Answer, { type
       ...lock,
       state: 'held',
       renewedAt: askedAt,
+      grantedMs,
       holder: null,
       trouble: null,
       isUnconfirmed: false,

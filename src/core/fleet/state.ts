@@ -235,6 +235,8 @@ export interface Lock {
   readonly name: string;
   readonly token: string;
   readonly renewedAt: number;
+  /** For how long from then. A reload may have changed what the next renewal asks for. */
+  readonly grantedMs?: number;
   /** `elsewhere`: another host has it, and a worker keeps asking. */
   readonly state: 'asked' | 'elsewhere' | 'held' | 'lost';
   /** A worker's, from an earlier supervisor, until it is renewed. */

@@ -90,7 +90,7 @@ function takeGroupEvent(draft: Draft, event: Exclude<Extract<Event, { name: stri
       else takeWorkerLockAnswer(draft, event);
       break;
     case 'renewed':
-      takeRenewal(draft, name, event.token, event.askedAt, event.isOurs);
+      takeRenewal(draft, event);
       break;
     case 'reading':
       judgeConsumers(draft, name, event);

@@ -137,7 +137,11 @@ function settleWait(draft: Draft, wait: Wait): void {
   const isCutShort = !isOver && replacesRuns(wait) && fleet.role.kind !== 'supervising';
   if (isOver) {
     const awaitsResume = fleet.pausedAt !== null && isDeploying(fleet);
-    reply(draft, wait, { troubles: [...wait.troubles, ...troublesAtEnd(fleet, wait, clock.now)], awaitsResume });
+    reply(draft, wait, {
+      troubles: [...wait.troubles, ...troublesAtEnd(fleet, wait, clock.now)],
+      awaitsResume,
+      notes: notesAtEnd(fleet, wait),
+    });
   } else if (isCutShort) {
     const trouble = { label: 'the rollout', text: 'was cut short by a stop', output: [] };
     reply(draft, wait, { troubles: [...wait.troubles, trouble] });
@@ -201,6 +205,19 @@ function startOf(fleet: Fleet, wait: Wait, group: Group, instance: Instance): 'p
     };
   const upstream = upstreamOf(fleet, group);
   return phase.kind === 'pending' && upstream.supply === 'stuck' ? troubleOf(instance, upstream) : 'pending';
+}
+
+function notesAtEnd(fleet: Fleet, wait: Wait): string[] {
+  if (!startsRuns(wait) && !replacesRuns(wait)) return [];
+  if (fleet.pausedAt !== null)
+    return startsRuns(wait) ? ['all workers and jobs are paused until "tsup-ervisor resume"'] : [];
+  return [...wait.scope.keys()].flatMap((name) => {
+    const { lock, override, instances = [] } = groupOf(fleet, name) ?? {};
+    if (lock?.state === 'elsewhere') return `${name} runs on ${lock.holder ?? 'another host'}, and only waits here`;
+    return override === 0 && instances.length === 0 && replacesRuns(wait)
+      ? `${name} is scaled to 0, so it had no trial`
+      : [];
+  });
 }
 
 function troublesAtEnd(fleet: Fleet, wait: Wait, now: number): Trouble[] {

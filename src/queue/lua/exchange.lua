@@ -83,7 +83,8 @@ for index, move in ipairs(request.moves) do
     if to == 'front' then
       -- Held again, until it is given back in its place. A plain list's lane for envelopes is the one before it.
       call('HSET', held[lane.bare and number - 1 or number], ticket, text)
-      if delay_ms > 0 then call('SET', base .. 'pause:' .. lane.queue, 1, 'PX', whole(delay_ms)) end
+      -- It names the message, so that cancelling that ends the wait.
+      if delay_ms > 0 then call('SET', base .. 'pause:' .. lane.queue, redis.sha1hex(text), 'PX', whole(delay_ms)) end
     end
     if state ~= '' then
       set_state(result_key, unique_key, state, request.resultTtlMs, frees_unique)

@@ -1,6 +1,6 @@
 -- Deletes a page of the oldest messages of a list, with their results and unique keys. Replies with how many.
 --
--- KEYS  absent, the list; as needed, the result and unique keys of the messages
+-- KEYS  absent, the list, the queue's pause; as needed, the result and unique keys of the messages
 -- ARGV  the list, 1 if it is a plain list, the most to delete
 -- @include message
 -- @include state
@@ -24,4 +24,6 @@ if missing and count == 0 then return undeclared() end
 allow_when_full()
 for _, keys in ipairs(tracked) do set_state(keys[1], keys[2], '', 0) end
 if bare then call('LTRIM', list, count, -1) else call('LTRIM', list, 0, -count - 1) end
+-- A serial queue no longer waits to retry its first message. The value 1 is a wait for another reason.
+if count > 0 and call('GET', KEYS[3]) ~= '1' then call('DEL', KEYS[3]) end
 return count

@@ -44,7 +44,14 @@ export async function cancelMessage(store: Store, id: string, queue: string | nu
 async function remove(store: Store, { key, raw, envelope }: Match): Promise<boolean> {
   const stateKeys = stateKeysOf(store.base, envelope.fields);
   const args = [raw, ...stateKeys, CANCELLED, QUEUE_DEFAULTS.resultTtlMs];
-  return (await store.run<number>('cancel', [key, ...stateKeys], args, { once: true })) > 0;
+  return (
+    (await store.run<number>(
+      'cancel',
+      [key, `${store.base}pause:${scalarText(envelope.fields.queue)}`, ...stateKeys],
+      args,
+      { once: true },
+    )) > 0
+  );
 }
 
 /** Looks for an id a page at a time, so that Redis is never busy for long. */

@@ -10,7 +10,12 @@ export async function purgeQueue(store: Store, queue: string): Promise<{ waiting
       while (left > 0) {
         const most = Math.min(left, PAGE.messages);
         left -= most;
-        const count = await store.run<number>('purge-waiting', [key], [key, bare ? 1 : 0, most], { once: true });
+        const count = await store.run<number>(
+          'purge-waiting',
+          [key, `${store.base}pause:${queue}`],
+          [key, bare ? 1 : 0, most],
+          { once: true },
+        );
         purged.waiting += count;
         left = count > 0 ? left + most - count : 0;
       }
