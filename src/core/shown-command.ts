@@ -1,4 +1,4 @@
-import { hideValues, secretsIn, secretsInCommand } from './secrets.ts';
+import { hideValues, SHORTEST_SECRET, secretsIn, secretsInCommand } from './secrets.ts';
 import type { Environment } from './spec.ts';
 
 /** An option with its value in the next word, also within a shell's script. */
@@ -16,8 +16,11 @@ export function shownCommand(argv: readonly string[], own: Environment, inherite
     ...secretsInCommand(argv),
     ...options.flatMap(([, name = '', ...values]) => secretsIn({ [name]: values.find(Boolean) ?? '' })),
   ];
-  // A short secret turns up inside other words by chance, so it is hidden only where it stands alone.
-  const hideShort = (word: string): string =>
-    word.replace(/[^\s='"]+/g, (piece) => (secrets.includes(piece) ? '***' : piece));
-  return argv.map((word) => hideShort(hideValues(word, [...secrets, ...Object.values(own)])));
+  // Short secrets and the supervisor's variables turn up inside other words by chance, so they must stand alone.
+  const passedOn = Object.values(inherited).filter(
+    (value) => value.length >= SHORTEST_SECRET && !value.startsWith('/'),
+  );
+  const alone = new Set([...secrets, ...passedOn]);
+  const hideAlone = (word: string): string => word.replace(/[^\s='"]+/g, (piece) => (alone.has(piece) ? '***' : piece));
+  return argv.map((word) => hideAlone(hideValues(word, [...secrets, ...Object.values(own)])));
 }

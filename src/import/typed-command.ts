@@ -33,6 +33,9 @@ export interface Folders {
 
 /** The entry that runs a command as it was typed. Every value stays text: none becomes a variable or shell syntax. */
 export function entryOf({ name, words, isJob, cwd, env, envFiles, keys }: TypedCommand, folders: Folders): NewEntry {
+  // The loader takes an empty value for none, and it most likely comes from a shell variable that is not set.
+  const empty = Object.keys(keys).find((key) => [keys[key]].flat().includes(''));
+  if (empty) throw new Failure(`--${snakeCase(empty).replaceAll('_', '-')} is empty`, EXIT.usage);
   const folder = resolve(folders.shell, cwd ?? '.');
   const pathOf = (absolute: string): string => {
     const inner = relative(folders.config, absolute) || '.';

@@ -5,6 +5,7 @@ import { describe, test } from 'node:test';
 import { NEEDS_ROOT } from '../support/accounts.ts';
 import { kill } from '../support/processes.ts';
 import { createProject } from '../support/project.ts';
+import { releasedCli } from '../support/released.ts';
 import { until } from '../support/until.ts';
 
 const IDLE = { command: 'sleep 600', ready: { after: '10ms' }, min_uptime: '0s' };
@@ -87,6 +88,7 @@ describe('everyday commands', { concurrency: 2 }, () => {
     const { command, variables } = (await project.json(['show', '*:a']))['shop:a'];
     assert.deepEqual([command, variables], [['sh', '-c', 'exec sleep 600', '***'], ['DB']]);
 
+    assert.equal((await project.ok(['scale', 'shop:*', '1'])).stdout.match(/has 1 instance/g)?.length, 2);
     assert.match((await project.ok(['stop', 'all'])).stdout, /supervisor is still running/);
     assert.deepEqual(await project.pids(), [null, null, null]);
     assert.match((await project.expect(2, ['describe', 'x'])).stderr, /"show NAME"/);
@@ -127,6 +129,13 @@ describe('everyday commands', { concurrency: 2 }, () => {
     const { time, ...line } = await project.json(['logs', 's*', '--grep', '<[^S]', '-i', '-n', '1']);
     assert.deepEqual(line, { name: 'say', instance: 0, message: '<a b>' });
     assert.ok(Date.parse(time) <= Date.now());
+  });
+
+  test('a supervisor of 0.1.0 refuses a run with arguments', async (t) => {
+    const project = createProject(t, { jobs: { job: { command: 'touch ran' } } });
+    await project.start(releasedCli());
+    assert.match((await project.expect(1, ['run', 'job', '--', '--dry-run'])).stderr, /restart --supervisor/);
+    assert.ok(!project.exists('ran'));
   });
 
   test('start --raw keeps the streams bare and apart, also after an upgrade', async (t) => {

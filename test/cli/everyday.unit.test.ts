@@ -70,12 +70,13 @@ test('a shown command has no secret and no value of a variable', () => {
     '-c',
     'PIN_KEY=12 w --secret hunter2',
     'db.internal',
+    '--zone=eu-west',
     '-n',
     '1',
   ];
   assert.equal(
-    shownCommand(argv, { HOST: 'db.internal', N: '1' }, {}).join(' '),
-    'w --token *** --pass=*** -c PIN_KEY=*** w --secret *** *** -n 1',
+    shownCommand(argv, { HOST: 'db.internal', N: '1' }, { ZONE: 'eu-west' }).join(' '),
+    'w --token *** --pass=*** -c PIN_KEY=*** w --secret *** *** --zone=*** -n 1',
   );
 });
 

@@ -2,6 +2,8 @@ import { assertLinux, Client } from '../../client/client.ts';
 import { untilGone, untilSettled } from '../../client/launch.ts';
 import { ownEnvironment, PROGRAM_DIR } from '../../client/setup.ts';
 import type { CallOptions } from '../../control/call.ts';
+import type { Results } from '../../control/protocol.ts';
+import { describeExit } from '../../core/describe-exit.ts';
 import { EXIT, Failure, messageOf } from '../../core/failure.ts';
 import type { Outcome } from '../../core/fleet/events.ts';
 import { type Environment, parseLabel } from '../../core/spec.ts';
@@ -25,12 +27,13 @@ export async function add(location: Location, name: string, edit: Edit, applies:
   const client = new Client(location);
   const file = await ConfigFile.open(location.configFile);
   try {
-    const isRunning = (await client.reach())?.role === 'supervising';
+    const role = (await client.reach())?.role;
+    const isRunning = role === 'supervising';
     const before = file.read();
     // A reload reads the file with the variables of the last start.
     const { env } = (isRunning && loadSetup(location.stateDir)) || ownEnvironment(location);
     const { text, yaml } = edit(before ?? '', env);
-    if (applies) await assertNothingPending(client, isRunning, before !== null);
+    if (applies) await assertNothingPending(client, role, before !== null);
     file.write(text);
     print(`added to ${plainText(location.configFile)}:\n${paint.dim(plainText(yaml.trimEnd()).replace(/^/gm, '  '))}`);
     if (!applies) return print(`"tsup-ervisor ${isRunning ? 'reload' : 'start -d'}" starts it`);
@@ -51,11 +54,16 @@ export async function add(location: Location, name: string, edit: Edit, applies:
 }
 
 /** The reload would also deploy what someone else has edited or released, and run its migrations. */
-async function assertNothingPending(client: Client, isRunning: boolean, hasFile: boolean): Promise<void> {
+async function assertNothingPending(
+  client: Client,
+  role: Results['ping']['role'] | undefined,
+  hasFile: boolean,
+): Promise<void> {
   const refusal = (cause: string, first: string): Failure =>
     new Failure(`nothing was added, as ${cause}. Run "tsup-ervisor ${first}" first, or give --no-apply.`, EXIT.failed);
-  if (!isRunning) {
-    if (isInUse(client.location.stateDir))
+  if (role === 'stopping') throw refusal('the supervisor is still stopping', 'stop');
+  if (role !== 'supervising') {
+    if (!role && isInUse(client.location.stateDir))
       throw refusal('the last supervisor has died, and starting one brings back all that it ran', 'start -d');
     return;
   }
@@ -97,7 +105,7 @@ async function startWith(client: Client, name: string): Promise<boolean> {
   if (!reportOutcome(outcome)) return false;
   await report(client, name);
   const { workers, jobs } = await client.status();
-  const idle = [...workers, ...jobs].filter(({ state }) => state === 'stopped' || state === 'paused');
+  const idle = [...workers, ...jobs].filter((row) => row.name !== name && /^(stopped|paused)$/.test(row.state));
   const names = listSome([...new Set(idle.map((row) => row.name))]);
   if (idle.length > 0) warn(`not started: ${names}. "tsup-ervisor start all" starts the rest.`, 'note:');
   return true;
@@ -106,8 +114,9 @@ async function startWith(client: Client, name: string): Promise<boolean> {
 async function report(client: Client, name: string): Promise<void> {
   const { workers, jobs } = await client.status([name]);
   const [{ state = 'added' } = {}] = [...workers, ...jobs];
-  const nextRun = jobs[0]?.next_run;
+  const [nextRun, lastExit] = [jobs[0]?.next_run, workers[0]?.last_exit];
   if (nextRun) print(`${name} runs next at ${formatMoment(nextRun)}`);
+  else if (lastExit && workers[0]?.pid === null) print(`${name} has ended: ${describeExit(lastExit)}`);
   else print(state === 'idle' ? `"tsup-ervisor run ${name}" runs it` : `${name} is ${state}`);
 }
 
