@@ -4,6 +4,7 @@ import { addAddCommand } from './commands/add.ts';
 import { addApplyCommand } from './commands/apply.ts';
 import { addCheckCommand } from './commands/check.ts';
 import { addCompletionCommands } from './commands/completion.ts';
+import { addExecCommand } from './commands/exec.ts';
 import { addHostsCommand } from './commands/hosts.ts';
 import { addImportCommand } from './commands/import.ts';
 import { addInitCommand } from './commands/init.ts';
@@ -49,7 +50,7 @@ const COMMANDS: Readonly<Record<string, readonly ((program: Command) => void)[]>
     addHostsCommand,
     addMetricsCommand,
   ],
-  'Do by hand:': [addRunCommand, addSignalCommand, addQueueCommands],
+  'Do by hand:': [addRunCommand, addExecCommand, addSignalCommand, addQueueCommands],
 };
 
 export function createProgram(): Command {

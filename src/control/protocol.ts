@@ -1,4 +1,6 @@
-import type { Outcome } from '../core/fleet/events.ts';
+import type { Definition } from '../core/definition.ts';
+import type { Outcome, Spawn } from '../core/fleet/events.ts';
+import type { Target } from '../core/spec.ts';
 import type { Exit, Pending, PlanEntry, Status } from '../core/status.ts';
 
 /**
@@ -33,9 +35,18 @@ export interface Results {
   run: Exit;
   runWith: Exit;
   interrupt: object;
+  plan: RunPlan;
+  hold: { index: number; mark: number; isGranted: boolean; pending: readonly Pending[] };
   handover: { pid: number };
   upgrade: { pid: number; adopted: number };
   supervise: { activated: boolean };
+}
+
+/** What the next run of a worker or job would start from. */
+export interface RunPlan extends Target {
+  readonly definition: Definition;
+  readonly followLinks: Spawn['followLinks'];
+  readonly umask: number;
 }
 
 export type Progress =

@@ -1,5 +1,6 @@
 import * as v from 'valibot';
 import { version } from '../../package.json';
+import type { Definition } from '../core/definition.ts';
 import type { Location } from '../store/location.ts';
 import type { Setup } from '../store/setup.ts';
 
@@ -56,6 +57,15 @@ export const REQUESTS = {
   runWith: v.object({ ...run.entries, args: names }),
   /** Stops one run of a job, by what `run` was told. */
   interrupt: v.object({ name: v.string(), serial: v.number(), force: v.boolean() }),
+  plan: v.object({ name: v.string() }),
+  /** Repeated until it is granted. `borrowed` is for an attendant. */
+  hold: v.object({
+    name: v.string(),
+    instance: v.nullable(v.pipe(v.number(), v.safeInteger(), v.minValue(0))),
+    holder: v.object({ pid: v.number(), startTime: v.number() }),
+    isRepeat: v.boolean(),
+    borrowed: v.optional(ofThisVersion<Definition>()),
+  }),
   /** The supervisor exits and leaves its runs to the next. */
   handover: v.object({}),
   /** The supervisor turns into the version in `programDir`, which answers. */

@@ -100,7 +100,9 @@ export interface RunStatus {
 export interface WorkerStatus extends RunStatus {
   readonly name: string;
   readonly instance: number;
-  readonly state: State | 'paused';
+  readonly state: State | 'paused' | 'held';
+  /** The pid of the `exec` that has its place. */
+  readonly held_by?: number | null;
   readonly failing: boolean;
   /** Why it gets no work done, or not enough, though it runs. */
   readonly problem: string | null;
@@ -126,7 +128,8 @@ export interface WorkerStatus extends RunStatus {
 
 export interface JobStatus extends RunStatus {
   readonly name: string;
-  readonly state: 'idle' | 'waiting' | 'running' | 'stopping' | 'paused';
+  readonly state: 'idle' | 'waiting' | 'running' | 'stopping' | 'paused' | 'held';
+  readonly held_by?: number | null;
   readonly failing: boolean;
   /** Why its slots get no run, while that makes it failing. */
   readonly problem: string | null;

@@ -6,8 +6,9 @@ import type { RequestOf } from '../control/requests.ts';
 import type { Caller, Handlers } from '../control/server.ts';
 import type { Definition } from '../core/definition.ts';
 import { EXIT, Failure } from '../core/failure.ts';
-import { assertSupervising } from '../core/fleet/commands.ts';
+import { assertDeployed, assertSupervising } from '../core/fleet/commands.ts';
 import type { Outcome } from '../core/fleet/events.ts';
+import { linkRule } from '../core/fleet/instance.ts';
 import { select } from '../core/fleet/report.ts';
 import { type Fleet, type Group, groupOf, type InstanceKey } from '../core/fleet/state.ts';
 import { isReady } from '../core/life/state.ts';
@@ -18,6 +19,7 @@ import { sendSignal } from '../os/procfs.ts';
 import type { Setup } from '../store/setup.ts';
 import type { Proposal } from './config-source.ts';
 import { assertEnoughDescriptors } from './descriptor-budget.ts';
+import { answerHold } from './hold-request.ts';
 import type { Supervisor } from './supervisor.ts';
 
 /** Turns each request on the control socket into a command of the machine. */
@@ -95,6 +97,14 @@ export function handlersFor(supervisor: Supervisor): Handlers {
     runWith: (request, caller) => run(supervisor, request, caller),
     interrupt: ({ name, serial, force }) =>
       machine.ask({ type: 'interrupt', name: onlyTarget(name, targetsOf([name])).name, serial, force }).outcome,
+    plan({ name }) {
+      const target = onlyTarget(name, targetsOf([name]));
+      assertDeployed(machine.fleet, target.name);
+      const group = groupOf(machine.fleet, target.name) as Group;
+      const { umask } = supervisor.setup;
+      return { ...target, definition: group.definition, followLinks: linkRule(machine.fleet, group), umask };
+    },
+    hold: (request) => answerHold(supervisor, request),
     handover() {
       const { kind } = machine.fleet.role;
       if (journal.screen)

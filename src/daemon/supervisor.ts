@@ -10,7 +10,7 @@ import { adopt } from '../core/fleet/adopt.ts';
 import { isFreshStart } from '../core/fleet/commands.ts';
 import type { Activation, Alert } from '../core/fleet/events.ts';
 import { hasNothingToAttend } from '../core/fleet/report.ts';
-import { allInstances, hasRun } from '../core/fleet/state.ts';
+import { isOccupied } from '../core/fleet/state.ts';
 import type { Target } from '../core/spec.ts';
 import type { Status } from '../core/status.ts';
 import { plural } from '../core/text.ts';
@@ -28,6 +28,7 @@ import { ConfigSource, withKnownParts } from './config-source.ts';
 import { assertEnoughDescriptors } from './descriptor-budget.ts';
 import { carryOut } from './effects.ts';
 import { Errands } from './errands.ts';
+import { Holds } from './holds.ts';
 import { HostReporter } from './host-reporter.ts';
 import { Installation } from './installation.ts';
 import { Instances } from './instances/instances.ts';
@@ -69,6 +70,7 @@ export class Supervisor {
       if (hasChanged) this.reception.server.announceChange();
       if (hasChanged) this.ports.ifLoaded?.closeUnused();
       if (hasChanged) this.followWatches();
+      if (hasChanged) this.holds.follow();
       if (this.machine.isIdle) this.standby.update();
       this.leaveIfIdle();
     },
@@ -96,6 +98,7 @@ export class Supervisor {
   setup: Setup;
   private readonly hostReporter: HostReporter = new HostReporter(this);
   private readonly followWatches: () => void = watchOnDemand(this);
+  private readonly holds: Holds = new Holds(this);
   private readonly metrics = new MetricsServer(() => this.status([]));
   /** Only a supervisor that has been given its role stores a setup. */
   private ownsSetup = false;
@@ -292,7 +295,7 @@ export class Supervisor {
     this.instances.flush();
     const { role, groups } = this.machine.fleet;
     const foundNothing = role.kind === 'attending' && role.found === 'stopped';
-    this.exit(exitCode, foundNothing && !groups.some((group) => allInstances(group).some(hasRun)));
+    this.exit(exitCode, foundNothing && !groups.some(isOccupied));
   }
 
   /** Once the machine has stopped all. */

@@ -1,1 +1,1 @@
-export { offlineRows } from '../client/offline-status.ts';
+export { offlineRows, offlineRun } from '../client/offline-status.ts';

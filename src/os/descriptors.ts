@@ -2,7 +2,7 @@ import { closeSync, openSync } from 'node:fs';
 import { close, fcntl, libc } from './libc.ts';
 import { listDescriptors } from './procfs.ts';
 
-const dup2 = libc('int dup2(int from, int to)');
+export const dup2 = libc('int dup2(int from, int to)');
 const F_GETFD = 1;
 const F_SETFD = 2;
 const FD_CLOEXEC = 1;

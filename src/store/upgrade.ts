@@ -130,6 +130,7 @@ function groupFrom1(
     rollout: seated.some(({ replacement }) => replacement) ? { exitedEarly: false, gotReady: true, livedMs: 0 } : null,
     job: job && jobFrom1(job),
     plannedRestart: null,
+    holds: [],
     lock: job?.lease ? { ...job.lease, state: 'held', request: null } : null,
     lockToken: null,
     override: null,

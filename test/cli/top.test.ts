@@ -1,12 +1,11 @@
 import assert from 'node:assert/strict';
-import { execFile } from 'node:child_process';
 import { appendFileSync } from 'node:fs';
 import { describe, test } from 'node:test';
-import { promisify } from 'node:util';
 import { widthOf } from '../../src/cli/render/table.ts';
 import { shellQuote } from '../../src/core/text.ts';
 import { isAlive, kill, readProc } from '../support/processes.ts';
 import { BIN, createProject } from '../support/project.ts';
+import { openTerminal as openShell } from '../support/terminal.ts';
 import { until } from '../support/until.ts';
 
 const talker = (rest = {}) => ({
@@ -17,25 +16,11 @@ const talker = (rest = {}) => ({
 const TOP = `${shellQuote(process.execPath)} ${shellQuote(BIN)} top`;
 const FOOTER = /^q quit/m;
 
-/** A shell in an 80×24 terminal of the project's own. */
 async function openTerminal(project) {
-  const tmux = async (...args) => {
-    const own = ['-u', '-f', '/dev/null', '-S', project.path('../tmux')];
-    return (await promisify(execFile)('tmux', [...own, ...args], { cwd: project.dir, env: project.env })).stdout;
-  };
-  await tmux('new-session', '-d', '-x', '80', '-y', '24', 'bash --norc');
-  const terminal = {
-    tmux,
-    press: (...keys) => tmux('send-keys', ...keys),
-    /** Waits for a screen that matches all of them. */
-    async shows(...patterns) {
-      let screen = '';
-      await until(async () => {
-        screen = await tmux('capture-pane', '-p');
-        return patterns.every((pattern) => pattern.test(screen));
-      }).catch(() => assert.fail(`${patterns.join(' and ')} never matched:\n${screen}`));
-      return screen;
-    },
+  const terminal = await openShell(project);
+  const { tmux } = terminal;
+  return {
+    ...terminal,
     async run(line = TOP) {
       await terminal.press(line, 'Enter');
       await terminal.shows(FOOTER);
@@ -43,7 +28,6 @@ async function openTerminal(project) {
     },
     isRestored: async () => (await tmux('display', '-p', '#{alternate_on}#{cursor_flag}#{wrap_flag}')) === '011\n',
   };
-  return terminal;
 }
 
 async function topOf(t, config) {

@@ -87,6 +87,8 @@ function act(world) {
     [2, () => world.fault(random.pick(living.filter(({ definition }) => definition.spec.listen.length > 0)))],
     [1, () => ask({ type: 'scale', name: target().name.replace('once', 'app'), count: random.pick([null, 1, 2, 5]) })],
     [1, () => ask({ type: 'pause', isOn: true })],
+    [2, () => say('exec') ?? world.exec(target())],
+    [world.holders.size, () => say('an exec ends') ?? world.endHolder(random.pick([...world.holders]))],
     [world.daemon.fleet.pausedAt === null ? 0 : 6, () => ask({ type: 'pause', isOn: false })],
     [2, () => say('another host asks for db, or is done with it') ?? world.rival('db')],
     [1, () => Object.assign(world, { backlog: random.pick([0, 3, 50]) })],
@@ -123,8 +125,12 @@ function calmDown(world, repairs) {
   const { project } = world;
   world.frailty = 0;
   world.log?.('> calm');
+  const isWindingDown = ({ pausedAt, role }) => pausedAt !== null || role.kind === 'stopping';
   const isQuiet = () => {
     if (!world.daemon) world.startDaemon('start');
+    // A pause or a stop waits for a job's run, as it would for any other.
+    for (const holder of world.daemon && isWindingDown(world.daemon.fleet) ? world.holders : [])
+      if (holder.spec?.job) world.endHolder(holder);
     if (world.daemon?.fleet.role.kind === 'attending') world.activate('start');
     if (
       world.daemon?.fleet.role.kind === 'supervising' &&
@@ -144,6 +150,10 @@ function calmDown(world, repairs) {
   }
   if (!repairs) return;
 
+  // Only now, as nothing may have waited for them.
+  for (const holder of world.holders) world.endHolder(holder);
+  world.run(1, () => false);
+  world.run(PATIENCE_MS, isQuiet);
   project.repair();
   if (world.redisLocks.get('db')?.token === 'rival') world.rival('db');
   answer(

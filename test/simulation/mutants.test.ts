@@ -32,13 +32,14 @@ const MUTANTS = [
   ['no port taken', 'order.ts', 'allInstances(group).some(holdsPort)', 'false'],
   ['one host', 'settle.ts', '!mayRunHere(group, draft.clock.now)', 'false'],
   ['a pause holds', 'state.ts', '(isPaused(fleet, group) || group.lock', '(group.lock'],
+  ['a hold holds', 'state.ts', '|| isHeld(group, instance)', ''],
   ['no one-off again', 'rollout.ts', 'if (isRollback && wasFinished)', 'if (false)'],
   ['no wait for the caller', 'waits.ts', 'wait.caller && waitsForCaller(draft, wait)', 'false'],
   ['no job cut short', 'order.ts', "job !== null || ready.kind === 'exit'", 'job !== null'],
   [
     'nothing left behind',
     'settle.ts',
-    'Boolean(group.lock) || allInstances(group).some(hasRun)',
+    'Boolean(group.lock) || isOccupied(group)',
     'group.instances.some(hasRun) && !group.job',
   ],
 ];

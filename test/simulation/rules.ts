@@ -114,6 +114,21 @@ export class Rules {
     if (type === 'activate' || targets.length > 0) this.hasRun.clear();
   }
 
+  get holders() {
+    return [...this.world.holders].filter(({ isRunning }) => isRunning);
+  }
+
+  holding(holder) {
+    const { name, index, spec } = holder;
+    this.count('hold');
+    const keys = [...this.world.processes].map(({ key }) => key);
+    const twin = [...keys, ...this.holders].find((one) => one.name === name && one.index === index);
+    this.check('a hold holds', !twin, () => `exec runs ${name}.${index} beside another`);
+    const lock = this.world.redisLocks.get(name);
+    const isOurs = lock?.token !== 'rival' && lock?.until > this.world.now;
+    this.check('one host', !spec.oneHost || isOurs, () => `exec runs ${name} without its lock`);
+  }
+
   spawning(process) {
     const { key, definition } = process;
     const { spec, release } = definition;
@@ -128,6 +143,9 @@ export class Rules {
       !twin || spec.replace === 'start_first',
       () => `${label} is spawned beside pid ${twin.pid}`,
     );
+    const holder = this.holders.find(({ name, index }) => name === key.name && (spec.job || index === key.index));
+    const mayOverlap = spec.job?.overlap === 'allow' && holder?.spec.job;
+    this.check('a hold holds', !holder || mayOverlap, () => `${label} is spawned beside exec (pid ${holder.pid})`);
     const rival = this.living.find((one) => one.key.name === key.name && portOf(one) !== portOf(process));
     const isLeaving = rival && (rival.signals > 0 || this.instanceOf(rival.key).replacement?.stage === 'due');
     this.check('no port taken', !isLeaving, () => `${label} is spawned while pid ${rival.pid} holds its port`);
@@ -162,7 +180,10 @@ export class Rules {
       const hasExited = (one) => one.key.name === name && one.exit?.code === 0;
       this.check(
         'start order',
-        isUp || this.history.some(hasExited) || this.groupOf(name).lock?.state === 'elsewhere',
+        isUp ||
+          this.history.some(hasExited) ||
+          this.groupOf(name).lock?.state === 'elsewhere' ||
+          this.groupOf(name).holds.length > 0,
         () => `${label} starts before ${name} is up`,
       );
       if (needed.isMigration)
@@ -272,6 +293,7 @@ export class Rules {
     const isFree = order.needs.length === 0 && maxRestarts === null && this.fleet.role.kind === 'supervising';
     if (!isServer || !isFree || !run.ready || !seated?.wanted || process.flaw || process.parent !== this.world.daemon)
       return;
+    if (this.groupOf(name).holds.some((hold) => hold.index === index)) return;
     if (cause === 'unhealthy' || seated.replacement?.wasFinished) return;
     const isSeated = seated.serial === process.key.serial;
     const isFailingItsTrial = cause === 'memory_limit' && seated.replacement?.stage === 'starting';
@@ -287,6 +309,8 @@ export class Rules {
   }
 
   releasing(name) {
+    const isHeld = this.holders.some((one) => one.name === name && one.spec.oneHost);
+    this.check('one host', !isHeld, () => 'the lock is released under exec');
     const left = [...this.world.processes].filter(
       ({ key, definition }) => key.name === name && definition.spec.oneHost,
     );
@@ -294,6 +318,7 @@ export class Rules {
   }
 
   exiting() {
+    this.check('nothing left behind', this.holders.length === 0, () => 'the supervisor exits beside exec');
     this.check(
       'nothing left behind',
       this.world.processes.size === 0,
@@ -323,7 +348,7 @@ export class Rules {
         labelOf(one) === label && one.definition.spec.restart === 'on-failure' && one.isFinishing;
       if (/^exit 0/.test(text) && this.history.some(endsUnlikeBefore)) continue;
       truly(
-        /waits for|stop|unknown|pause|resume|is down/.test(text) || this.history.some(isReal),
+        /waits for|exec held|stop|unknown|pause|resume|is down/.test(text) || this.history.some(isReal),
         () => `${label} never had "${text}"`,
       );
     }

@@ -16,6 +16,8 @@ export class World {
   frailty = 0;
   processes = new Set();
   fifos = new Map();
+  /** The processes of `exec`, each with its request. One that `isRunning` has become the worker. */
+  holders = new Set();
   redisLocks = new Map();
   slotsAsked = new Map();
   disk = { state: null, stopped: false, inUse: false, boot: 0, definitions: [] };
@@ -92,6 +94,7 @@ export class World {
         this.mayDie();
         this.carryOut(effect);
       }
+      for (const { name, holds } of fleet.groups) for (const hold of holds) this.followHold(name, hold);
     } catch (error) {
       if (!(error instanceof Killed)) throw error;
       this.killDaemon();
@@ -176,6 +179,7 @@ export class World {
     this.killDaemon();
     for (const process of this.processes) process.exit ??= { kind: 'unknown' };
     this.processes.clear();
+    for (const holder of this.holders) this.endHolder(holder);
     this.fifos.clear();
     this.boot += 1;
     this.rules.rebooted();
@@ -284,6 +288,42 @@ export class World {
       case 'note':
         return this.log?.(effect.text);
     }
+  }
+
+  // Holds.
+
+  /** As `exec` without a command, which asks until it may run. */
+  exec(target) {
+    const holder = { ...target, pid: ++this.serial, isRepeat: false, isRunning: false };
+    this.holders.add(holder);
+    const askAgain = () => {
+      if (!this.holders.has(holder)) return;
+      const request = { type: 'hold', ...target, holder: { pid: holder.pid }, isRepeat: holder.isRepeat };
+      const asked = this.daemon && this.ask(request);
+      if (asked?.refusal) return this.endHolder(holder);
+      holder.isRepeat ||= Boolean(asked?.outcome);
+      const group = asked?.outcome && this.daemon?.fleet.groups.find(({ name }) => name === target.name);
+      const hold = group?.holds.find((one) => one.holder.pid === holder.pid);
+      if (!hold?.isGranted) return this.after(200, askAgain);
+      this.rules.holding(Object.assign(holder, { index: hold.index, spec: group.definition.spec }));
+      holder.isRunning = true;
+    };
+    askAgain();
+  }
+
+  endHolder(holder) {
+    this.holders.delete(holder);
+    for (const { name, holds } of this.daemon?.fleet.groups ?? [])
+      for (const hold of holds) this.followHold(name, hold);
+  }
+
+  followHold(name, { mark, holder: { pid }, ending }) {
+    const holder = [...this.holders].find((one) => one.pid === pid);
+    if (!holder && (!ending?.isUrgent || ending.signal))
+      this.tell({ type: ending?.signal ? 'holdCleared' : 'holdAbandoned', name, hold: mark });
+    if (!holder || !ending?.signal || holder.signal === ending.signal) return;
+    holder.signal = ending.signal;
+    this.after(ending.signal === 'SIGKILL' ? 0 : this.random.pick([5, 6000]), () => this.endHolder(holder));
   }
 
   // Processes.

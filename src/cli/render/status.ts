@@ -81,8 +81,10 @@ export function noteOn({
   stopping_ms,
   waiting_for,
   runs_on,
+  held_by,
 }: WorkerStatus): string {
   if (problem) return problem.replace(/\s+/g, ' ').slice(0, 120);
+  if (state === 'held') return `by exec (pid ${held_by})`;
   if (runs_on) return `runs on ${runs_on}`;
   if (waiting_for.length > 0) return `for ${listSome(waiting_for)}`;
   if (stopping_ms !== null && !(failing && last_exit)) return `finishing for ${formatDuration(stopping_ms)}`;
@@ -114,6 +116,7 @@ const JOB_COLUMNS: readonly Column<JobStatus>[] = [
     title: 'LAST RUN',
     cell: ({ last_run }) => optional(last_run, (exit) => plainText(`${formatMoment(exit.at)}  ${describeExit(exit)}`)),
   },
+  { title: '', cell: ({ held_by }) => (held_by ? `by exec (pid ${held_by})` : '') },
   { title: '', cell: ({ problem }) => (problem ? paint.red(plainText(problem)) : '') },
 ];
 

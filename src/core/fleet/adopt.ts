@@ -121,6 +121,7 @@ function restore(group: Group, isSameBoot: boolean): Group {
   return {
     ...group,
     order: NO_ORDER,
+    holds: isSameBoot ? group.holds : [],
     job: job && { ...job, following: NOT_FOLLOWED_YET, nextAt: null },
     instances: group.instances.map(restoreInstance),
     extras: new Map([...group.extras].map(([serial, extra]) => [serial, restoreInstance(extra)])),

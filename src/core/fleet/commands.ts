@@ -7,6 +7,7 @@ import { adoptDefinition, define, deploy, deployConfig, planOf, targetOf } from 
 import type { Draft } from './draft.ts';
 import type { Activation, Command } from './events.ts';
 import { fit, instancesOf, want, whole, withStoppedDependencies } from './group.ts';
+import { stopHolds, takeHold } from './holds.ts';
 import { overrideCount, setPaused } from './incident.ts';
 import { hurry, kill, send } from './instance.ts';
 import { beginRun } from './job.ts';
@@ -21,6 +22,7 @@ import {
   type Instance,
   isDeploying,
   isLiving,
+  isOccupied,
   newGroup,
 } from './state.ts';
 import { addWait } from './waits.ts';
@@ -43,6 +45,7 @@ export function takeCommand(draft: Draft, command: Command): void {
       want(draft, command.targets, false);
       draft.save('now');
       addWait(draft, command, 'stop', command.targets);
+      stopHolds(draft, command.targets, command.force);
       for (const instance of chosen(draft.fleet, command.targets))
         if (hasRun(instance)) (command.force ? kill : hurry)(draft, instance);
         else send(draft, instance, { type: 'stop' });
@@ -50,6 +53,7 @@ export function takeCommand(draft: Draft, command: Command): void {
     case 'shutdown':
       shutDown(draft, command.cause, command.isDeliberate, null);
       addWait(draft, command, 'shutdown', everything(draft.fleet), namesWithRuns(draft.fleet));
+      if (command.force || command.isUrgent) stopHolds(draft, everything(draft.fleet), command.force);
       for (const instance of command.force || command.isUrgent ? draft.fleet.groups.flatMap(allInstances) : [])
         (command.force ? kill : hurry)(draft, instance);
       return;
@@ -71,6 +75,9 @@ export function takeCommand(draft: Draft, command: Command): void {
     case 'run':
       run(draft, command);
       return;
+    case 'hold':
+      hold(draft, command);
+      break;
     case 'resume':
       draft.fleet.waits = [...draft.fleet.waits, { ...command.wait, request: command.request }];
       return;
@@ -253,11 +260,7 @@ function run(draft: Draft, command: CommandOf<'run'>): void {
   const mayBorrow =
     fleet.role.kind === 'attending' && !known?.change && (!known || known.job || !allInstances(known).some(hasRun));
   const isUnmigrated = fleet.hasMigration && known?.inUse && known.definition.release !== borrowed?.release;
-  if (borrowed?.spec.job && mayBorrow && !isUnmigrated) {
-    if (!known) draft.setGroups([...fleet.groups, newGroup(borrowed)]);
-    adoptDefinition(draft, name, borrowed);
-    rewire(draft);
-  }
+  if (borrowed?.spec.job && mayBorrow && !isUnmigrated) borrow(draft, borrowed);
   if (!groupOf(fleet, name)?.definition.spec.job)
     throw new Failure(`${name} is a worker, not a job. Did you mean "tsup-ervisor start ${name}"?`, EXIT.usage);
   assertDeployed(fleet, name);
@@ -266,6 +269,23 @@ function run(draft: Draft, command: CommandOf<'run'>): void {
     if (instance.life.blocked && !hasRun(instance)) draft.update(instance, { wanted: false });
   addWait(draft, command, 'run', [whole(command)]);
   beginRun(draft, name, command.request, command.args);
+}
+
+function hold(draft: Draft, command: CommandOf<'hold'>): void {
+  const { role } = draft.fleet;
+  const { name, borrowed, isRepeat } = command;
+  const mayBorrow = role.kind === 'attending' && (role.found === 'stopped' || !groupOf(draft.fleet, name));
+  if (borrowed && mayBorrow && !isRepeat) borrow(draft, borrowed);
+  assertDeployed(draft.fleet, name);
+  takeHold(draft, command);
+}
+
+/** An attendant takes one worker or job as the caller's file has it. */
+function borrow(draft: Draft, definition: Definition): void {
+  const { name } = definition.spec;
+  if (!groupOf(draft.fleet, name)) draft.setGroups([...draft.fleet.groups, newGroup(definition)]);
+  adoptDefinition(draft, name, definition);
+  rewire(draft);
 }
 
 export function assertSupervising({ role }: Fleet): void {
@@ -283,7 +303,7 @@ function assertInUse(fleet: Fleet, targets: readonly Target[]): void {
   for (const { name } of targets) assertDeployed(fleet, name);
 }
 
-function assertDeployed(fleet: Fleet, name: string): void {
+export function assertDeployed(fleet: Fleet, name: string): void {
   const group = groupOf(fleet, name);
   if (group?.inUse) return;
   const cause = !group?.change?.to
@@ -302,7 +322,7 @@ function chosen(fleet: Fleet, targets: readonly Target[]): Instance[] {
 }
 
 function namesWithRuns({ groups }: Fleet): string[] {
-  return groups.flatMap((group) => (allInstances(group).some(hasRun) ? group.name : []));
+  return groups.flatMap((group) => (isOccupied(group) ? group.name : []));
 }
 
 function everything({ groups }: Fleet): Target[] {

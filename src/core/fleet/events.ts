@@ -5,7 +5,7 @@ import type { QueueState } from '../queue-state.ts';
 import type { Backlog } from '../scaling.ts';
 import type { EventName, Health, Readiness, Target, Timing, WatchSpec } from '../spec.ts';
 import type { Exit, ExitRecord, Trouble, Unhandled } from '../status.ts';
-import type { InstanceKey, Lock, Wait } from './state.ts';
+import type { Hold, InstanceKey, Lock, Wait } from './state.ts';
 
 export interface Clock {
   /** Monotonic milliseconds, which all processes of one boot share. */
@@ -48,6 +48,13 @@ export type Request =
       readonly borrowed: Definition | null;
       readonly args?: readonly string[];
     }
+  /** For `exec`. Without an instance, it gets the first that is not held. `isRepeat`: it has had an answer before. */
+  | ({
+      readonly type: 'hold';
+      readonly isRepeat: boolean;
+      readonly borrowed: Definition | null;
+    } & Target &
+      Pick<Hold, 'holder' | 'hasTerminal'>)
   /** A command that the program before an upgrade had taken. */
   | { readonly type: 'resume'; readonly wait: Wait }
   | { readonly type: 'interrupt'; readonly name: string; readonly serial: number; readonly force: boolean };
@@ -126,6 +133,8 @@ export type Answer = { readonly name: string } & (
   /** A burst of changes to its watched files, of which the last came at `at`. */
   | { readonly type: 'saved'; readonly paths: readonly string[]; readonly at: number }
   | { readonly type: 'watching'; readonly watch: WatchSpec; readonly trouble: string | null }
+  /** `hold` is its mark. */
+  | { readonly type: 'holdAbandoned' | 'holdCleared'; readonly hold: number }
   | { readonly type: 'dropped'; readonly bytes: number }
 );
 

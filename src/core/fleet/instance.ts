@@ -141,7 +141,7 @@ function spawn(draft: Draft, group: Group, instance: Instance): Instance {
 }
 
 /** A run may go where a symlink leads, unless a deploy has chosen its release or that release may need a migration. */
-function linkRule({ deploy, hasMigration }: Fleet, { change }: Group): Spawn['followLinks'] {
+export function linkRule({ deploy, hasMigration }: Fleet, { change }: Group): Spawn['followLinks'] {
   if (!hasMigration) return change ? 'if_deleted' : 'always';
   return 'hasMigrated' in deploy && deploy.hasMigrated ? 'if_deleted' : 'never';
 }

@@ -209,8 +209,12 @@ function isRunningUnderOldName({ deploy, groups }: Fleet, { definition: { spec }
   return groups.some((other) => other.job && !other.inUse && other.instances.some(hasRun) && isSameWork(other));
 }
 
-function isBusy(group: Group): boolean {
-  return group.lock?.state === 'asked' || allInstances(group).some((one) => one.wanted || hasRun(one));
+export function isBusy(group: Group): boolean {
+  return (
+    group.holds.length > 0 ||
+    group.lock?.state === 'asked' ||
+    allInstances(group).some((one) => one.wanted || hasRun(one))
+  );
 }
 
 function updateJob(draft: Draft, name: string, changes: Partial<Job>): void {

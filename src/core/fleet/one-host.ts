@@ -3,7 +3,7 @@ import type { Draft } from './draft.ts';
 import type { Answer } from './events.ts';
 import { acquireLock, askForLock, GIVE_UP_MS, holdLock, releaseLock, setLock, withTrouble } from './lock.ts';
 import { upstreamOf } from './order.ts';
-import { allInstances, type Group, hasRun, shouldRun } from './state.ts';
+import { type Group, isOccupied, shouldRun } from './state.ts';
 
 /** So that another host has the worker well within two seconds of a graceful stop. */
 const ASK_EVERY_MS = 500;
@@ -26,12 +26,15 @@ export function settleWorkerLock(draft: Draft, name: string): void {
   if (!lock && oneHost === null) return;
   // A host that cannot start it must leave it to the others.
   const { supply } = upstreamOf(fleet, group);
-  const isWanted = supply !== 'stuck' && instances.some((one) => shouldRun(fleet, group, one) && !finishedAs(one.life));
+  const isHeld = group.holds.length > 0;
+  const isWanted =
+    isHeld || (supply !== 'stuck' && instances.some((one) => shouldRun(fleet, group, one) && !finishedAs(one.life)));
   if (!lock) {
     const isWithPredecessor = fleet.groups.some((other) => other.lock?.name === oneHost && !other.inUse);
-    const mayAsk = isWanted && supply === 'ready' && !isWithPredecessor && fleet.role.kind === 'supervising';
+    const mayAsk =
+      isWanted && (isHeld || supply === 'ready') && !isWithPredecessor && fleet.role.kind === 'supervising';
     if (mayAsk && oneHost !== null) askForLock(draft, name, oneHost, null, null);
-  } else if ((!isWanted || lock.name !== oneHost) && !allInstances(group).some(hasRun)) {
+  } else if ((!isWanted || lock.name !== oneHost) && !isOccupied(group)) {
     releaseLock(draft, name);
     draft.touch(name);
   }
@@ -69,7 +72,7 @@ export function adoptWorkerLock(draft: Draft, name: string, isSameBoot: boolean)
   const group = draft.group(name);
   const { lock } = group;
   if (!lock) return;
-  if (isSameBoot && allInstances(group).some(hasRun) && (lock.state === 'held' || lock.state === 'lost')) {
+  if (isSameBoot && isOccupied(group) && (lock.state === 'held' || lock.state === 'lost')) {
     holdLock(draft, name, { ...lock, isUnconfirmed: true }, 0);
     return;
   }

@@ -12,6 +12,7 @@ import {
   groupOf,
   hasRun,
   type Instance,
+  isHeld,
   isLockedOut,
   isPaused,
   type Order,
@@ -158,6 +159,7 @@ function orderOf(draft: Draft, before: Group): Order {
     goesFirst:
       needs.length > 0 &&
       (allInstances(group).some((instance) => mustEnd(fleet, group, instance, clock.now)) ||
+        (group.holds.length > 0 && (fleet.role.kind === 'stopping' || isPaused(fleet, group))) ||
         isStillNeeded(fleet, group)),
   };
 }
@@ -167,7 +169,7 @@ function supplyOf(fleet: Fleet, group: Group, upstream: Upstream): Supply {
   const wanted = group.instances.filter((instance) => instance.wanted && group.inUse);
   if (wanted.length === 0 && group.inUse && group.hasSucceeded) return upstream.supply;
   if (wanted.length === 0) return group.inUse && group.enabled && group.instances.length === 0 ? 'ready' : 'stuck';
-  if (group.lock?.state === 'elsewhere') return 'ready';
+  if (group.lock?.state === 'elsewhere' || wanted.every((one) => isHeld(group, one))) return 'ready';
   const { restart } = group.definition.spec;
   // While a one-off runs again for a deploy, its earlier success still holds for what has not moved.
   const isDone = ({ life, replacement }: Instance): boolean =>
@@ -178,6 +180,7 @@ function supplyOf(fleet: Fleet, group: Group, upstream: Upstream): Supply {
   const isComing = (instance: Instance): boolean =>
     !isPaused(fleet, group) &&
     !isLockedOut(group) &&
+    !isHeld(group, instance) &&
     (!keepsFailing(instance.life) || (isUnreplaced(instance) && !standsStill(fleet, group))) &&
     (upstream.supply !== 'stuck' || instance.life.phase.kind === 'alive');
   const coming = wanted.filter((instance) => !serves(instance) && isComing(instance));
@@ -211,7 +214,7 @@ function progressOf(fleet: Fleet, group: Group, upstream: Upstream): Progress {
 export function mayOverlap(group: Group, instance: Instance): boolean {
   const { spec } = group.definition;
   const { purpose, wasFinished } = instance.replacement ?? {};
-  if (spec.replace !== 'start_first' || isInTheWay(group, instance)) return false;
+  if (spec.replace !== 'start_first' || isInTheWay(group, instance) || isHeld(group, instance)) return false;
   // A release that has failed should stop working at once, but a server's port must not be left unserved for that.
   return purpose !== 'rollback' || (keepsServing(spec) && !wasFinished);
 }

@@ -25,6 +25,7 @@ import {
   hasRun,
   type Instance,
   isLiving,
+  newInstance,
   outerTroubleOf,
   overdueOf,
   readsBacklog,
@@ -52,7 +53,19 @@ export function select(fleet: Fleet, targets: readonly Target[]): Selection[] {
   const groups = targets.length === 0 ? fleet.groups : [...names].flatMap((name) => groupOf(fleet, name) ?? []);
   const isChosen = ({ name, index }: Instance): boolean =>
     targets.length === 0 || targets.some((target) => target.name === name && (target.instance ?? index) === index);
-  return groups.map((group) => ({ group, instances: allInstances(group).filter(isChosen) }));
+  return groups.map((group) => ({ group, instances: withHeldPlaces(group).filter(isChosen) }));
+}
+
+/** `exec` may hold a place that has no instance, as in a worker that has scaled to nothing. */
+function withHeldPlaces(group: Group): readonly Instance[] {
+  const { name, job, holds, instances } = group;
+  const beyond = job ? [] : holds.filter(({ index }) => index >= instances.length);
+  return [...allInstances(group), ...beyond.map(({ index }) => newInstance({ name, index, serial: -1 }, false))];
+}
+
+/** The pid of the `exec` that has this place. */
+function holderAt({ measurements }: View, { holds }: Group, index: number): number | null {
+  return (measurements && holds.find((hold) => hold.index === index)?.holder.pid) ?? null;
 }
 
 /** The rows of `status`. Without measurements no supervisor is there, and whatever has no living process is stopped. */
@@ -136,11 +149,14 @@ function reportWorker(view: View, group: Group, instance: Instance): WorkerStatu
     instance.wanted && view.measurements
       ? (outerTroubleOf(fleet, group) ?? overdueOf(fleet, group) ?? whyOutdated(fleet, group, instance))
       : null;
+  const holder = holderAt(view, group, instance.index);
+  const isPaused = state === 'stopped' && instance.wanted && fleet.pausedAt !== null && !finishedAs(life);
   const isTroubled = isInTrouble(fleet, group, instance, now);
   return {
     name: group.name,
     instance: instance.index,
-    state: state === 'stopped' && instance.wanted && fleet.pausedAt !== null && !finishedAs(life) ? 'paused' : state,
+    state: holder !== null && !hasRun(instance) ? 'held' : isPaused ? 'paused' : state,
+    held_by: holder,
     failing: isTroubled || ofGroup !== null,
     // Its own trouble is the likely cause of a backlog, and must not be hidden by that.
     problem: consumerTrouble(fleet, instance)?.text ?? (isTroubled ? null : ofGroup),
@@ -169,10 +185,13 @@ function reportJob(view: View, group: Group, instances: readonly Instance[]): Jo
     job?.lastRun ?? null,
     definition.spec.job?.schedule ?? null,
   ];
+  const holder = holderAt(view, group, 0);
+  const resting = holder !== null ? 'held' : isOn ? 'idle' : 'paused';
   const problem = isOn && view.measurements ? problemOf(view.fleet, group) : null;
   return {
     name,
-    state: !state ? (isOn ? 'idle' : 'paused') : state === 'waiting' || state === 'stopping' ? state : 'running',
+    held_by: holder,
+    state: !state ? resting : state === 'waiting' || state === 'stopping' ? state : 'running',
     failing: problem !== null || (isOn && schedule !== null && job !== null && hasFailed(job)),
     problem,
     schedule,
@@ -206,18 +225,14 @@ export function pendingOf(fleet: Fleet, request: number, now: number): Pending[]
   const wait = fleet.waits.find((one) => one.request === request);
   if (!wait || wait.kind === 'run') return [];
   return fleet.groups.flatMap((group) =>
-    allInstances(group).flatMap((instance): Pending[] => {
+    withHeldPlaces(group).flatMap((instance): Pending[] => {
       const isInDeploy = group.change !== null && wait.kind !== 'stop' && wait.kind !== 'start';
       // A dependent that is finishing holds up what the command is about.
       if (wait.kind !== 'apply' && !isAbout(wait, instance) && !isInDeploy && !group.order.goesFirst) return [];
       const { phase } = instance.life;
       const spec = specOf(group, instance);
       const label = labelOf(instance.name, instance.index);
-      if (phase.kind === 'ending') {
-        const killInMs = spec.stopTimeoutMs === null ? null : phase.since + spec.stopTimeoutMs - now;
-        return [{ label, doing: 'finishing', forMs: now - phase.since, killInMs }];
-      }
-      if (phase.kind !== 'alive') return [];
+      if (phase.kind !== 'alive') return [finishingOf(group, instance, now) ?? []].flat();
       const about = { label, forMs: now - phase.run.startedAt, killInMs: null };
       if (spec.ready.kind === 'exit' || (spec.job && (group.order.goesFirst || wait.kind === 'pause')))
         return [{ ...about, doing: 'running' }];
@@ -230,9 +245,19 @@ export function pendingOf(fleet: Fleet, request: number, now: number): Pending[]
   );
 }
 
+/** For an instance whose run, or the `exec` in its place, is being stopped. */
+export function finishingOf(group: Group, instance: Instance, now: number): Pending | null {
+  const { name, index, life } = instance;
+  const ending = life.phase.kind === 'ending' ? life.phase : group.holds.find((hold) => hold.index === index)?.ending;
+  if (!ending) return null;
+  const { stopTimeoutMs } = specOf(group, instance);
+  const killInMs = stopTimeoutMs === null ? null : ending.since + stopTimeoutMs - now;
+  return { label: labelOf(name, index), doing: 'finishing', forMs: now - ending.since, killInMs };
+}
+
 /** An attendant stays to see a stop through, and for the exit code of what it has started. */
 export function hasNothingToAttend({ groups, waits }: Fleet): boolean {
   const isIdle = ({ life: { phase } }: Instance): boolean =>
     phase.kind === 'alive' ? phase.run.adoptedAt !== undefined : phase.kind !== 'ending';
-  return waits.length === 0 && groups.every((group) => allInstances(group).every(isIdle));
+  return waits.length === 0 && groups.every((group) => group.holds.length === 0 && allInstances(group).every(isIdle));
 }

@@ -15,6 +15,7 @@ import {
   type Group,
   hasRun,
   type Instance,
+  isHeld,
   isLockedOut,
   type Replacement,
   type Rollout,
@@ -86,8 +87,8 @@ export function judge(draft: Draft, name: string): FailedReplacement[] {
       retire(draft, instance);
       return [];
     }
-    // It gets its trial on the host that runs it.
-    if (!isWanted || (isLockedOut(group) && !hasRun(instance) && !isSuccessor)) {
+    // It gets its trial on the host that runs it. One that is held may be so for hours.
+    if (!isWanted || ((isLockedOut(group) || isHeld(group, instance)) && !hasRun(instance) && !isSuccessor)) {
       setStage(draft, instance, 'over');
       const isAwaited =
         !isWanted && draft.fleet.deploy.kind === 'migrating' && group.change?.isEarly && isUnreplaced(instance);
@@ -199,7 +200,7 @@ export function advance(draft: Draft, name: string, upstream: Upstream): void {
 
 /** Half of the instances go first, those that do no work before the others. The rest follow as soon as one is ready. */
 function nextInTurn(group: Group, due: readonly Instance[]): readonly Instance[] {
-  const members = group.instances.filter(({ replacement }) => replacement);
+  const members = group.instances.filter((one) => one.replacement && (hasRun(one) || !isHeld(group, one)));
   if (!members.every(isUnreplaced) || due.some((instance) => isInTheWay(group, instance))) return due;
   const begun = members.length - due.length;
   return due

@@ -7,6 +7,7 @@ import { labelOf } from '../spec.ts';
 import { shutDown } from './commands.ts';
 import { advanceDeploy, rollBack } from './deploy.ts';
 import type { Draft } from './draft.ts';
+import { settleHolds } from './holds.ts';
 import { keyOf, send } from './instance.ts';
 import { settleJob } from './job.ts';
 import { mayRunHere, settleWorkerLock } from './one-host.ts';
@@ -25,6 +26,7 @@ import {
   type Instance,
   type InstanceKey,
   isDeploying,
+  isOccupied,
   isQueueWell,
   isRelief,
   isRunningMigration,
@@ -104,6 +106,7 @@ function act(draft: Draft, name: string, keys: readonly InstanceKey[] | null): v
     }
   }
   closeRollout(draft, name);
+  settleHolds(draft, name);
   if (group.job) settleJob(draft, name);
   else {
     settleWorkerLock(draft, name);
@@ -206,8 +209,7 @@ function checkEssential(draft: Draft, group: Group): void {
 }
 
 function forgetRemoved(draft: Draft, names: readonly string[]): void {
-  const isGone = (group: Group): boolean =>
-    !group.inUse && !group.change && !group.lock && !allInstances(group).some(hasRun);
+  const isGone = (group: Group): boolean => !group.inUse && !group.change && !group.lock && !isOccupied(group);
   const gone = new Set(names.map((name) => draft.group(name)).filter(isGone));
   if (gone.size === 0) return;
   for (const group of gone) {
@@ -222,7 +224,7 @@ function finishShutdown(draft: Draft): void {
   const { fleet } = draft;
   const { role } = fleet;
   if (role.kind !== 'stopping') return;
-  const isBusy = (group: Group): boolean => Boolean(group.lock) || allInstances(group).some(hasRun);
+  const isBusy = (group: Group): boolean => Boolean(group.lock) || isOccupied(group);
   const cursor = findFrom(fleet.groups, fleet.cursor, isBusy);
   fleet.cursor = Math.max(0, cursor);
   if (cursor >= 0) return;

@@ -112,6 +112,7 @@ export interface Group {
   readonly lock: Lock | null;
   /** A worker keeps one token, so that it gets back a lock whose release did not reach Redis. */
   readonly lockToken: string | null;
+  readonly holds: readonly Hold[];
   readonly order: Order;
   readonly totals: Totals;
   readonly incidents: Incidents;
@@ -230,6 +231,21 @@ export interface PlannedRestart {
   readonly at: number;
 }
 
+/** `exec` has the place of an instance, or of a job's run, until the last of its processes is gone. */
+export interface Hold {
+  readonly index: number;
+  readonly mark: number;
+  readonly holder: { readonly pid: number; readonly startTime: number };
+  readonly hasTerminal: boolean;
+  /** What the group was when it was held. */
+  readonly lockName: string | null;
+  readonly isJob: boolean;
+  /** The instance has ended, and the holder may run. */
+  readonly isGranted: boolean;
+  /** `signal` is what its processes are being sent. A job is first let finish, unless it `isUrgent`. */
+  readonly ending: { readonly since: number; readonly isUrgent: boolean; readonly signal: string | null } | null;
+}
+
 /** The `one_host` lock of a worker, or of one run of a job. */
 export interface Lock {
   readonly name: string;
@@ -313,6 +329,7 @@ export function newGroup(definition: Definition): Group {
     plannedRestart: null,
     lock: null,
     lockToken: null,
+    holds: [],
     order: NO_ORDER,
     totals: NO_TOTALS,
     incidents: NO_INCIDENTS,
@@ -444,11 +461,20 @@ export function isQueueWell({ queues }: Fleet, name: string): boolean {
   return health?.troubledSince === null && health.overdue === null;
 }
 
+export function isHeld({ job, holds }: Group, { index }: Pick<Instance, 'index'>): boolean {
+  return !job && holds.some((hold) => hold.index === index);
+}
+
+/** A process of it may be alive. */
+export function isOccupied(group: Group): boolean {
+  return group.holds.length > 0 || allInstances(group).some(hasRun);
+}
+
 /** A pause lets a job's run end by itself, and `run` begin one. */
-export function shouldRun(fleet: Fleet, group: Group, { wanted }: Instance): boolean {
+export function shouldRun(fleet: Fleet, group: Group, instance: Instance): boolean {
   const { kind } = fleet.role;
-  const isBarred = !group.job && (isPaused(fleet, group) || group.lock?.state === 'lost');
-  return wanted && group.inUse && !isBarred && (kind === 'supervising' || kind === 'attending');
+  const isBarred = !group.job && (isPaused(fleet, group) || group.lock?.state === 'lost' || isHeld(group, instance));
+  return instance.wanted && group.inUse && !isBarred && (kind === 'supervising' || kind === 'attending');
 }
 
 /** A one-off that has had its run. A worker that was given up is none. */

@@ -4,6 +4,7 @@ import { askForBacklog, followBacklog, takeBacklog } from './backlog.ts';
 import { takeCommand } from './commands.ts';
 import { Draft } from './draft.ts';
 import type { Clock, Effect, Event, RunEvent } from './events.ts';
+import { giveBack, takeAbandoned } from './holds.ts';
 import { observe, send, watchOf } from './instance.ts';
 import { endRun, followSchedules, takeLockAnswer } from './job.ts';
 import { acquireLock, askForSuccess, renewLock, takeRenewal, takeSuccess } from './lock.ts';
@@ -104,6 +105,12 @@ function takeGroupEvent(draft: Draft, event: Exclude<Extract<Event, { name: stri
       break;
     case 'watching':
       takeWatcherReport(draft, event);
+      break;
+    case 'holdAbandoned':
+      takeAbandoned(draft, name, event.hold);
+      break;
+    case 'holdCleared':
+      giveBack(draft, name, event.hold);
       break;
     case 'dropped': {
       const group = draft.edit(name);

@@ -16,11 +16,13 @@ import {
   findFrom,
   type Group,
   groupOf,
+  type Hold,
   hasRun,
   type Instance,
   type InstanceKey,
   instanceOf,
   isDeploying,
+  isHeld,
   isLockedOut,
   isRelief,
   outerTroubleOf,
@@ -87,7 +89,7 @@ export function report(
   );
 }
 
-export function isAbout({ scope }: Wait, { name, index }: InstanceKey): boolean {
+export function isAbout({ scope }: Wait, { name, index }: Omit<InstanceKey, 'serial'>): boolean {
   const indexes = scope.get(name);
   return indexes === null || (indexes?.includes(index) ?? false);
 }
@@ -140,7 +142,7 @@ function settleWait(draft: Draft, wait: Wait): void {
     reply(draft, wait, {
       troubles: [...wait.troubles, ...troublesAtEnd(fleet, wait, clock.now)],
       awaitsResume,
-      notes: notesAtEnd(fleet, wait),
+      notes: [...notesAtEnd(fleet, wait), ...notesOnHolds(fleet, wait)],
     });
   } else if (isCutShort) {
     const trouble = { label: 'the rollout', text: 'was cut short by a stop', output: [] };
@@ -150,6 +152,13 @@ function settleWait(draft: Draft, wait: Wait): void {
   } else if (cursor > 0 && cursor !== wait.cursor) {
     fleet.waits = fleet.waits.map((other) => (other === wait ? { ...wait, cursor } : other));
   }
+}
+
+function notesOnHolds(fleet: Fleet, wait: Wait): string[] {
+  const replaced = replacesRuns(wait) ? wait.affected.flatMap((name) => groupOf(fleet, name) ?? []) : [];
+  return replaced.flatMap(({ name, holds }) =>
+    holds.map(({ index }) => `${labelOf(name, index)} is held by exec: it is replaced afterwards, with no trial`),
+  );
 }
 
 function awaitsDeploy(fleet: Fleet, { kind }: Wait): boolean {
@@ -162,6 +171,8 @@ function awaitsDeploy(fleet: Fleet, { kind }: Wait): boolean {
 
 function isPending(fleet: Fleet, wait: Wait, group: Group | undefined): boolean {
   if (!group || wait.kind === 'shutdown') return false;
+  const isStopped = ({ index, ending }: Hold): boolean => ending !== null && isAbout(wait, { name: group.name, index });
+  if (wait.kind === 'pause' ? group.holds.length > 0 : wait.kind === 'stop' && group.holds.some(isStopped)) return true;
   if (wait.kind === 'stop') return allInstances(group).some((one) => isAbout(wait, one) && hasRun(one) && !one.wanted);
   if (wait.kind === 'pause')
     return allInstances(group).some((one) => hasRun(one) && !(group.job && one.serial === wait.caller?.serial));
@@ -185,7 +196,7 @@ function startOf(fleet: Fleet, wait: Wait, group: Group, instance: Instance): 'p
   const { life } = instance;
   const { phase, previous } = life;
   const isStart = startsRuns(wait);
-  const isOn = instance.wanted || phase.kind === 'failed';
+  const isOn = (instance.wanted || phase.kind === 'failed') && !isHeld(group, instance);
   if (group.job || !group.inUse || !isOn || isLockedOut(group) || (isStart && !isAbout(wait, instance))) return 'up';
   const hasEnded = previous !== null && previous.at >= wait.since;
   // An end that no supervisor saw says nothing about this start.

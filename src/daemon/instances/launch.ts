@@ -15,7 +15,7 @@ export interface Launch extends Invocation {
 
 /** What a spawn comes to as the disk stands now. Throws the cause if it cannot work. */
 export function prepareLaunch(
-  { key, definition: wanted, args, followLinks }: Spawn,
+  { key, definition: wanted, args, followLinks }: Omit<Spawn, 'type' | 'mark'>,
   installation: Installation,
 ): Launch {
   const { spec, inherited, release } = wanted;

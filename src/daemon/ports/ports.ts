@@ -75,6 +75,8 @@ export class Ports {
   assertFree(definitions: readonly Definition[]): void {
     for (const { spec } of definitions) {
       const group = groupOf(this.context.fleet(), spec.name);
+      // The process that `exec` runs may have the port, and a deploy starts no instance in its place.
+      if (group?.holds.length) continue;
       const count = (group?.enabled ?? spec.autostart) || group?.instances.some(hasRun) ? mostInstances(spec) : 0;
       const all = Array.from({ length: spec.listen.length > 0 ? count : 0 }, (_, index) => listenersOf(spec, index));
       for (const listener of new Map(all.flat().map((one) => [one.address, one])).values()) {

@@ -1,5 +1,4 @@
 import { existsSync } from 'node:fs';
-import { basename, join } from 'node:path';
 import picomatch from 'picomatch';
 import { foldersAbove } from '../../core/paths.ts';
 import type { PathPattern, WatchSpec } from '../../core/spec.ts';
@@ -22,15 +21,19 @@ export interface Filter {
 
 /** `own` has the paths that the supervisor writes. All paths are real ones. */
 export function createFilter({ paths, ignoredNames, ignoredPaths }: WatchSpec, own: readonly string[]): Filter {
-  const hasIgnoredName = picomatch([...IGNORED_NAMES, ...ignoredNames], { dot: true });
+  // One expression, as it is tried on every file.
+  const names = [...IGNORED_NAMES, ...ignoredNames].map((name) => picomatch.makeRe(name, { dot: true }).source);
+  const ignoredName = new RegExp(names.join('|'));
   const [isIgnored, isNamed] = [matcherOf(ignoredPaths), matcherOf(paths)];
   const [bases, ownPaths] = [new Set(paths.map(({ base }) => base)), new Set(own)];
   // A rotated log has a number after its name.
   const isOwn = (path: string): boolean => ownPaths.has(path) || ownPaths.has(path.replace(/\.\d+$/, ''));
-  const isVirtualenv = (path: string): boolean => existsSync(join(path, 'pyvenv.cfg'));
+  const isVirtualenv = (path: string): boolean => existsSync(`${path}/pyvenv.cfg`);
   // What `watch` names is watched even inside `vendor`.
   const isLeftOut = (path: string): boolean =>
-    isOwn(path) || (!bases.has(path) && (hasIgnoredName(basename(path)) || isIgnored(path) || isVirtualenv(path)));
+    isOwn(path) ||
+    (!bases.has(path) &&
+      (ignoredName.test(path.slice(path.lastIndexOf('/') + 1)) || isIgnored(path) || isVirtualenv(path)));
   return {
     isLeftOut,
     isWatched(file) {

@@ -1,0 +1,1 @@
+export { assertRunnable, becomeCommand, becomeWorker } from '../daemon/on-terminal.ts';
