@@ -27,33 +27,41 @@ import { addWatchdogCommand } from './commands/watchdog.ts';
 import { addWhyCommand } from './commands/why.ts';
 import { examples } from './context.ts';
 import { withPointer } from './pointers.ts';
+import { write } from './print.ts';
 
 /** By their headings in the help. */
-const COMMANDS: Readonly<Record<string, readonly ((program: Command) => void)[]>> = {
-  'Set up:': [
-    addInitCommand,
-    addAddCommand,
-    addImportCommand,
-    addCheckCommand,
-    addWatchdogCommand,
-    addCompletionCommands,
-  ],
-  'Start and stop:': [addStartCommand, addStopCommand, addRestartCommand, addScaleCommand, addPauseCommands],
-  'Deploy:': [addReloadCommand, addApplyCommand],
-  'Look:': [
-    addStatusCommand,
-    addTopCommand,
-    addLogsCommand,
-    addWhyCommand,
-    addShowCommand,
-    addListCommand,
-    addHostsCommand,
-    addMetricsCommand,
-  ],
-  'Do by hand:': [addRunCommand, addExecCommand, addSignalCommand, addQueueCommands],
+const COMMANDS: Readonly<Record<string, Readonly<Record<string, (program: Command) => void>>>> = {
+  'Set up:': {
+    init: addInitCommand,
+    add: addAddCommand,
+    import: addImportCommand,
+    check: addCheckCommand,
+    watchdog: addWatchdogCommand,
+    completion: addCompletionCommands,
+  },
+  'Start and stop:': {
+    start: addStartCommand,
+    stop: addStopCommand,
+    restart: addRestartCommand,
+    scale: addScaleCommand,
+    pause: addPauseCommands,
+  },
+  'Deploy:': { reload: addReloadCommand, apply: addApplyCommand },
+  'Look:': {
+    status: addStatusCommand,
+    top: addTopCommand,
+    logs: addLogsCommand,
+    why: addWhyCommand,
+    show: addShowCommand,
+    list: addListCommand,
+    hosts: addHostsCommand,
+    metrics: addMetricsCommand,
+  },
+  'Do by hand:': { run: addRunCommand, exec: addExecCommand, signal: addSignalCommand, queue: addQueueCommands },
 };
 
-export function createProgram(): Command {
+/** Declaring all commands takes milliseconds, so where `firstWord` is one of them, it is the only one. */
+export function createProgram(firstWord = ''): Command {
   const program = new Command('tsup-ervisor')
     .description('Keeps background workers running, and lets each finish its job before it exits.')
     .version(version)
@@ -64,7 +72,10 @@ export function createProgram(): Command {
     .option('--state-dir <dir>', 'where state and logs live (default: under ~/.local/state/tsup-ervisor)')
     .configureHelp({ showGlobalOptions: true, subcommandTerm })
     .showHelpAfterError('(add --help for usage)')
-    .configureOutput({ outputError: (error, write) => write(withPointer(error)) })
+    .configureOutput({
+      writeOut: (text) => write(process.stdout, text),
+      outputError: (error, writeError) => writeError(withPointer(error)),
+    })
     .exitOverride()
     .addHelpText(
       'after',
@@ -76,9 +87,14 @@ export function createProgram(): Command {
         'why orders           find out why a worker keeps ending',
       )}\n\nA name is a worker or job, an instance (orders.2), a pattern ('mail-*') or all.\nExit codes: 0 done, 1 failed, 2 bad usage or config, 3 not running.`,
     );
+  const only = Object.values(COMMANDS).find((commands) => Object.hasOwn(commands, firstWord))?.[firstWord];
+  if (only) {
+    only(program);
+    return program;
+  }
   for (const [heading, commands] of Object.entries(COMMANDS)) {
     program.commandsGroup(heading);
-    for (const add of commands) add(program);
+    for (const add of Object.values(commands)) add(program);
   }
   return program.commandsGroup('Help:').helpCommand('help [command]', 'show the flags and examples of a command');
 }

@@ -5,7 +5,7 @@ import { codeOf, EXIT, exitCodeOf, messageOf } from '../core/failure.ts';
 
 export async function main(): Promise<void> {
   try {
-    await createProgram().parseAsync();
+    await createProgram(process.argv[2]).parseAsync();
   } catch (error) {
     if (error instanceof CommanderError) {
       process.exitCode = error.exitCode === 0 ? EXIT.done : EXIT.usage;
