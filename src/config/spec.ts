@@ -92,7 +92,7 @@ export function resolveSpec(
   if (spec.oneHost !== null && spec.replace === 'start_first' && spec.listen.length === 0)
     report(['replace'], '"start_first" would run two at once, which "one_host" is there to prevent');
   checkListen(spec, report);
-  return mayBeWatched(spec) ? spec : { ...spec, watch: null, watchIfAsked: null };
+  return mayBeWatched(spec) ? spec : { ...spec, watch: null };
 }
 
 /**

@@ -1,4 +1,4 @@
-import type { PathPattern, Spec, WatchSpec } from '../core/spec.ts';
+import type { PathPattern, Spec } from '../core/spec.ts';
 import type { Report } from './problems.ts';
 import type { Settings } from './schema.ts';
 import { absolutePath, type Scope } from './scope.ts';
@@ -18,13 +18,13 @@ export function resolveWatch(
   const flag = watch?.length === 1 ? parseFlag(watch[0] ?? '') : undefined;
   const isName = (path: string): boolean => !path.replace(/\/$/, '').includes('/');
   const anywhere = (path: string): string => (isName(path) && WILDCARD.test(path) ? `**/${path}` : path);
-  const spec: WatchSpec = {
-    paths: !watch || flag ? [{ base: cwd, glob: null }] : watch.map((path) => patternOf(anywhere(path), folder)),
+  const paths = flag ? [{ base: cwd, glob: null }] : (watch ?? []).map((path) => patternOf(anywhere(path), folder));
+  const ignored = {
     ignoredNames: ignore.filter(isName).map((name) => name.replace(/\/$/, '')),
     ignoredPaths: ignore.filter((path) => !isName(path)).map((path) => patternOf(path, folder)),
   };
-  const isOn = watch !== undefined && watch.length > 0 && flag !== false;
-  return { watch: isOn ? spec : null, watchIfAsked: watch === undefined ? spec : null };
+  const isOn = paths.length > 0 && flag !== false;
+  return { watch: isOn ? { paths, ...ignored } : null, watchIfAsked: watch ? null : ignored };
 }
 
 /** Split before it is made absolute, as the name of the config's folder is no pattern. */

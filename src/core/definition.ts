@@ -86,7 +86,7 @@ export function inRelease(definition: Definition, release: string): Definition {
   return { ...definition, release, folders: definition.folders.map(move) };
 }
 
-const DESCRIBED_APART = ['scriptArg', 'fileArgs', 'env', 'instances', 'isMigration', 'checkVariables', 'watchIfAsked'];
+const DESCRIBED_APART = ['scriptArg', 'fileArgs', 'env', 'instances', 'isMigration', 'checkVariables'];
 const KEY_NAMES: Readonly<Record<string, string>> = {
   argv: 'command',
   runtime: 'command',
@@ -94,6 +94,7 @@ const KEY_NAMES: Readonly<Record<string, string>> = {
   isStopSignalGiven: 'stop_signal',
   redisUrl: 'redis',
   maxInstances: 'instances',
+  watchIfAsked: 'watch',
   job: 'job settings',
 };
 

@@ -40,8 +40,8 @@ export interface Spec extends Launch {
   readonly maxUptimeMs: number | null;
   readonly restartAt: readonly Timing[];
   readonly watch: WatchSpec | null;
-  /** What `start --watch` makes its `watch`. */
-  readonly watchIfAsked: WatchSpec | null;
+  /** What `start --watch` would leave out of its folder. Null where the config decides. */
+  readonly watchIfAsked: Omit<WatchSpec, 'paths'> | null;
   readonly stopSignal: string;
   /** The config names it, so the program is known to handle it. */
   readonly isStopSignalGiven: boolean;

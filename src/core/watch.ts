@@ -8,7 +8,9 @@ export function mayBeWatched({ job, restart, ready }: Spec): boolean {
 /** What `start --watch` makes of a config: each worker without a `watch` of its own watches its folder. */
 export function watchingAll(config: Config): Config {
   const watching = (spec: Spec): Spec =>
-    spec.watchIfAsked ? { ...spec, watch: spec.watchIfAsked, watchIfAsked: null } : spec;
+    spec.watchIfAsked && mayBeWatched(spec)
+      ? { ...spec, watch: { ...spec.watchIfAsked, paths: [{ base: spec.cwd, glob: null }] } }
+      : spec;
   return { ...config, watchesAll: true, specs: config.specs.map(watching) };
 }
 

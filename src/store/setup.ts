@@ -64,7 +64,7 @@ const LATER_SPEC_FIELDS: Omit<Spec, FirstSpecFields> = {
   addsTsx: false,
   restartAt: [],
   watch: null,
-  watchIfAsked: null,
+  watchIfAsked: { ignoredNames: [], ignoredPaths: [] },
   stdin: 'closed',
   isStopSignalGiven: false,
   listen: [],

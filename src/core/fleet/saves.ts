@@ -5,7 +5,7 @@ import type { Draft } from './draft.ts';
 import type { Answer } from './events.ts';
 import { isUnreplaced } from './order.ts';
 import { enlist } from './rollout.ts';
-import { type Fleet, type Group, type Instance, type Saves, startOfLastRun } from './state.ts';
+import { type Fleet, type Group, type Instance, isHeld, type Saves, startOfLastRun } from './state.ts';
 
 /** A change this soon after a worker's start, or after the change before, may be the worker's own writing. */
 const ECHO_MS = 5000;
@@ -68,7 +68,7 @@ function restart(draft: Draft, name: string, paths: readonly string[]): void {
   const group = draft.group(name);
   // One whose turn in a rollout is yet to come gets the new code by that.
   const instances = group.instances.filter(
-    (one) => one.mark === one.outdatedMark && one.wanted && one.replacement?.stage !== 'due',
+    (one) => one.mark === one.outdatedMark && one.wanted && !isHeld(group, one) && one.replacement?.stage !== 'due',
   );
   if (instances.length === 0 || !group.definition.spec.watch) return;
   if (draft.fleet.pausedAt === null) draft.note(name, `${name} is restarted, as ${listSome(paths, 3)} changed`);

@@ -8,10 +8,13 @@ const IGNORED_NAMES = [
   // Dependencies, and what tools keep for themselves.
   'node_modules vendor .venv .git .hg .svn .idea .vscode __pycache__ .*_cache .DS_Store',
   // What running programs write.
-  '*.pyc *.log *.log.[0-9]* *.pid *.sock *.sqlite *.sqlite3 *.sqlite-* *.sqlite3-* nohup.out',
+  '*.pyc *.log *.log.[0-9]* *.pid *.sock *.sqlite *.sqlite3 *.sqlite-* *.sqlite3-* nohup.out dump.rdb celerybeat-schedule*',
   // Editors' temporary files. Vim tries a folder with 4913.
   '*~ .*.sw? 4913 .#* #*# *___jb_* *.tmp *.kate-swp *.crswap .goutputstream-*',
 ].flatMap((names) => names.split(' '));
+
+/** Laravel and Symfony write these as they work. */
+const FRAMEWORK_CACHE = /\/(?:storage\/framework|bootstrap\/cache|var\/cache)$/;
 
 export interface Filter {
   /** For a scan, which does not look into a folder that is left out. */
@@ -33,7 +36,10 @@ export function createFilter({ paths, ignoredNames, ignoredPaths }: WatchSpec, o
   const isLeftOut = (path: string): boolean =>
     isOwn(path) ||
     (!bases.has(path) &&
-      (ignoredName.test(path.slice(path.lastIndexOf('/') + 1)) || isIgnored(path) || isVirtualenv(path)));
+      (ignoredName.test(path.slice(path.lastIndexOf('/') + 1)) ||
+        isIgnored(path) ||
+        FRAMEWORK_CACHE.test(path) ||
+        isVirtualenv(path)));
   return {
     isLeftOut,
     isWatched(file) {
