@@ -68,3 +68,20 @@ test('the last of many fast saves of one file is not lost', () => {
   assert.ok(runs.at(-1).startedAt >= savedAt);
   assert.equal(problem(), null);
 });
+
+test('a save ends a back-off at once, and starts nothing in a pause', () => {
+  const { world, runs, save } = watchedHost({ backoff: { minMs: 600_000, maxMs: 600_000 } });
+  for (let count = 0; count < 2; count += 1) {
+    world.end(runs.at(-1), { kind: 'signal', signal: 'SIGSEGV' });
+    world.run(100);
+  }
+  assert.equal(world.rules.living.length, 0);
+  save('code');
+  world.run(1);
+  assert.equal(world.rules.living.length, 1);
+  world.ask({ type: 'pause', isOn: true });
+  world.run(30_000);
+  save('code');
+  world.run(30_000);
+  assert.equal(world.rules.living.length, 0);
+});

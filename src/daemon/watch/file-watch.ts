@@ -8,6 +8,8 @@ import { createFilter, type Filter } from './filter.ts';
 const QUIET_MS = 250;
 const LONGEST_BURST_MS = 10_000;
 const RETRY_MS = 5000;
+/** Only a new scan tells whether a folder can be read again. */
+const RESCAN_MS = 60_000;
 
 export interface FileWatchListener {
   /** `at` is when the last of them changed, in Unix milliseconds. */
@@ -94,7 +96,7 @@ export class FileWatch {
     this.shortage ??= findShortage();
     this.trouble = this.shortage ?? this.error ?? (missing ? `cannot watch ${missing.base}: it does not exist` : null);
     clearTimeout(this.retry);
-    if (this.trouble !== null) this.retry = setTimeout(this.tryAgain, RETRY_MS);
+    if (this.trouble !== null) this.retry = setTimeout(this.tryAgain, this.error ? RESCAN_MS : RETRY_MS);
     this.listener.checked();
   }
 
