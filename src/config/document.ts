@@ -129,6 +129,7 @@ function compose(text: string, schema: string, lineCounter: LineCounter, report:
 
 function explain(code: string, line: string): string | undefined {
   if (/\b(?:schedule|restart_at):\s*[*@]/.test(line)) return QUOTE_SCHEDULE;
+  if (/(?<!["'])\[[\da-f:]*\]:\d/i.test(line)) return 'quote an IPv6 address: "[::1]:3000"';
   if (code === 'TAB_AS_INDENT') return 'YAML is indented with spaces, not tabs';
   if (code === 'BLOCK_AS_IMPLICIT_KEY')
     return 'check the indentation of the next line, and quote any value that has ": " in it';

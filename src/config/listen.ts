@@ -58,7 +58,8 @@ export function resolveListen({ listen }: Settings, user: Account | null, scope:
 function addressOf(entry: Entry, folder: string): string | null {
   if (typeof entry !== 'string') return entry.path ? absolutePath(folder, entry.path) : null;
   const [, path] = /^(?:unix:(?:\/\/(?=\/))?|(?![a-z]+:\/\/)(?=.*\/|.*\.sock$))(.+)$/s.exec(entry) ?? [];
-  if (path) return absolutePath(folder, path);
+  // `3000/tcp` and `localhost:3000/` are no paths.
+  if (path) return /^([^/]*:)?\d+\//.test(path) ? null : absolutePath(folder, path);
   const [, given = '', port] = /^(?:(\[.*\]|[^:]*):)?([\d\0]+)$/.exec(entry) ?? [];
   const host = /^(localhost)?$/i.test(given) ? '127.0.0.1' : given.replace(/^\[(.*)\]$/, '$1');
   if (port === undefined || !isIP(host) || host.includes('%')) return null;

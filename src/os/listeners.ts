@@ -1,4 +1,16 @@
-import { chmodSync, fchmodSync, lchownSync, lstatSync, mkdirSync, rmSync } from 'node:fs';
+import {
+  chmodSync,
+  chownSync,
+  closeSync,
+  constants,
+  fchmodSync,
+  fstatSync,
+  lchownSync,
+  lstatSync,
+  mkdirSync,
+  openSync,
+  rmSync,
+} from 'node:fs';
 import { endianness } from 'node:os';
 import { dirname } from 'node:path';
 import { close, lastError, libc } from './libc.ts';
@@ -13,6 +25,7 @@ const [AF_UNIX, AF_INET, AF_INET6] = [1, 2, 10];
 const [SOCK_STREAM, SOCK_NONBLOCK, SOCK_CLOEXEC] = [1, 0o4000, 0o2000000];
 const [SOL_SOCKET, SO_REUSEADDR, IPPROTO_IPV6, IPV6_V6ONLY] = [1, 2, 41, 26];
 const SHUT_RD = 0;
+const O_PATH = 0o10000000;
 /** The kernel caps this at `net.core.somaxconn`. */
 const BACKLOG = 65_535;
 
@@ -93,9 +106,16 @@ export function bindPath(path: string, file: SocketFile): number {
   });
 }
 
+/** Through a descriptor, so that root changes nothing else that the folder's owner may have put in its place. */
 export function changeSocketFile(path: string, { mode, uid, gid }: SocketFile): void {
-  lchownSync(path, uid ?? process.geteuid?.() ?? -1, gid ?? process.getegid?.() ?? -1);
-  chmodSync(path, mode);
+  const fd = openSync(path, O_PATH | constants.O_NOFOLLOW);
+  try {
+    if (!fstatSync(fd).isSocket()) return;
+    chownSync(`/proc/self/fd/${fd}`, uid ?? process.geteuid?.() ?? -1, gid ?? process.getegid?.() ?? -1);
+    chmodSync(`/proc/self/fd/${fd}`, mode);
+  } finally {
+    closeSync(fd);
+  }
 }
 
 function isAbandoned(path: string): boolean {

@@ -15,6 +15,9 @@ export function preload(): void {
   const settings: ServerSettings = JSON.parse(given);
   if (!isInherited(settings.notify)) return;
   const notify = (notice: string): void => {
+    // What a server starts does not need this file, and a deploy may delete it.
+    if (notice === NOTICES.accepting)
+      process.env.NODE_OPTIONS &&= process.env.NODE_OPTIONS.replace(/--require "[^"]*server-preload\.cjs" /, '');
     try {
       writeSync(settings.notify.fd, notice);
     } catch {

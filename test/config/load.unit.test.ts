@@ -59,6 +59,7 @@ const MISTAKES = [
   [`redis: redis//:hunter22@host\n${worker()}`, /^(?!.*hunter22).*:1: redis: /],
   [`redis: redis://:hunter22@host/first\n${worker()}`, /^(?!.*hunter22).*:1: redis: .*database must be a number/],
   ['workers:\n\ta:\n', /:2: .*spaces, not tabs/],
+  ['workers:\n  a:\n    listen: [::1]:3000\n', /:3: .*quote an IPv6 address/],
   ['workers:\n  a:\n', /:2: .*nothing to run/],
   ['workers:\n  a: php a.php\n', /:2: .*expected a map/],
   ['workers:\n  a:\n    command: echo "open\n', /:3: .*never closed/],

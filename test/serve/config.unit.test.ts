@@ -55,6 +55,8 @@ test('what cannot be bound is refused with its cause', (t) => {
     [{ a: { listen: 'example.org:80' } }, /IP:port/],
     [{ a: { listen: 'http://localhost:80' } }, /IP:port/],
     [{ a: { listen: '::1:80' } }, /IP:port/],
+    [{ a: { listen: '3000/tcp' } }, /IP:port/],
+    [{ a: { listen: 'localhost:80/' } }, /IP:port/],
     [{ a: { listen: `/${'x'.repeat(107)}` } }, /at most 107 bytes/],
     [{ a: { listen: { path: 'a', mode: 'rw' } } }, /octal mode/],
     [{ a: { listen: { path: 'a', group: 'no-such-group' } } }, /no group/],

@@ -37,6 +37,10 @@ describe('the sockets of listen', { concurrency: 3 }, () => {
     assert.match(readProc(pids[0], 'environ'), /\0?a\.b=kept\0/);
     assert.deepEqual((await project.worker('api')).listen, [`127.0.0.1:${port}`, `[::1]:${port}`, path]);
 
+    project.configure({ workers: { api: plain(listen.with(2, { path, mode: 600 })) } });
+    await project.ok(['reload']);
+    assert.equal(lstatSync(path).mode & 0o777, 0o600);
+
     await project.ok(['stop', 'api']);
     assert.deepEqual([await get(port), await get(path)], ['ECONNREFUSED', 'ENOENT']);
     await project.ok(['start', 'api']);
