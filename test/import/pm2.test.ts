@@ -152,8 +152,21 @@ test('cron_restart makes a job of an app that nothing else restarts, and otherwi
   }
 });
 
+test('watch and ignore_watch start at the cwd, and an app without autorestart waits for a save', (t) => {
+  const result = app(t, { cwd: 'sub', watch: ['lib'], ignore_watch: ['tmp', 'lib/x', '\\.md$'] });
+  const { cwd, watch } = result.load().a;
+  assert.deepEqual(watch, {
+    paths: [{ base: `${cwd}/lib`, glob: null }],
+    ignoredNames: ['tmp'],
+    ignoredPaths: [{ base: `${cwd}/lib/x`, glob: null }],
+  });
+  assertNamed(result, 'ignore_watch');
+  const { a } = app(t, { watch: true, autorestart: false }).load();
+  assert.deepEqual([a.watch.paths[0].base, a.restart, a.maxRestarts], [a.cwd, 'on-failure', 0]);
+});
+
 test('limits, delays and logs are carried over, and the rest is named', (t) => {
-  const left = { watch: true, max_restarts: 3, gid: 'x', frobnicate: 1 };
+  const left = { watch_delay: 1, max_restarts: 3, gid: 'x', frobnicate: 1 };
   const result = app(t, {
     ...left,
     max_memory_restart: '1500M',

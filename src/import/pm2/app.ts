@@ -11,6 +11,7 @@ import { type Profile, readEnvironment } from './environment.ts';
 import { pathFrom, readLaunch } from './launch.ts';
 import { readLog } from './logs.ts';
 import { readReadiness, readRestarting, readSchedule, readStopping, runsOnlyBySchedule } from './restarts.ts';
+import { readWatch } from './watch.ts';
 
 export function importApp(
   app: Record<string, unknown>,
@@ -49,6 +50,7 @@ export function importApp(
     ...readStopping(keys),
     log: readLog(keys, cwd),
   };
+  if (!isJob) Object.assign(settings, readWatch(keys, cwd, settings.restart));
   if (isJob) {
     // PM2's schedule starts an app whatever `autostart` says: the key only spares the run at start-up.
     const runsAtStart = keys.flag('autostart') !== false;
@@ -94,7 +96,8 @@ function* withCounter(
 const REASONS: Reasons = [
   [/^env_?file$/i, 'PM2 ignores it, but here "env_file" would load it'],
   [/^env_/, 'choose one with --env'],
-  [/^(?:watch|ignore_?watch|watch_?delay|watch_?options)$/i, 'code is not watched; call "restart" when you deploy'],
+  [/^watch_?(?:delay|options)$/i, 'a burst of saves gives one restart; see "watch" and "ignore"'],
+  [/^(?:watch|ignore_?watch)$/i, 'a job, or an app without "watch", is not restarted by a save'],
   [/^max_?restarts$/i, 'PM2 counts only crashes right after the first start; here it is retried until it works'],
   [/^(?:wait_?ready|listen_?timeout)$/i, 'it has no effect here; see "ready"'],
   [/^shutdown_?with_?message$/i, 'no message is sent; the worker must handle SIGINT'],
