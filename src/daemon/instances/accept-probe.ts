@@ -40,10 +40,10 @@ export async function awaitAccepting(server: Server, signal: AbortSignal, isEnou
   notices?.listeners.add(onNotice);
   for (const address of addressesOf(spec, index)) {
     while (!signal.aborted && !notices?.isAccepting && !isEnough()) {
-      if (monotonicMs() - began >= SILENCE_MS) {
-        if (await isAccepting(address, sockets)) break;
-        if (!signal.aborted) server.failed(describeUnserved(address, otherPortsOf(server)));
-      }
+      const isSilent = monotonicMs() - began >= SILENCE_MS;
+      // Said before the probe, as the time may run out during it.
+      server.failed(describeUnserved(address, isSilent ? otherPortsOf(server) : []));
+      if (isSilent && (await isAccepting(address, sockets))) break;
       await new Promise<void>((resolve) => {
         wake = resolve;
         setTimeout(resolve, notices?.isAccepting ? 0 : RETRY_MS);
