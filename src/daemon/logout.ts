@@ -1,4 +1,4 @@
-import { allInstances, specOf } from '../core/fleet/state.ts';
+import { allInstances, specOf } from '../core/fleet/queries.ts';
 import { monotonicMs, timerMs } from '../os/clock.ts';
 import { readProc } from '../os/procfs.ts';
 import { dispositionOf } from '../os/signal-disposition.ts';

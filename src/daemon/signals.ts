@@ -1,5 +1,5 @@
 import { isatty } from 'node:tty';
-import { allInstances, specOf } from '../core/fleet/state.ts';
+import { allInstances, specOf } from '../core/fleet/queries.ts';
 import { isSecondPress } from '../core/interrupts.ts';
 import { monotonicMs } from '../os/clock.ts';
 import { ROUSE_SIGNAL } from '../store/holder.ts';

@@ -1,6 +1,7 @@
 import { messageOf } from '../core/failure.ts';
+import { groupOf, overdueOf } from '../core/fleet/queries.ts';
 import { reportFleet, select, type Usage } from '../core/fleet/report.ts';
-import { type Fleet, type Group, groupOf, overdueOf } from '../core/fleet/state.ts';
+import type { Fleet, Group } from '../core/fleet/state.ts';
 import { runOf } from '../core/life/state.ts';
 import { QUEUE_DEFAULTS } from '../core/queue-spec.ts';
 import { redisTrouble } from '../core/redis-health.ts';

@@ -1,7 +1,8 @@
 import type { Caller } from '../control/server.ts';
 import type { Outcome, Request } from '../core/fleet/events.ts';
+import { allInstances, groupOf } from '../core/fleet/queries.ts';
 import { pendingOf } from '../core/fleet/report.ts';
-import { allInstances, groupOf, type InstanceKey, type Wait } from '../core/fleet/state.ts';
+import type { InstanceKey, Wait } from '../core/fleet/state.ts';
 import { replacesRuns } from '../core/fleet/waits.ts';
 import type { Exit } from '../core/status.ts';
 import { monotonicMs } from '../os/clock.ts';

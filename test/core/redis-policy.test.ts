@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
 import { adopt } from '../../src/core/fleet/adopt.ts';
-import { consumerTrouble } from '../../src/core/fleet/state.ts';
+import { consumerTrouble } from '../../src/core/fleet/queries.ts';
 import { step } from '../../src/core/fleet/step.ts';
 import { QUEUE_DEFAULTS } from '../../src/core/queue-spec.ts';
 import { specFor } from '../simulation/configs.ts';

@@ -8,11 +8,9 @@ import { signalRun } from './instance.ts';
 import { holdLock } from './lock.ts';
 import { adoptWorkerLock } from './one-host.ts';
 import { rewire } from './order.ts';
+import { allInstances, groupOf, hasRun } from './queries.ts';
 import {
-  allInstances,
   type Group,
-  groupOf,
-  hasRun,
   type Instance,
   type InstanceKey,
   NO_ORDER,

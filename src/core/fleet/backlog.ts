@@ -5,7 +5,8 @@ import type { Answer } from './events.ts';
 import { resize } from './group.ts';
 import { occupiedIndexes } from './order.ts';
 import { isInTheWay } from './ports.ts';
-import { ALERT_AFTER_MS, consumerTrouble, readsBacklog } from './state.ts';
+import { consumerTrouble, readsBacklog } from './queries.ts';
+import { ALERT_AFTER_MS } from './state.ts';
 
 /** A rise is confirmed this soon, however seldom the backlog is read otherwise. */
 const CONFIRM_AFTER_MS = 1000;

@@ -12,19 +12,9 @@ import { overrideCount, setPaused } from './incident.ts';
 import { hurry, kill, send } from './instance.ts';
 import { beginRun } from './job.ts';
 import { rewire } from './order.ts';
+import { allInstances, groupOf, hasRun, hasRunOnce, isDeploying, isLiving, isOccupied } from './queries.ts';
 import { enlist } from './rollout.ts';
-import {
-  allInstances,
-  type Fleet,
-  groupOf,
-  hasRun,
-  hasRunOnce,
-  type Instance,
-  isDeploying,
-  isLiving,
-  isOccupied,
-  newGroup,
-} from './state.ts';
+import { type Fleet, type Instance, newGroup } from './state.ts';
 import { addWait } from './waits.ts';
 
 type CommandOf<Type> = Command & { readonly type: Type };

@@ -8,23 +8,9 @@ import type { Draft } from './draft.ts';
 import { fit, resize, retire, want, whole, withStoppedDependencies } from './group.ts';
 import { send } from './instance.ts';
 import { endsByItself, isUnreplaced, rewire } from './order.ts';
+import { allInstances, findFrom, groupOf, isDeploying, isLiving, isRelief, isStartedByHand } from './queries.ts';
 import { enlist, setStage } from './rollout.ts';
-import {
-  allInstances,
-  type Deploy,
-  type Fleet,
-  findFrom,
-  type Group,
-  groupOf,
-  type Instance,
-  isDeploying,
-  isLiving,
-  isRelief,
-  isStartedByHand,
-  newGroup,
-  newJob,
-  type Wait,
-} from './state.ts';
+import { type Deploy, type Fleet, type Group, type Instance, newGroup, newJob, type Wait } from './state.ts';
 import { isRolling, replacesRuns, report } from './waits.ts';
 
 /** What a reload to these definitions would do. */

@@ -2,7 +2,8 @@ import { raise } from '../incidents.ts';
 import type { EventName } from '../spec.ts';
 import type { ExitRecord } from '../status.ts';
 import type { Clock, Effect } from './events.ts';
-import { type Fleet, type Group, groupOf, type Instance, type InstanceKey, instanceOf, newInstance } from './state.ts';
+import { groupOf, instanceOf } from './queries.ts';
+import { type Fleet, type Group, type Instance, type InstanceKey, newInstance } from './state.ts';
 
 type Writable<Value> = { -readonly [Key in keyof Value]: Value[Key] };
 

@@ -2,7 +2,8 @@ import { withDependencies } from '../dependencies.ts';
 import type { Target } from '../spec.ts';
 import type { Draft } from './draft.ts';
 import { planSchedule } from './job.ts';
-import { allInstances, type Fleet, type Group, groupOf, type Instance } from './state.ts';
+import { allInstances, groupOf } from './queries.ts';
+import type { Fleet, Group, Instance } from './state.ts';
 
 /** Brings the number of instances, the scaling and the schedule in line with the definition. */
 export function fit(draft: Draft, name: string): void {

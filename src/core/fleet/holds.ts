@@ -8,7 +8,8 @@ import { instancesOf } from './group.ts';
 import { send } from './instance.ts';
 import { isBusy } from './job.ts';
 import { mayRunHere } from './one-host.ts';
-import { type Fleet, type Group, type Hold, hasRun, hasRunOnce, isDeploying, isLockedOut } from './state.ts';
+import { hasRun, hasRunOnce, isDeploying, isLockedOut } from './queries.ts';
+import type { Fleet, Group, Hold } from './state.ts';
 import { isAbout, replacesRuns, report } from './waits.ts';
 
 // `exec` without a command takes the place of one instance. Its process asks until the hold is granted, and then becomes the worker.

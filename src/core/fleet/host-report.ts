@@ -1,7 +1,8 @@
 import type { HostReport } from '../hosts.ts';
 import { hideSecrets } from '../secrets.ts';
+import { allInstances, hasRun, isSwitchedOn, outerTroubleOf, overdueOf } from './queries.ts';
 import { reportFleet, select } from './report.ts';
-import { allInstances, type Fleet, hasRun, isSwitchedOn, outerTroubleOf, overdueOf } from './state.ts';
+import type { Fleet } from './state.ts';
 
 /** So that a report stays small however much is failing. */
 const MOST_LISTED = 20;

@@ -5,7 +5,7 @@ import type { Draft } from './draft.ts';
 import type { Command } from './events.ts';
 import { fit, whole } from './group.ts';
 import { planSchedule } from './job.ts';
-import { allInstances, hasRun, isDeploying } from './state.ts';
+import { allInstances, hasRun, isDeploying } from './queries.ts';
 import { addWait, replacesRuns, reply, startsRuns } from './waits.ts';
 
 // What an operator does during an incident. Each lasts, through reloads and the supervisor's death, until it is undone.

@@ -12,7 +12,8 @@ import { formatDuration } from '../units.ts';
 import type { Draft } from './draft.ts';
 import type { Evidence, RunEvent, Spawn, Watch } from './events.ts';
 import { areRivals } from './ports.ts';
-import { type Fleet, type Group, hasRun, type Instance, type InstanceKey, specOf } from './state.ts';
+import { hasRun, specOf } from './queries.ts';
+import type { Fleet, Group, Instance, InstanceKey } from './state.ts';
 
 /** Gives an event to an instance's life cycle, and turns the result into effects. Returns the instance as it is then. */
 export function send(draft: Draft, key: InstanceKey, event: LifeEvent): Instance {

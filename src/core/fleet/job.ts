@@ -8,7 +8,8 @@ import type { LockAnswer } from './events.ts';
 import { keyOf, send } from './instance.ts';
 import { askAgain, askForLock, holdLock, lockOf, releaseLock, setLock, shareResult } from './lock.ts';
 import { describeStuck, upstreamOf } from './order.ts';
-import { allInstances, type Fleet, type Group, hasRun, type InstanceKey, type Job, NOT_FOLLOWED_YET } from './state.ts';
+import { allInstances, hasRun } from './queries.ts';
+import { type Fleet, type Group, type InstanceKey, type Job, NOT_FOLLOWED_YET } from './state.ts';
 import { refuse, reply } from './waits.ts';
 
 /** With `overlap: allow`, runs that hang must not fill the host. */

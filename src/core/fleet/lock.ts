@@ -3,7 +3,8 @@ import { formatDuration } from '../units.ts';
 import type { Draft } from './draft.ts';
 import type { Answer, LockTerm } from './events.ts';
 import { kill } from './instance.ts';
-import { ALERT_AFTER_MS, allInstances, type Group, groupOf, hasRun, type Job, type Lock, specOf } from './state.ts';
+import { allInstances, groupOf, hasRun, specOf } from './queries.ts';
+import { ALERT_AFTER_MS, type Group, type Job, type Lock } from './state.ts';
 
 /** Outlasts a dead supervisor until cron's next minute, plus the 30 s that a frozen one is given. */
 const UNATTENDED_MS = 150_000;

@@ -3,7 +3,8 @@ import type { Draft } from './draft.ts';
 import type { Answer } from './events.ts';
 import { acquireLock, askForLock, GIVE_UP_MS, holdLock, releaseLock, setLock, withTrouble } from './lock.ts';
 import { upstreamOf } from './order.ts';
-import { type Group, isOccupied, shouldRun } from './state.ts';
+import { isOccupied, shouldRun } from './queries.ts';
+import type { Group } from './state.ts';
 
 /** So that another host has the worker well within two seconds of a graceful stop. */
 const ASK_EVERY_MS = 500;

@@ -7,21 +7,16 @@ import type { Draft } from './draft.ts';
 import { isInTheWay } from './ports.ts';
 import {
   allInstances,
-  type Fleet,
-  type Group,
   groupOf,
   hasRun,
-  type Instance,
   isHeld,
   isLockedOut,
   isPaused,
-  type Order,
-  type Progress,
-  type Supply,
   shouldRun,
   specOf,
   standsStill,
-} from './state.ts';
+} from './queries.ts';
+import type { Fleet, Group, Instance, Order, Progress, Supply } from './state.ts';
 
 /** What a group gets from those that it depends on: the least of each. */
 export interface Upstream {

@@ -1,7 +1,8 @@
 import { finishedAs } from '../life/state.ts';
 import { addressesOf, compete } from '../listen.ts';
 import type { Spec } from '../spec.ts';
-import { allInstances, type Fleet, type Group, hasRun, type Instance, shouldRun } from './state.ts';
+import { allInstances, hasRun, shouldRun } from './queries.ts';
+import type { Fleet, Group, Instance } from './state.ts';
 
 /**
  * A socket stays open while a run may accept on it, or one is yet to come: connections then wait for that.

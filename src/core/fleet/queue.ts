@@ -2,20 +2,9 @@ import { labelOf, type Spec } from '../spec.ts';
 import { formatDuration } from '../units.ts';
 import type { Draft } from './draft.ts';
 import type { QueueReading } from './events.ts';
+import { allInstances, consumerOf, groupOf, isQueueWell, isSwitchedOn, specOf } from './queries.ts';
 import { judgeFailures, judgeWait, quoteError } from './queue-alerts.ts';
-import {
-  ALERT_AFTER_MS,
-  allInstances,
-  type ConsumerHealth,
-  consumerOf,
-  type Fleet,
-  type Group,
-  groupOf,
-  type Instance,
-  isQueueWell,
-  isSwitchedOn,
-  specOf,
-} from './state.ts';
+import { ALERT_AFTER_MS, type ConsumerHealth, type Fleet, type Group, type Instance } from './state.ts';
 
 const READ_EVERY_MS = 1000;
 /** A trial may be short, and must not end between two readings of a handler that is failing. */

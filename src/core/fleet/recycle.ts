@@ -5,7 +5,8 @@ import type { Draft } from './draft.ts';
 import { promote, retire } from './group.ts';
 import { policyFor, send } from './instance.ts';
 import { isUnreplaced } from './order.ts';
-import { hasRun, type Instance, isPaused, isRelief } from './state.ts';
+import { hasRun, isPaused, isRelief } from './queries.ts';
+import type { Instance } from './state.ts';
 
 /**
  * Restarts the servers that have passed a limit or failed their health check, with no gap in service. One over a limit

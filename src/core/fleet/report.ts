@@ -14,23 +14,20 @@ import type {
 import { problemOf } from './job.ts';
 import { hasFailed } from './lock.ts';
 import { isUnreplaced, upstreamOf } from './order.ts';
-import { nextRestartOf } from './restart-at.ts';
-import { whyOutdated } from './saves.ts';
 import {
   allInstances,
   consumerTrouble,
-  type Fleet,
-  type Group,
   groupOf,
   hasRun,
-  type Instance,
   isLiving,
-  newInstance,
   outerTroubleOf,
   overdueOf,
   readsBacklog,
   specOf,
-} from './state.ts';
+} from './queries.ts';
+import { nextRestartOf } from './restart-at.ts';
+import { whyOutdated } from './saves.ts';
+import { type Fleet, type Group, type Instance, newInstance } from './state.ts';
 import { hasProvedItself, isAbout, isInTrouble } from './waits.ts';
 
 export type Usage = Pick<RunStatus, 'memory_bytes' | 'cpu_percent' | 'cpu_seconds'>;

@@ -11,18 +11,14 @@ import {
   allInstances,
   consumerOf,
   consumerTrouble,
-  type Fleet,
-  type Group,
   hasRun,
-  type Instance,
   isHeld,
   isLockedOut,
-  type Replacement,
-  type Rollout,
   shouldRun,
   specOf,
   standsStill,
-} from './state.ts';
+} from './queries.ts';
+import type { Fleet, Group, Instance, Replacement, Rollout } from './state.ts';
 import { hasProvedItself, troubleOf } from './waits.ts';
 
 export interface FailedReplacement {

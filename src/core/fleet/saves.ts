@@ -4,8 +4,9 @@ import { formatDuration } from '../units.ts';
 import type { Draft } from './draft.ts';
 import type { Answer } from './events.ts';
 import { isUnreplaced } from './order.ts';
+import { isHeld, startOfLastRun } from './queries.ts';
 import { enlist } from './rollout.ts';
-import { type Fleet, type Group, type Instance, isHeld, type Saves, startOfLastRun } from './state.ts';
+import type { Fleet, Group, Instance, Saves } from './state.ts';
 
 /** A change this soon after a worker's start, or after the change before, may be the worker's own writing. */
 const ECHO_MS = 5000;

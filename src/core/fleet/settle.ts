@@ -12,19 +12,12 @@ import { keyOf, send } from './instance.ts';
 import { settleJob } from './job.ts';
 import { mayRunHere, settleWorkerLock } from './one-host.ts';
 import { isStillNeeded, isUnreplaced, occupiedIndexes, propagate, rewire, type Upstream, upstreamOf } from './order.ts';
-import { recycle } from './recycle.ts';
-import { alertIfUnattended } from './restart-at.ts';
-import { advance, closeRollout, enlist, type FailedReplacement, failStuck, halt, judge } from './rollout.ts';
 import {
   allInstances,
   consumerOf,
-  type Fleet,
   findFrom,
-  type Group,
   hasRun,
   hasRunOnce,
-  type Instance,
-  type InstanceKey,
   isDeploying,
   isOccupied,
   isQueueWell,
@@ -36,7 +29,11 @@ import {
   shouldRun,
   specOf,
   standsStill,
-} from './state.ts';
+} from './queries.ts';
+import { recycle } from './recycle.ts';
+import { alertIfUnattended } from './restart-at.ts';
+import { advance, closeRollout, enlist, type FailedReplacement, failStuck, halt, judge } from './rollout.ts';
+import type { Fleet, Group, Instance, InstanceKey } from './state.ts';
 import { isRolling, replacesRuns, report, settleWaits } from './waits.ts';
 
 /** Draws all consequences of what has changed. Each round looks before it acts, so that nothing is stopped on stale grounds. */

@@ -9,11 +9,12 @@ import { observe, send, watchOf } from './instance.ts';
 import { endRun, followSchedules, takeLockAnswer } from './job.ts';
 import { acquireLock, askForSuccess, renewLock, takeRenewal, takeSuccess } from './lock.ts';
 import { takeWorkerLockAnswer } from './one-host.ts';
+import { groupOf } from './queries.ts';
 import { askForReading, judgeConsumers } from './queue.ts';
 import { followRestarts } from './restart-at.ts';
 import { takeQuiet, takeSaves, takeWatcherReport } from './saves.ts';
 import { settle } from './settle.ts';
-import { type Fleet, groupOf, type Wait } from './state.ts';
+import type { Fleet, Wait } from './state.ts';
 import { isAbout, report } from './waits.ts';
 
 export interface Step {

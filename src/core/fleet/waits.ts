@@ -12,14 +12,9 @@ import { describeStuck, mustEnd, type Upstream, upstreamOf } from './order.ts';
 import {
   allInstances,
   consumerTrouble,
-  type Fleet,
   findFrom,
-  type Group,
   groupOf,
-  type Hold,
   hasRun,
-  type Instance,
-  type InstanceKey,
   instanceOf,
   isDeploying,
   isHeld,
@@ -28,9 +23,9 @@ import {
   outerTroubleOf,
   readsBacklog,
   specOf,
-  type Wait,
   watchTroubleOf,
-} from './state.ts';
+} from './queries.ts';
+import type { Fleet, Group, Hold, Instance, InstanceKey, Wait } from './state.ts';
 
 /** Keeps a command until `settleWaits` finds it over. */
 export function addWait(

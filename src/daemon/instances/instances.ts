@@ -1,7 +1,8 @@
 import { messageOf } from '../../core/failure.ts';
 import type { Survivor } from '../../core/fleet/adopt.ts';
 import type { Event, Signal, Spawn, Watch } from '../../core/fleet/events.ts';
-import { type Fleet, groupOf, hasRun, type InstanceKey, instanceOf } from '../../core/fleet/state.ts';
+import { groupOf, hasRun, instanceOf } from '../../core/fleet/queries.ts';
+import type { Fleet, InstanceKey } from '../../core/fleet/state.ts';
 import { type LogSpec, labelOf, mostInstances, type Spec } from '../../core/spec.ts';
 import { monotonicMs, timerMs } from '../../os/clock.ts';
 import { statusOf } from '../../os/exit-watch.ts';

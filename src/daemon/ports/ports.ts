@@ -1,7 +1,8 @@
 import type { Definition } from '../../core/definition.ts';
 import { codeOf, Failure } from '../../core/failure.ts';
 import { needsAddress } from '../../core/fleet/ports.ts';
-import { allInstances, type Fleet, type Group, groupOf, hasRun, type Instance } from '../../core/fleet/state.ts';
+import { allInstances, groupOf, hasRun } from '../../core/fleet/queries.ts';
+import type { Fleet, Group, Instance } from '../../core/fleet/state.ts';
 import { addressesOf, compete, listenersOf, overlap } from '../../core/listen.ts';
 import { type Listener, mostInstances, type Spec } from '../../core/spec.ts';
 import { copyDescriptor } from '../../os/channels.ts';

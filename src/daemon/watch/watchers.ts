@@ -1,7 +1,8 @@
 import { basename, dirname, join, relative } from 'node:path';
 import { isEqual } from '../../core/equal.ts';
 import type { Event } from '../../core/fleet/events.ts';
-import { type Fleet, type Group, startOfLastRun } from '../../core/fleet/state.ts';
+import { startOfLastRun } from '../../core/fleet/queries.ts';
+import type { Fleet, Group } from '../../core/fleet/state.ts';
 import type { Config, PathPattern, WatchSpec } from '../../core/spec.ts';
 import { inRealFolder } from '../../core/watch.ts';
 import { monotonicMs } from '../../os/clock.ts';
