@@ -1,9 +1,8 @@
+import { describePending, describeUnhandled, notesOnOutcome } from '../client/outcome.ts';
 import type { Progress } from '../control/protocol.ts';
 import { EXIT } from '../core/failure.ts';
 import type { Outcome } from '../core/fleet/events.ts';
-import type { Pending } from '../core/status.ts';
 import { listSome, plainText } from '../core/text.ts';
-import { formatDuration } from '../core/units.ts';
 import { paint, warn, write } from './print.ts';
 import { renderPlan } from './render/plan.ts';
 import { truncate } from './render/table.ts';
@@ -52,30 +51,10 @@ export async function showingProgress<Result>(
   return work({ onProgress }).finally(clear);
 }
 
-function describePending({ label, doing, forMs, killInMs, trialMs }: Pending): string {
-  if (trialMs !== undefined && forMs >= trialMs + FIRST_MENTION_MS)
-    return `${label} (on trial until it has passed its health check, or finished a message)`;
-  const limit = trialMs
-    ? ` of ${formatDuration(trialMs)}`
-    : killInMs === null
-      ? ''
-      : `, ${formatDuration(killInMs)} left`;
-  return `${label}${doing === 'running' ? ' to exit' : ''} (${doing} for ${formatDuration(forMs)}${limit})`;
-}
-
 /** Names each trouble on stderr and sets the exit code. True if the command is over and there was none. */
-export function reportOutcome(
-  { troubles, unhandled = [], waitsFor, notes = [] }: Outcome,
-  advice = '',
-  stream: NodeJS.WriteStream = process.stdout,
-): boolean {
-  for (const signal of new Set(unhandled.map((one) => one.signal))) {
-    const labels = unhandled.flatMap((one) => (one.signal === signal ? one.label : []));
-    write(
-      stream,
-      `${listSome(labels, 10)} died of ${signal} instead of handling it, so any job in progress was cut short\n`,
-    );
-  }
+export function reportOutcome(outcome: Outcome, advice = '', stream: NodeJS.WriteStream = process.stdout): boolean {
+  const { troubles, waitsFor } = outcome;
+  for (const line of describeUnhandled(outcome)) write(stream, `${line}\n`);
   for (const [index, { label, text, output }] of troubles.slice(0, MOST_TROUBLES).entries()) {
     const isRepeat = index > 0 && output.join() === troubles[index - 1]?.output.join();
     warn(
@@ -85,9 +64,7 @@ export function reportOutcome(
   }
   const others = troubles.slice(MOST_TROUBLES).map(({ label }) => label);
   if (others.length > 0) warn(listSome(others, 50), 'also:');
-  for (const note of notes) warn(note, 'note:');
-  if (waitsFor !== undefined)
-    warn(`this goes on in the background: it has to wait for ${waitsFor}, which is waiting for this command`, 'note:');
+  for (const note of notesOnOutcome(outcome)) warn(note, 'note:');
   if (troubles.length === 0) return waitsFor === undefined;
   if (advice) write(process.stderr, `${advice}\n`);
   process.exitCode = EXIT.failed;

@@ -1,5 +1,6 @@
 import { write } from 'node:fs';
 import { isatty } from 'node:tty';
+import { formatMoment } from '../client/time.ts';
 import { codeOf } from '../core/failure.ts';
 import { SUPERVISOR_LABEL } from '../core/spec.ts';
 import { withoutEscapes } from '../core/text.ts';
@@ -7,7 +8,6 @@ import type { Screen } from '../daemon/journal.ts';
 import { paint } from './print.ts';
 import { labelColumn } from './render/label.ts';
 import { terminalLines } from './render/output.ts';
-import { formatMoment } from './render/time.ts';
 
 const MOST_QUEUED_BYTES = 8 * 2 ** 20;
 const RETRY_MS = 20;

@@ -33,6 +33,12 @@ export interface HostStatus extends HostReport {
   readonly silent_ms: number;
 }
 
+/** By host and project. */
+export function listHosts(entries: readonly HostEntry[]): HostStatus[] {
+  const placeOf = ({ host, project, id }: HostStatus): string => `${host}\0${project}\0${id}`;
+  return entries.map(hostStatusOf).sort((a, b) => (placeOf(a) < placeOf(b) ? -1 : 1));
+}
+
 /** Anyone who can write to Redis may have written the entry, so no part of it is trusted. One that is unreadable is lost. */
 export function hostStatusOf({ id, json, seenAtMs, silentMs, isStopped }: HostEntry): HostStatus {
   // Nothing is wanted of a supervisor that was stopped, so nothing there is failing.

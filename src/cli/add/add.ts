@@ -1,6 +1,7 @@
 import { assertLinux, Client } from '../../client/client.ts';
 import { untilGone, untilSettled } from '../../client/launch.ts';
 import { ownEnvironment, PROGRAM_DIR } from '../../client/setup.ts';
+import { formatMoment } from '../../client/time.ts';
 import type { CallOptions } from '../../control/call.ts';
 import type { Results } from '../../control/protocol.ts';
 import { describeExit } from '../../core/describe-exit.ts';
@@ -15,7 +16,6 @@ import { loadSetup } from '../../store/setup.ts';
 import { bringUp } from '../bring-up.ts';
 import { paint, print, warn } from '../print.ts';
 import { reportOutcome, showingProgress } from '../progress.ts';
-import { formatMoment } from '../render/time.ts';
 import { ConfigFile } from './config-file.ts';
 
 /** Gives the config's text with the new entry, and that entry. Throws unless it is valid and can be run. */

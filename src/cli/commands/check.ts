@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { loadFile, PROGRAM_DIR } from '../../client/setup.ts';
+import { formatMoment } from '../../client/time.ts';
 import { withOwnPrograms } from '../../config/invocation.ts';
 import type { Loaded } from '../../config/load.ts';
 import { secretsInCommands } from '../../core/check-secrets.ts';
@@ -9,7 +10,6 @@ import { plainText, plural, snakeCase } from '../../core/text.ts';
 import { examples, locationOf, namedConfig } from '../context.ts';
 import { paint, print, printJson, warn } from '../print.ts';
 import { warnAboutRedis } from '../redis-warnings.ts';
-import { formatMoment } from '../render/time.ts';
 
 export function addCheckCommand(program: Command): void {
   program

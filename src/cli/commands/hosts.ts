@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import { EXIT, Failure } from '../../core/failure.ts';
-import { type HostStatus, hostStatusOf } from '../../core/hosts.ts';
+import { type HostStatus, listHosts } from '../../core/hosts.ts';
 import { escapeUnprintable, listSome } from '../../core/text.ts';
 import type { Link } from '../../entries/queue-link.ts';
 import { examples } from '../context.ts';
@@ -32,8 +32,7 @@ export function addHostsCommand(program: Command): void {
 }
 
 async function run(link: Link, { json, forget }: Flags): Promise<void> {
-  const placeOf = ({ host, project, id }: HostStatus): string => `${host}\0${project}\0${id}`;
-  const hosts = (await link.hosts.read()).map(hostStatusOf).sort((a, b) => (placeOf(a) < placeOf(b) ? -1 : 1));
+  const hosts = listHosts(await link.hosts.read());
   if (forget) return forgetHosts(link, hosts, forget);
   print(json ? escapeUnprintable(JSON.stringify({ hosts })) : renderHosts(hosts));
   if (hosts.some(({ state }) => state === 'lost' || state === 'failing')) process.exitCode = EXIT.failed;

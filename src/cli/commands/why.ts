@@ -1,11 +1,12 @@
 import { type Command, InvalidArgumentError } from 'commander';
+import { splitByName, summarize } from '../../client/why.ts';
 import { expandLabels, namesMatching } from '../../core/name-pattern.ts';
 import { parseLabel } from '../../core/spec.ts';
-import type { ExitRecord, Status } from '../../core/status.ts';
+import type { ExitRecord } from '../../core/status.ts';
 import { readHistory } from '../../store/history.ts';
 import { clientOf, examples } from '../context.ts';
 import { print, printJson } from '../print.ts';
-import { renderExits, summarize } from '../render/why.ts';
+import { renderExits } from '../render/why.ts';
 
 interface Explanation {
   readonly summary: string;
@@ -26,13 +27,14 @@ export function addWhyCommand(program: Command): void {
     .action(async (label: string, flags: { json?: true; exits?: number }, command: Command) => {
       const client = clientOf(command);
       const status = await client.status([label]);
+      const parts = splitByName(status);
       const explain = (one: string): Explanation => {
         const { name, instance } = parseLabel(one);
         const history = readHistory(client.location.stateDir, name).filter(
           (exit) => exit.instance === (instance ?? exit.instance),
         );
         const exits = history.slice(0, flags.exits ?? (flags.json ? undefined : 5));
-        return { summary: summarize(one, rowsOf(status, name), history), exits };
+        return { summary: summarize(one, parts.get(name) ?? status, history), exits };
       };
       const names = Object.keys(status.totals);
       const labels = expandLabels([label], names);
@@ -46,16 +48,6 @@ export function addWhyCommand(program: Command): void {
       };
       print(labels.map(render).join('\n\n'));
     });
-}
-
-function rowsOf(status: Status, name: string): Status {
-  return {
-    ...status,
-    workers: status.workers.filter((row) => row.name === name),
-    jobs: status.jobs.filter((row) => row.name === name),
-    queues: status.queues.filter((row) => row.worker === name),
-    scaling: status.scaling?.filter((row) => row.worker === name) ?? [],
-  };
 }
 
 function wholeNumber(text: string): number {

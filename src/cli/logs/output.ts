@@ -1,5 +1,6 @@
+import { formatMoment } from '../../client/time.ts';
 import { codeOf, Failure, messageOf } from '../../core/failure.ts';
-import { parseLabel, type Spec } from '../../core/spec.ts';
+import { parseLabel } from '../../core/spec.ts';
 import { escapeUnprintable, plainText } from '../../core/text.ts';
 import { type Line, textOf } from '../../logs/read/line.ts';
 import { asBytes } from '../../logs/stamp.ts';
@@ -7,7 +8,6 @@ import { paint } from '../print.ts';
 import { labelColumn } from '../render/label.ts';
 import { terminalLines } from '../render/output.ts';
 import { widthOf } from '../render/table.ts';
-import { formatMoment } from '../render/time.ts';
 
 const BATCH_LENGTH = 64 * 1024;
 
@@ -77,8 +77,4 @@ export const JSON_FORMAT: Format = {
 
 export function timeOf({ textAt, timeMs }: Line): string {
   return paint.dim(textAt > 0 ? formatMoment(new Date(timeMs).toISOString()) : '--:--:--');
-}
-
-export function isDiscarded({ log }: Spec): boolean {
-  return log.file === '/dev/null' && log.stderrFile === null;
 }

@@ -1,4 +1,5 @@
 import { Client } from '../../client/client.ts';
+import { configUpdates, isDiscarded, writersOf } from '../../client/log-writers.ts';
 import { lastConfig } from '../../client/setup.ts';
 import { targetsIn } from '../../config/targets.ts';
 import { EXIT, Failure } from '../../core/failure.ts';
@@ -13,9 +14,8 @@ import { monotonicMs } from '../../os/clock.ts';
 import type { Location } from '../../store/location.ts';
 import { warn } from '../print.ts';
 import { widestLabel } from '../render/label.ts';
-import { type Format, isDiscarded, JSON_FORMAT, printLines, storedFormat, terminalFormat } from './output.ts';
+import { type Format, JSON_FORMAT, printLines, storedFormat, terminalFormat } from './output.ts';
 import { parseSince } from './since.ts';
-import { configUpdates, writersOf } from './writers.ts';
 
 export interface LogsFlags {
   readonly follow?: true;

@@ -1,4 +1,5 @@
-import { version as ownVersion } from '../../../package.json';
+import { isNearLimit, noteOn, noteOnQueue, notesOn } from '../../client/notes.ts';
+import { formatMoment } from '../../client/time.ts';
 import { describeExit } from '../../core/describe-exit.ts';
 import { labelOf } from '../../core/spec.ts';
 import {
@@ -10,11 +11,10 @@ import {
   troubleOfQueue,
   type WorkerStatus,
 } from '../../core/status.ts';
-import { listSome, plainText, plural } from '../../core/text.ts';
+import { plainText } from '../../core/text.ts';
 import { formatDuration, formatSize } from '../../core/units.ts';
 import { paint } from '../print.ts';
 import { type Column, renderTable } from './table.ts';
-import { formatMoment } from './time.ts';
 
 /** Quiet when all is well: a column with nothing to say is left out. */
 export function renderStatus(status: Status, moreNotes: readonly string[] = []): string {
@@ -47,10 +47,6 @@ export function describeCrashes({ crashes }: WorkerStatus): string {
   return crashes ? paint.yellow(String(crashes)) : '';
 }
 
-export function isNearLimit(usedBytes: number, limitBytes: number): boolean {
-  return usedBytes > limitBytes * 0.9;
-}
-
 const optional = <Value>(value: Value | null, show: (value: Value) => string): string =>
   value === null ? '' : show(value);
 
@@ -71,26 +67,6 @@ const WORKER_COLUMNS: readonly Column<WorkerStatus>[] = [
   { title: 'RELEASE', cell: ({ release }) => plainText(release ?? '') },
   { title: '', cell: (worker) => plainText(noteOn(worker)) },
 ];
-
-export function noteOn({
-  state,
-  failing,
-  problem,
-  last_exit,
-  next_try_ms,
-  stopping_ms,
-  waiting_for,
-  runs_on,
-  held_by,
-}: WorkerStatus): string {
-  if (problem) return problem.replace(/\s+/g, ' ').slice(0, 120);
-  if (state === 'held') return `by exec (pid ${held_by})`;
-  if (runs_on) return `runs on ${runs_on}`;
-  if (waiting_for.length > 0) return `for ${listSome(waiting_for)}`;
-  if (stopping_ms !== null && !(failing && last_exit)) return `finishing for ${formatDuration(stopping_ms)}`;
-  if (!last_exit || !(failing || state === 'backoff')) return '';
-  return `${describeExit(last_exit)}${state === 'backoff' && next_try_ms ? `; next try in ${formatDuration(next_try_ms)}` : ''}`;
-}
 
 const SCALING_COLUMNS: readonly Column<ScalingStatus>[] = [
   { title: 'SCALING', cell: ({ worker }) => worker },
@@ -137,57 +113,8 @@ const QUEUE_COLUMNS: readonly Column<QueueStatus>[] = [
   { title: '', cell: (queue) => paint.red(plainText(troubleOfQueue(queue) ?? '')) },
 ];
 
-/** Why its messages wait, where that is no fault. */
-export function noteOnQueue({ paused, paused_queues = [], rate_limited }: QueueStatus): string {
-  if (paused) return 'paused';
-  return [...paused_queues.map((name) => `${name} is paused`), ...(rate_limited ? ['at its rate'] : [])].join('; ');
-}
-
-/** What there is to say beyond the rows. Nothing, when all is well. */
 export function footnotes(status: Status): string[] {
-  const { running, version, config_changed, deploy, workers, jobs, scaling = [], paused_since } = status;
-  const rows = [...workers, ...jobs];
-  const namesOf = (chosen: readonly { name: string }[]): string[] => [...new Set(chosen.map(({ name }) => name))];
-  if (!running) {
-    const survivors = rows.filter(({ pid }) => pid !== null).length;
-    if (survivors === 0) return ['The supervisor is not running. Start it with "tsup-ervisor start -d".'];
-    return [
-      paint.red(`The supervisor is not running, and has left ${plural(survivors, 'process')} unsupervised.`),
-      '"tsup-ervisor start -d" adopts them; "tsup-ervisor stop" ends them.',
-    ];
-  }
-  const failing = namesOf([
-    ...rows.filter((row) => row.failing),
-    ...[...scaling, ...status.queues].flatMap(({ worker, problem }) => (problem ? { name: worker } : [])),
-  ]);
-  const rolledBack = namesOf(rows.filter(({ rolled_back }) => rolled_back));
-  const logErrors = new Set(rows.flatMap(({ log_error }) => log_error ?? []));
-  return [
-    ...(paused_since
-      ? [paint.yellow(`Paused since ${formatMoment(paused_since)}. "tsup-ervisor resume" brings back what ran.`)]
-      : []),
-    ...(failing.length > 0
-      ? [`${paint.red(`Failing: ${listSome(failing)}.`)} See "tsup-ervisor why ${failing[0]}".`]
-      : []),
-    ...(rolledBack.length > 0
-      ? [paint.yellow(`Rolled back to the previous definition: ${listSome(rolledBack)}.`)]
-      : []),
-    ...(deploy?.cause ? [`The deploy failed at ${plainText(deploy.cause)}`] : []),
-    ...(deploy && !deploy.cause
-      ? [
-          paint.yellow(
-            paused_since && deploy.state !== 'migrating'
-              ? 'A deploy goes on at "resume".'
-              : `A deploy is ${deploy.state.replace('_', ' ')}.`,
-          ),
-        ]
-      : []),
-    ...(config_changed && (!deploy || deploy.cause)
-      ? [paint.yellow('The config or release differs from what is running. See "tsup-ervisor reload --dry-run".')]
-      : []),
-    ...(version === ownVersion
-      ? []
-      : [`The supervisor is still version ${version}. "tsup-ervisor restart --supervisor" moves it to ${ownVersion}.`]),
-    ...[...logErrors].map((error) => paint.yellow(`Output is being dropped: ${plainText(error)}.`)),
-  ];
+  return notesOn(status).map(({ colour, text, advice }) =>
+    [colour === 'plain' ? text : paint[colour](text), ...(advice ? [advice] : [])].join(' '),
+  );
 }

@@ -1,6 +1,6 @@
+import { formatMoment } from '../../client/time.ts';
 import { paint } from '../print.ts';
 import { pad, widthOf } from '../render/table.ts';
-import { formatMoment } from '../render/time.ts';
 import { clip, plainLine } from './clip.ts';
 import type { Controls } from './controls.ts';
 import type { Feed } from './feed.ts';
@@ -16,7 +16,8 @@ const OUTPUT_SHARE = 1 / 3;
 
 /** From the top: a summary, the table, the selected row with its output, and the keys. */
 export function renderFrame(feed: Feed, controls: Controls, output: OutputPane, { width, height }: Size): string[] {
-  const { status, staleness, selection, history, config } = feed;
+  const { selection, history } = feed;
+  const { status, staleness, config } = feed.source;
   const { row, rows, index } = selection;
   const bodyHeight = Math.max(0, height - 2);
   const tableRoom = Math.max(SHORTEST_TABLE, Math.floor(bodyHeight * (1 - OUTPUT_SHARE)));

@@ -1,9 +1,9 @@
+import { isDiscarded, writersOf } from '../../client/log-writers.ts';
 import type { Config } from '../../core/spec.ts';
 import { textOf } from '../../logs/read/line.ts';
 import { LogSet } from '../../logs/read/log-set.ts';
 import { sourcesFor } from '../../logs/read/source.ts';
-import { isDiscarded, timeOf } from '../logs/output.ts';
-import { writersOf } from '../logs/writers.ts';
+import { timeOf } from '../logs/output.ts';
 import { paint } from '../print.ts';
 import { plainLine } from './clip.ts';
 import type { Row } from './rows.ts';

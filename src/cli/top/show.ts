@@ -17,7 +17,7 @@ export async function showTop(location: Location): Promise<never> {
   const client = new Client(location);
   const feed = await Feed.open(client);
   const output = new OutputPane();
-  const controls = new Controls(client, feed.selection, () => feed.hurry());
+  const controls = new Controls(client, feed.selection, () => feed.source.hurry());
 
   let isDue = false;
   // A burst of keys is drawn once.

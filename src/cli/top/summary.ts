@@ -1,11 +1,12 @@
+import { noteOn, noteOnQueue } from '../../client/notes.ts';
+import { formatMoment } from '../../client/time.ts';
 import { describeExit } from '../../core/describe-exit.ts';
 import { projectName } from '../../core/paths.ts';
 import { type JobStatus, type QueueStatus, type Status, troubleOfQueue, type WorkerStatus } from '../../core/status.ts';
 import { plural } from '../../core/text.ts';
 import { formatSize } from '../../core/units.ts';
 import { paint } from '../print.ts';
-import { describeMemory, noteOn, noteOnQueue } from '../render/status.ts';
-import { formatMoment } from '../render/time.ts';
+import { describeMemory } from '../render/status.ts';
 import { plainLine } from './clip.ts';
 import type { Row } from './rows.ts';
 

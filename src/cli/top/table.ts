@@ -1,10 +1,11 @@
+import { isNearLimit, noteOn } from '../../client/notes.ts';
+import { formatMoment } from '../../client/time.ts';
 import { describeExit } from '../../core/describe-exit.ts';
 import type { JobStatus } from '../../core/status.ts';
 import { formatDuration } from '../../core/units.ts';
 import { paint } from '../print.ts';
-import { describeCrashes, describeMemory, isNearLimit, noteOn, paintState } from '../render/status.ts';
+import { describeCrashes, describeMemory, paintState } from '../render/status.ts';
 import { type Column, pad, truncate, widthOf } from '../render/table.ts';
-import { formatMoment } from '../render/time.ts';
 import { plainLine } from './clip.ts';
 import { type History, MOST_SAMPLES, peakOf, sparkline } from './history.ts';
 import type { JobRow, Row, Selection, WorkerRow } from './rows.ts';

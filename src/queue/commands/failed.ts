@@ -11,7 +11,7 @@ import { Listing, print, printableJson } from './output.ts';
 const DEFAULT_LIMIT = 20;
 /** --json has all of them. */
 const MOST_STACK_LINES = 6;
-const MALFORMED = 'malformed: not JSON, or not a message';
+export const MALFORMED = 'malformed: not JSON, or not a message';
 
 export interface FailedFlags {
   readonly json?: boolean;
@@ -34,11 +34,16 @@ export async function failed(namespaces: Namespaces, name: string | undefined, f
 
 export interface RetryFlags {
   readonly all?: boolean;
-  readonly queue?: string;
+  readonly queue?: string | undefined;
   readonly allQueues?: boolean;
 }
 
-export async function retry(namespaces: Namespaces, ids: readonly string[], flags: RetryFlags): Promise<void> {
+export async function retry(
+  namespaces: Namespaces,
+  ids: readonly string[],
+  flags: RetryFlags,
+  say: typeof print = print,
+): Promise<void> {
   if (Boolean(flags.all) === ids.length > 0) {
     throw new Failure('Give either the ids to retry, or --all. "tsup-ervisor queue failed" shows the ids.', EXIT.usage);
   }
@@ -55,7 +60,7 @@ export async function retry(namespaces: Namespaces, ids: readonly string[], flag
       return chosen;
     });
   }
-  await print(`Queued ${plural(count, 'failed message')} again.`);
+  await say(`Queued ${plural(count, 'failed message')} again.`);
   if (missing.size > 0) {
     throw new Failure(
       `No failed message has the id ${printable([...missing].join(', '))}. See: tsup-ervisor queue failed`,

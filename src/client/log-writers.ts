@@ -1,8 +1,8 @@
 import { statSync } from 'node:fs';
-import { type Config, SUPERVISOR_LABEL } from '../../core/spec.ts';
-import type { Writer } from '../../logs/read/source.ts';
-import { type Location, statePath } from '../../store/location.ts';
-import { journalFile, loadSetup } from '../../store/setup.ts';
+import { type Config, type Spec, SUPERVISOR_LABEL } from '../core/spec.ts';
+import type { Writer } from '../logs/read/source.ts';
+import { type Location, statePath } from '../store/location.ts';
+import { journalFile, loadSetup } from '../store/setup.ts';
 
 /** The supervisor comes last, so that within one millisecond an exit follows the worker's last words. */
 export function writersOf(config: Config): Writer[] {
@@ -21,4 +21,8 @@ export function configUpdates({ stateDir }: Location): () => Config | undefined 
     known = savedAt();
     return known === before ? undefined : loadSetup(stateDir)?.config;
   };
+}
+
+export function isDiscarded({ log }: Spec): boolean {
+  return log.file === '/dev/null' && log.stderrFile === null;
 }
