@@ -108,3 +108,27 @@ for (const [hours, isCorrection] of [
     assert.equal(world.rules.history.length - runs, isCorrection ? 1 : 0);
   });
 }
+
+test('a queued slot is dropped once a reload has let a later one overlap', () => {
+  const job = { schedule: '7000', overlap: 'queue', catchUp: false, oneHost: null };
+  const world = running([specFor('report', { job, restart: 'never' })]);
+  assert.ok(world.run(600_000, () => world.daemon.fleet.groups[0].job.queued));
+  const { fleet } = world.daemon;
+  world.project.change('report', { job: { ...job, overlap: 'allow' } });
+  const reload = { type: 'reload', definitions: world.project.definitions(), request: 1, caller: null };
+  const later = { ...world.clock, now: world.now + 7000, wall: world.clock.wall + 7000 };
+  const [next] = step(step(fleet, [reload], world.clock).fleet, [{ type: 'scheduleDue' }], later).fleet.groups;
+  assert.deepEqual([next.instances.filter(({ wanted }) => wanted).length, next.job.queued], [2, false]);
+});
+
+test('apply does not wait for the first health check of the worker that gave it', () => {
+  const world = running([specFor('app', { health: { kind: 'port', everyMs: 1000 } })]);
+  const [old] = world.processes;
+  world.end(old, { kind: 'exit', code: 0 });
+  const successor = () => [...world.processes].find((one) => one !== old);
+  world.run(60_000, successor);
+  world.run(10);
+  const asked = world.ask({ type: 'apply', definitions: world.project.definitions() }, successor());
+  assert.ok(world.run(60_000, () => asked.isOver));
+  assert.equal(asked.outcome.waitsFor, 'app.0');
+});

@@ -77,6 +77,8 @@ function takeSlot(draft: Draft, name: string, from: number, supervisedSince: num
   } else if (isBusy(group) && spec.overlap === 'queue' && !group.job?.queued) {
     updateJob(draft, name, { queued: true });
   } else {
+    // A slot that was queued before a reload changed `overlap` gives way to this one.
+    if (spec.overlap !== 'queue') updateJob(draft, name, { queued: false });
     beginRun(draft, name, null);
   }
   return nextAt;

@@ -104,9 +104,14 @@ export function troubleOf({ name, index, lastExit, lastOutput }: Instance, upstr
   return { label, text: lastExit ? describeExit(lastExit) : 'did not start', output: lastOutput };
 }
 
-/** It has lived for `min_uptime`, and passed its health check. Only time can tell about `silence`, so that is not awaited. */
-export function hasProvedItself({ phase }: Life, { health }: Spec): boolean {
-  return phase.kind === 'alive' && phase.run.stable && (phase.run.passedHealth || !health || health.kind === 'silence');
+/** Only time can tell about `silence`, so that check is not awaited. */
+function owesHealth({ phase }: Life, { health }: Spec): boolean {
+  return phase.kind === 'alive' && !phase.run.passedHealth && health !== null && health.kind !== 'silence';
+}
+
+/** It has lived for `min_uptime`, and passed its health check. */
+export function hasProvedItself(life: Life, spec: Spec): boolean {
+  return life.phase.kind === 'alive' && life.phase.run.stable && !owesHealth(life, spec);
 }
 
 /** Whether anything of a rollout is left, or a run that it has retired. A rollback that waits for a stuck dependency is not. */
@@ -296,8 +301,9 @@ function waitsForCaller({ fleet, clock }: Draft, wait: Wait): boolean {
     return mayDependOnIt && mustEnd(fleet, group, instance, clock.now);
   }
   if (instance.life.phase.kind === 'ending' || mustEnd(fleet, group, instance, clock.now)) return true;
-  const { job, ready } = specOf(group, instance);
-  if (job || ready.kind === 'after' || isReady(instance.life)) return false;
+  const spec = specOf(group, instance);
+  const owesReadiness = spec.ready.kind !== 'after' && !isReady(instance.life);
+  if (spec.job || !(owesReadiness || (replacesRuns(wait) && owesHealth(instance.life, spec)))) return false;
   const dependents = withDependencies([group.name], (name) => groupOf(fleet, name)?.order.neededBy ?? []);
   return wait.names.some((name) => dependents.has(name)) || (replacesRuns(wait) && fleet.deploy.kind !== 'steady');
 }
