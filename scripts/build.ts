@@ -59,12 +59,25 @@ const { metafile } = await build({
   logLevel: 'warning',
 });
 
+const page = await build({
+  entryPoints: ['main.tsx', 'style.css', 'index.html', 'icon.svg'].map((name) => join(root, 'src/page', name)),
+  outdir: join(root, 'dist/page'),
+  loader: { '.html': 'copy', '.svg': 'copy' },
+  bundle: true,
+  format: 'esm',
+  target: 'es2022',
+  minify: true,
+  metafile: true,
+  absWorkingDir: root,
+  logLevel: 'warning',
+});
+
 for (const bundle of CACHED.map((name) => join(root, 'dist', name))) writeFileSync(cachePath(bundle), cacheFor(bundle));
 cpSync(join(root, 'src/server/python'), join(root, 'dist/python'), { recursive: true });
 writeFileSync(join(root, 'dist/schema.json'), `${JSON.stringify(jsonSchema(), null, 2)}\n`);
 writeFileSync(
   join(root, 'dist/third-party-licences.txt'),
-  thirdPartyLicences(Object.keys(metafile.inputs).map((input) => join(root, input))),
+  thirdPartyLicences(Object.keys({ ...metafile.inputs, ...page.metafile.inputs }).map((input) => join(root, input))),
 );
 
 // The library's types. They describe a CommonJS file, which `import` and `require` both load.

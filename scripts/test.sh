@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/prepare.sh
 
-for program in tmux openssl zsh git; do need "$program" command -v "$program"; done
+for program in tmux openssl zsh git chromium; do need "$program" command -v "$program"; done
 need python3 test -x /usr/bin/python3
 for program in wrk gunicorn uvicorn; do need "$program" command -v "$program"; done
 for package in celery redis; do need "python3-$package" /usr/bin/python3 -c "import $package"; done

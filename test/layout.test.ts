@@ -17,11 +17,13 @@ const MAY_IMPORT = {
   library: ['core', 'queue'],
   daemon: ['core', 'os', 'config', 'store', 'logs', 'control'],
   client: ['core', 'os', 'config', 'store', 'control'],
-  cli: ['core', 'os', 'config', 'store', 'logs', 'control', 'client'],
+  web: ['core', 'os', 'store', 'logs', 'control', 'client', 'queue'],
+  page: ['core'],
+  cli: ['core', 'os', 'config', 'store', 'logs', 'control', 'client', 'web'],
 };
 
 const SOURCE = join(ROOT, 'src');
-const allFiles = readdirSync(SOURCE, { recursive: true }).filter((file) => file.endsWith('.ts'));
+const allFiles = readdirSync(SOURCE, { recursive: true }).filter((file) => /\.tsx?$/.test(file));
 const files = allFiles.filter((file) => !file.startsWith('entries/'));
 const textOf = (file) => readFileSync(join(SOURCE, file), 'utf8');
 const folderOf = (file) => file.split('/')[0];
@@ -61,7 +63,7 @@ test('the core is pure', () => {
 
 /** Every file that a file names: in imports, type imports and `import()`, as a type or a call. */
 function dependenciesOf(file, text) {
-  const targets = [...text.matchAll(/\b(?:from |import |import\(\s*)'(\.[^']+\.ts)'/g)];
+  const targets = [...text.matchAll(/\b(?:from |import |import\(\s*)'(\.[^']+\.tsx?)'/g)];
   return targets.map(([, target]) => join(dirname(file), target));
 }
 

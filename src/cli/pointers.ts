@@ -5,7 +5,7 @@ const POINTERS: Readonly<Record<string, string>> = {
   'describe desc info env': 'Use "show NAME".',
   pid: 'Use "status NAME", or "status --json".',
   'log tail maintail': 'Use "logs [NAME]", with -f to follow. "logs tsup-ervisor" has the supervisor\'s own events.',
-  'monit imonit dash dashboard': 'Use "top".',
+  'monit imonit dash dashboard': 'Use "top" in a terminal, or "web" for a browser.',
   'delete del remove rm': 'Take it out of supervisor.yaml, and run "reload". "stop NAME" only stops it.',
   'kill shutdown': 'Use "stop", which lets workers finish and then ends the supervisor.',
   reread: 'Use "reload --dry-run".',

@@ -24,6 +24,7 @@ import { addStatusCommand } from './commands/status.ts';
 import { addStopCommand } from './commands/stop.ts';
 import { addTopCommand } from './commands/top.ts';
 import { addWatchdogCommand } from './commands/watchdog.ts';
+import { addWebCommand } from './commands/web.ts';
 import { addWhyCommand } from './commands/why.ts';
 import { examples } from './context.ts';
 import { withPointer } from './pointers.ts';
@@ -50,6 +51,7 @@ const COMMANDS: Readonly<Record<string, Readonly<Record<string, (program: Comman
   'Look:': {
     status: addStatusCommand,
     top: addTopCommand,
+    web: addWebCommand,
     logs: addLogsCommand,
     why: addWhyCommand,
     show: addShowCommand,

@@ -1,0 +1,1 @@
+export { runWeb } from '../cli/web.ts';

@@ -1,0 +1,8 @@
+import { render } from 'preact';
+import { App } from './app.tsx';
+import { takeToken } from './token.ts';
+
+takeToken();
+// A link that is pasted into an open tab does not load the page again.
+addEventListener('hashchange', takeToken);
+render(<App />, document.body);

@@ -1,0 +1,100 @@
+import { createHash } from 'node:crypto';
+import { type HostStatus, listHosts } from '../core/hosts.ts';
+import { QUEUE_DEFAULTS, type QueueSpec } from '../core/queue-spec.ts';
+import { plainText } from '../core/text.ts';
+import { monotonicMs } from '../os/clock.ts';
+import { MALFORMED } from '../queue/commands/failed.ts';
+import { isCalled, Namespaces } from '../queue/commands/namespaces.ts';
+import { attemptsOf, dataJsonOf, scalarText } from '../queue/envelope.ts';
+import { decodeOutput, shortened } from '../queue/printable.ts';
+import { type FailedEntry, failedPages } from '../queue/store/failed.ts';
+import { Hosts } from '../queue/store/hosts.ts';
+import { Store } from '../queue/store/store.ts';
+import type { FailedMessage, Paged } from './api.ts';
+
+const PAGE_SIZE = 20;
+const MOST_CHARACTERS = 10_000;
+/** A search may read the whole failed list. An open page then takes at most about a twentieth of Redis's time. */
+const REST_PER_WORK = 20;
+const MOST_READINGS = 8;
+
+export function keyOf({ raw }: FailedEntry): string {
+  return createHash('sha1').update(raw).digest('hex');
+}
+
+/** What the dashboard reads from the config's Redis itself, and so also without a supervisor. */
+export class Redis {
+  readonly namespaces: Namespaces;
+  private readonly hostStore: Store;
+  private readonly readings = new Map<string, { readonly page: Promise<Paged<FailedMessage>>; goodUntil: number }>();
+
+  constructor(
+    redisUrl: string,
+    queues: readonly QueueSpec[],
+    private readonly hide: (text: string) => string,
+  ) {
+    this.namespaces = new Namespaces({ redisUrl, queues });
+    this.hostStore = new Store(redisUrl, QUEUE_DEFAULTS);
+  }
+
+  async hosts(): Promise<HostStatus[]> {
+    return listHosts(await new Hosts(this.hostStore).read());
+  }
+
+  failed(queue: string | undefined, search: string, page: number): Promise<Paged<FailedMessage>> {
+    const [key, startedAt] = [JSON.stringify([queue, search, page]), monotonicMs()];
+    const known = this.readings.get(key);
+    if (known && startedAt < known.goodUntil) return known.page;
+    if (this.readings.size >= MOST_READINGS) this.forgetReadings();
+    const reading = { page: this.readFailed(queue, search, page), goodUntil: Number.POSITIVE_INFINITY };
+    this.readings.set(key, reading);
+    reading.page.then(
+      () => {
+        reading.goodUntil = startedAt + (monotonicMs() - startedAt) * REST_PER_WORK;
+      },
+      () => this.readings.delete(key),
+    );
+    return reading.page;
+  }
+
+  forgetReadings(): void {
+    this.readings.clear();
+  }
+
+  close(): void {
+    this.namespaces.close();
+    this.hostStore.connection.close();
+  }
+
+  private async readFailed(queue: string | undefined, search: string, page: number): Promise<Paged<FailedMessage>> {
+    const rows: FailedMessage[] = [];
+    let toSkip = (page - 1) * PAGE_SIZE;
+    for (const store of this.namespaces.stores) {
+      for await (const entries of failedPages(store)) {
+        for (const entry of entries) {
+          if (!isCalled(entry.queue, queue) || !entry.raw.includes(search) || toSkip-- > 0) continue;
+          if (rows.length === PAGE_SIZE) return { rows, page, has_more: true };
+          rows.push(this.describe(entry));
+        }
+      }
+    }
+    return { rows, page, has_more: false };
+  }
+
+  private describe(entry: FailedEntry): FailedMessage {
+    const { envelope, raw, id, queue } = entry;
+    const shown = (text: string): string =>
+      shortened(this.hide(plainText(text.slice(0, 2 * MOST_CHARACTERS))), MOST_CHARACTERS);
+    const { failed_at: seconds, error, stack } = envelope?.fields ?? {};
+    return {
+      key: keyOf(entry),
+      id: shown(id),
+      queue: shown(queue),
+      attempts: envelope ? attemptsOf(envelope) : 0,
+      failed_at: typeof seconds === 'number' ? seconds * 1000 : null,
+      error: envelope ? shown(scalarText(error)) : MALFORMED,
+      stack: shown(scalarText(stack)),
+      data: shown(envelope ? dataJsonOf(envelope) : decodeOutput(raw)),
+    };
+  }
+}
