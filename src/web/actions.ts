@@ -13,6 +13,7 @@ import { removeFailed, retryFailed } from '../queue/store/failed.ts';
 import type { ActionRequest, ActionResult } from './api.ts';
 import type { Monitor } from './monitor.ts';
 import { keyOf, type Redis } from './redis.ts';
+import { excerptOf } from './rows.ts';
 
 const MOST_TROUBLES = 3;
 
@@ -88,7 +89,7 @@ export function resultOf(outcome: Outcome, done: string): ActionResult {
     ...(result === 'done' ? [done] : []),
     ...troubles
       .slice(0, MOST_TROUBLES)
-      .flatMap(({ label, text, output }) => [`${label}: ${text}`, ...output.slice(-3)]),
+      .flatMap(({ label, text, output }) => [`${label}: ${text}`, ...excerptOf(output)]),
     ...(troubles.length > MOST_TROUBLES ? [`and ${troubles.length - MOST_TROUBLES} more`] : []),
     ...describeUnhandled(outcome),
     ...notesOnOutcome(outcome),

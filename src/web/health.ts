@@ -4,10 +4,9 @@ import { labelOf } from '../core/spec.ts';
 import { type ExitRecord, isHealthy, type Status, troubleOfQueue } from '../core/status.ts';
 import { plainText, plural } from '../core/text.ts';
 import type { Health, Problem, State, Totals, WorkerRow } from './api.ts';
-import { sum } from './rows.ts';
+import { excerptOf, sum } from './rows.ts';
 
 const MOST_PROBLEMS = 8;
-const MOST_OUTPUT_LINES = 3;
 const NOTE_TONES = { red: 'bad', yellow: 'warn', plain: 'off' } as const;
 
 /** `parts` is the status by worker or job. */
@@ -23,7 +22,7 @@ export function healthOf(
   const problems = failing.slice(0, MOST_PROBLEMS).map(([name, part]): Problem => {
     const [kind, history] = [kindOf(part), historyOf(name)];
     const hasOtherCause = kind === 'queue' || [...part.workers, ...part.jobs].some(({ problem }) => problem);
-    const output = history[0]?.failed && !hasOtherCause ? history[0].output.slice(-MOST_OUTPUT_LINES) : [];
+    const output = history[0]?.failed && !hasOtherCause ? excerptOf(history[0].output) : [];
     return { kind, name, cause: summarize(name, part, history), output: output.map(plainText) };
   });
   // What is failing and the deploy have places of their own.

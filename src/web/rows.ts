@@ -11,6 +11,7 @@ import {
 import { plainText } from '../core/text.ts';
 import type { Paged, Run, State, Tone, WorkerRow } from './api.ts';
 
+const EXCERPT_LINES = 3;
 const WORST_FIRST: readonly Tone[] = ['bad', 'warn', 'busy', 'ok', 'off'];
 
 const TONES: Readonly<Record<string, Tone>> = {
@@ -94,6 +95,14 @@ export function queueState(queue: QueueStatus | undefined, worker: WorkerRow | u
   if (worker && worker.running === 0 && 'running' in queue && queue.running === 0)
     return { tone: 'off', state: 'no consumer here', note };
   return { tone: queue.paused_queues?.length ? 'warn' : 'ok', state: 'active', note };
+}
+
+/** The few lines that most likely tell why a run failed. Node and PHP end with a stack, and Python with the error. */
+export function excerptOf(output: readonly string[]): string[] {
+  const lines = output.filter((line) => line.trim());
+  const errorAt = lines.findLastIndex((line) => /^(?!#\d)\S/.test(line) && /error|exception/i.test(line));
+  const start = Math.max(0, Math.min(errorAt < 0 ? lines.length : errorAt, lines.length - EXCERPT_LINES));
+  return lines.slice(start, start + EXCERPT_LINES);
 }
 
 export function runOf(exit: ExitRecord): Run {

@@ -26,7 +26,6 @@ const RESULTS = {
   failed: ['bad', 'failed'],
   unknown: ['warn', 'result not known'],
 } as const;
-const MOST_FINISHED_REPORTS = 2;
 
 const Ask = createContext((_question: Question): void => {});
 let lastId = 0;
@@ -39,8 +38,9 @@ export function ActionsProvider({ children }: { children: ComponentChildren }): 
     const id = ++lastId;
     const update = (changes: Partial<Report>): void =>
       setReports((all) => all.map((one) => (one.id === id ? { ...one, ...changes } : one)));
+    // Of the finished ones, only the latest stays, and only if it did not succeed.
     setReports((all) => [
-      ...all.filter(({ result }, index) => result === 'working' || index >= all.length - MOST_FINISHED_REPORTS),
+      ...all.filter(({ result }, index) => result === 'working' || (result !== 'done' && index === all.length - 1)),
       { id, title: `${verb} ${subject}`, result: 'working', text: '' },
     ]);
     update(await act(request, (text) => update({ text })));

@@ -8,6 +8,7 @@ import { Card } from './layout.tsx';
 
 export interface ChartProps {
   readonly title: string;
+  readonly caption?: string;
   readonly history: History;
   /** The colour is the name of a CSS variable. */
   readonly lines: readonly { readonly title: string; readonly column: number; readonly colour: string }[];
@@ -39,7 +40,7 @@ function spanOf({ times }: History): [number, number] {
 }
 
 export function Chart(props: ChartProps): JSX.Element {
-  const { title, history, lines, format, marks = [] } = props;
+  const { title, caption, history, lines, format, marks = [] } = props;
   const box = useRef<HTMLDivElement>(null);
   const plot = useRef<Plot>(null);
   const latest = useRef(props);
@@ -75,6 +76,7 @@ export function Chart(props: ChartProps): JSX.Element {
     <Card title={title} tools={values}>
       <div class="chart" ref={box} role="img" aria-label={`${title} over time`} />
       <p class="caption">
+        {pointed === null && caption}
         {pointed === null
           ? [...kinds].map((kind) => (
               <span key={kind}>
@@ -92,14 +94,14 @@ function optionsFor(
   width: number,
   onPoint: (index: number | null) => void,
 ): Plot.Options {
-  const { lines, format, least, ticks } = latest.current;
+  const { lines, format, least, ticks, marks } = latest.current;
   const axis = { stroke: () => colourOf('muted'), font: `11px ${colourOf('sans')}`, ticks: { show: false } };
   const timesOf = (_: Plot, seconds: number[], _axis: number, _space: number, step: number): string[] =>
     seconds.map((one) => moment(one * 1000).slice(-8, step < 60 ? undefined : -3));
   return {
     width,
     height: HEIGHT,
-    padding: [16, 26, 0, 0],
+    padding: [marks ? 26 : 10, 26, 0, 0],
     legend: { show: false },
     cursor: { y: false, drag: { x: false, y: false } },
     scales: {
@@ -156,7 +158,9 @@ function drawMarks(plot: Plot, { marks = [], limit, format, history }: ChartProp
   const [from, to] = spanOf(history);
   for (const { at, kind } of marks.filter((mark) => mark.at >= from * 1000)) {
     const x = plot.valToPos(Math.min(to, at / 1000), 'x', true);
-    rule(MARKS[kind][1], [x, bbox.top, x, bbox.top + bbox.height], MARKS[kind][0]);
+    // A deploy comes with restarts, so each has a row of its own.
+    const top = bbox.top - (kind === 'deploy' || kind === 'rollback' ? 12 * ratio : 0);
+    rule(MARKS[kind][1], [x, top, x, bbox.top + bbox.height], MARKS[kind][0]);
   }
   ctx.restore();
 }
@@ -165,7 +169,7 @@ function drawMarks(plot: Plot, { marks = [], limit, format, history }: ChartProp
 export function RangeChoice({ history, range = '10m' }: { history: History; range: string | undefined }): JSX.Element {
   return (
     <div class="ranges">
-      <small>History begins at {moment(history.since)}, when the dashboard began to sample it.</small>
+      <small>The dashboard keeps this history itself, and has none from before {moment(history.since)}.</small>
       <nav aria-label="Time range">
         {Object.entries({ '10m': '10 minutes', '24h': '24 hours' }).map(([key, title]) => (
           <a key={key} href={hrefWith({ range: key })} aria-current={key === range ? 'true' : undefined}>

@@ -67,7 +67,7 @@ const COLUMNS: readonly Column<JobRow>[] = [
     ),
   },
   { title: 'State', cell: ({ tone, state }) => <Badge tone={tone} state={state} /> },
-  { title: 'Timeline', cell: (job) => <Timeline job={job} most={20} /> },
+  { title: 'Timeline', cell: (job) => (momentsOf(job, 1).length > 0 ? <Timeline job={job} most={20} /> : NONE) },
   {
     title: 'Last run',
     cell: ({ runs: [run] }) =>

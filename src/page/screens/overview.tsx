@@ -72,11 +72,13 @@ export function Overview({ summary, query: { search, page } }: ScreenProps): JSX
     <>
       <Verdict {...summary} />
       {summary.running && summary.deploy && <Deploy {...summary.deploy} />}
-      {summary.notes.map(({ tone, text }) => (
-        <Notice key={text} tone={tone}>
-          {text}
+      {summary.notes[0] && (
+        <Notice tone={summary.notes[0].tone}>
+          {summary.notes.map(({ text }) => (
+            <p key={text}>{text}</p>
+          ))}
         </Notice>
-      ))}
+      )}
       <Figures figures={figuresOf(summary)} />
       <Card title="Workers" tools={<Search label="Filter by name" value={search} />}>
         <Loaded live={workers}>
@@ -112,7 +114,15 @@ function Verdict({ tone, headline, problems, failing, totals }: Summary): JSX.El
         </span>
         <div>
           <h1>{headline}</h1>
-          <p>{counts.flatMap(([noun, number]) => (number > 0 ? plural(number, noun) : [])).join(' · ')}</p>
+          <p>
+            {counts.flatMap(([noun, number]) => (number > 0 ? plural(number, noun) : [])).join(' · ')}
+            {totals.failed_messages ? (
+              <>
+                {' · '}
+                <a href={hrefOf('queues')}>{plural(totals.failed_messages, 'failed message')}</a>
+              </>
+            ) : null}
+          </p>
         </div>
       </div>
       {problems.map(({ kind, name, cause, output }) => (

@@ -119,7 +119,8 @@ export function Queue({ summary, name, query }: ScreenProps): JSX.Element {
                 lines={[{ title: 'Waiting', column: 0, colour: 'accent' }]}
               />
               <Chart
-                title="Throughput a minute"
+                title="Throughput"
+                caption="messages a minute"
                 {...{ history, format: count, least: 4, ticks: WHOLE_TICKS }}
                 lines={[
                   { title: 'done', column: 2, colour: 'accent' },
