@@ -5,6 +5,7 @@ import { queueRows } from './queue/index.ts';
 import { type Row, renderRows } from './rows.ts';
 import { serveRows } from './serve.ts';
 import { commandRows, logRows, startRows } from './supervising.ts';
+import { webRows } from './web.ts';
 import { soakRows, wideRows } from './wide.ts';
 
 const SECTIONS: Record<string, () => Promise<Row[]>> = {
@@ -15,6 +16,7 @@ const SECTIONS: Record<string, () => Promise<Row[]>> = {
   serve: serveRows,
   queue: queueRows,
   hosts: hostRows,
+  web: webRows,
   wide: wideRows,
   soak: soakRows,
 };

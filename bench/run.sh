@@ -7,6 +7,7 @@ source scripts/prepare.sh
 need supervisor command -v supervisord
 need runit command -v runsvdir
 need s6 command -v s6-svscan
+need chromium command -v chromium
 need wrk command -v wrk
 need php-cli command -v php
 need php-redis php -r 'exit(extension_loaded("redis") ? 0 : 1);'

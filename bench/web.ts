@@ -3,8 +3,9 @@ import { Redis } from 'ioredis';
 import { launchBrowser, startWeb } from '../test/support/browser.ts';
 import { createProject } from '../test/support/project.ts';
 import { startRedis } from '../test/support/redis.ts';
+import { until } from '../test/support/until.ts';
 import { cpuMs, privateMb } from './idle.ts';
-import { medianOf, OURS, type Row } from './rows.ts';
+import { median, OURS, type Row } from './rows.ts';
 
 const WINDOW_MS = 6000;
 
@@ -36,13 +37,21 @@ async function measure(scope: { after(cleanup: () => Promise<void>): void }): Pr
   const page = await browser.newPage();
   const devTools = await page.context().newCDPSession(page);
 
-  const load = async (): Promise<number> => {
+  const [paints, verdicts]: [number[], number[]] = [[], []];
+  await page.addInitScript(`new MutationObserver(() => {
+    if (document.querySelector('.verdict')) window.verdictAt ??= performance.now();
+  }).observe(document, { childList: true, subtree: true })`);
+  while (paints.length < 5) {
     await page.goto('about:blank');
     await page.goto(link);
     await page.locator('tbody tr').first().waitFor();
-    return page.evaluate('performance.getEntriesByName("first-contentful-paint")[0]?.startTime ?? performance.now()');
-  };
-  add('First paint, which has the verdict', 'ms', await medianOf(5, load));
+    const painted = 'performance.getEntriesByName("first-contentful-paint")[0]';
+    await until(() => page.evaluate(`Boolean(${painted})`));
+    paints.push(await page.evaluate(`${painted}.startTime`));
+    verdicts.push(await page.evaluate('window.verdictAt'));
+  }
+  add('First paint', 'ms', median(paints));
+  add('Until the verdict is there', 'ms', median(verdicts));
   const sizes =
     'performance.getEntries().filter((one) => !one.name.includes("/api/")).map((one) => one.encodedBodySize ?? 0)';
   add('The page, compressed', 'KB', (await page.evaluate<number[]>(sizes)).reduce((sum, one) => sum + one) / 1000);

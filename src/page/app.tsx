@@ -36,7 +36,7 @@ export function App(): JSX.Element {
   );
 }
 
-function Project({ route }: { route: Route }): JSX.Element | null {
+function Project({ route }: { route: Route }): JSX.Element {
   const { data, trouble } = useLive('summary');
   const main = useRef<HTMLElement>(null);
   const place = `${route.screen}/${route.name}`;
@@ -61,7 +61,9 @@ function Project({ route }: { route: Route }): JSX.Element | null {
       <Alone title="The project cannot be shown">
         {sentence(trouble.text)} <a href={hrefOf('projects', '', { project: '' })}>See all projects</a>
       </Alone>
-    ) : null;
+    ) : (
+      <p class="loading">Loading…</p>
+    );
 
   if (!trouble) setClock(data.time_zone, data.now);
   const stale = trouble?.text ?? data.stale;

@@ -109,7 +109,7 @@ test('workers and jobs are shown with their causes, and actions tell their true 
 test('as a worker it handles queues, and outlasts Redis, the supervisor and itself', OPTIONS, async (t) => {
   const [redis, port] = [await startRedis(t), await freePort()];
   const web = { command: [process.execPath, BIN, 'web', '--listen', String(port)], ready: { log: 'is at' } };
-  const orders = { command: 'test -e mended || { echo declined >&2; exit 65; }', queue: 'orders' };
+  const orders = { command: 'cat; test -e mended || { echo declined >&2; exit 65; }', queue: 'orders' };
   const project = createProject(t, { redis: redis.url, defaults: SHORT_TRIAL, workers: { web, orders } });
   await project.start();
   const { page, errors, see, go, act } = await open(t, `http://127.0.0.1:${port}/`);
