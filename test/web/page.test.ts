@@ -95,8 +95,13 @@ test('workers and jobs are shown with their causes, and actions tell their true 
   await go('Overview');
   await see(/The deploy failed at api/);
   assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth));
+  project.configure({ workers: { elsewhere: sleeper() } }, '../blog/supervisor.yaml');
+  await project.start({ cwd: '../blog' });
   await go('Projects');
-  await see(project.path('supervisor.yaml'));
+  await go('blog');
+  await go('elsewhere');
+  await act('Stop');
+  await see('stopped elsewhere');
 
   assert.deepEqual(errors, []);
   assert.deepEqual(await page.context().cookies(), []);
@@ -113,6 +118,9 @@ test('as a worker it handles queues, and outlasts Redis, the supervisor and itse
   const project = createProject(t, { redis: redis.url, defaults: SHORT_TRIAL, workers: { web, orders } });
   await project.start();
   const { page, errors, see, go, act } = await open(t, `http://127.0.0.1:${port}/`);
+  // A report is of an action that is over, and stays true.
+  const untilNothingIsGreen = () =>
+    until(async () => (await page.locator('.ok:not(.stale *, .reports *)').count()) === 0);
   await see('This page needs its link');
   const link = (await project.ok(['web', '--link'])).stdout.trim();
   assert.ok(!(await project.log('web')).includes(link.split('=')[1]));
@@ -140,7 +148,7 @@ test('as a worker it handles queues, and outlasts Redis, the supervisor and itse
   await page.getByRole('cell', { name: 'running' }).waitFor();
   await redis.stop();
   await see(/Redis at .* is unreachable/);
-  assert.equal(await page.locator('.ok:not(.stale *)').count(), 0);
+  await untilNothingIsGreen();
   await redis.start();
   await go('Overview');
   await see('Everything is fine');
@@ -150,7 +158,7 @@ test('as a worker it handles queues, and outlasts Redis, the supervisor and itse
   await see(/goes on in the background/);
   await project.ok(['stop', 'web']);
   await see(/Out of date since/);
-  assert.equal(await page.locator('.ok:not(.stale *, .reports *)').count(), 0);
+  await untilNothingIsGreen();
   await project.ok(['start', 'web']);
   await see('Everything is fine');
 
