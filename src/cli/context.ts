@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { Client } from '../client/client.ts';
 import { EXIT, Failure } from '../core/failure.ts';
-import { configPath, type Location, locate } from '../store/location.ts';
+import { assertFollows, configPath, type Location, locate } from '../store/location.ts';
 
 export function locationOf(command: Command): Location {
   return locate(command.optsWithGlobals());
@@ -9,6 +9,13 @@ export function locationOf(command: Command): Location {
 
 export function clientOf(command: Command): Client {
   return new Client(locationOf(command));
+}
+
+/** For a command that is to bring in the release that its config's path leads to. */
+export function deployingClientOf(command: Command): Client {
+  const client = clientOf(command);
+  assertFollows(client.location, namedConfig(command));
+  return client;
 }
 
 /** The file itself, even where its supervisor knows it by another path. */

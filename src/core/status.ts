@@ -1,6 +1,7 @@
 import type { State } from './life/condition.ts';
 import type { Reason } from './life/state.ts';
 import type { Trend } from './memory-trend.ts';
+import { listSome } from './text.ts';
 
 // These types are the public JSON, hence their spelling.
 
@@ -211,4 +212,8 @@ export function isHealthy({ workers, jobs, queues, scaling = [] }: Status): bool
 
 export function troubleOfQueue(queue: QueueStatus): string | undefined {
   return 'error' in queue ? queue.error : queue.problem;
+}
+
+export function describeSwitchedOff(names: readonly string[]): string {
+  return `left stopped: ${listSome(names, 10)}. "tsup-ervisor start NAME" starts one.`;
 }

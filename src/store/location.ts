@@ -178,7 +178,28 @@ function asKnown(location: Location): Location {
 export function isConfigOf(stateDir: string, configFile: string): boolean {
   const [real, known] = [realPath(configFile) ?? configFile, configOf(stateDir)];
   if (known === undefined) return false;
-  return realPath(known) === real || readReleases(stateDir).includes(real) || hasMovedHere({ configFile, stateDir });
+  if (realPath(known) === real || readReleases(stateDir).includes(real)) return true;
+  return isReleaseBeside(configFile, known) || hasMovedHere({ configFile, stateDir });
+}
+
+/** Whether `other` is the same config in another of the releases that the `current` in `configFile` switches between. */
+function isReleaseBeside(configFile: string, other: string): boolean {
+  const [, link, inside] = /^(.*\/current)(\/.*)$/s.exec(configFile) ?? [];
+  if (link === undefined || inside === undefined || !other.endsWith(inside)) return false;
+  const releases = dirname(realPath(link) ?? link);
+  // Beside the link itself there may be other projects.
+  return releases !== realPath(dirname(link)) && releases === realPath(dirname(other.slice(0, -inside.length)));
+}
+
+/** A supervisor that was started by a release's own path would report a deploy through the symlink as done. */
+export function assertFollows({ stateDir }: Location, named: string): void {
+  const [real, followed] = [realPath(named) ?? named, configOf(stateDir)];
+  if (real === named || followed === undefined || !isInUse(stateDir) || realPath(followed) === real) return;
+  const isEarlierRelease = realPath(followed) !== followed && readReleases(stateDir).includes(real);
+  if (isEarlierRelease || hasMovedHere({ configFile: named, stateDir })) return;
+  throw new Failure(
+    `the supervisor was started from ${followed}, and does not follow ${named} to ${dirname(real)}. Stop it, and start it with -c ${named}.`,
+  );
 }
 
 /** Also for a project that has never been started. */

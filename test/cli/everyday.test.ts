@@ -94,6 +94,21 @@ describe('everyday commands', { concurrency: 2 }, () => {
     assert.match((await project.expect(2, ['describe', 'x'])).stderr, /"show NAME"/);
   });
 
+  test('stop all lets a run finish, and start and apply name what stays stopped', async (t) => {
+    const command = 'touch began; until test -e go; do sleep 0.05; done; touch ended';
+    const project = createProject(t, { workers: { a: IDLE }, jobs: { job: { command, schedule: '0 0 1 1 *' } } });
+    await project.start();
+    const run = project.cli(['run', 'job']);
+    await until(() => project.exists('began'));
+    const stop = project.ok(['stop', 'all']);
+    await until(async () => (await project.worker('a')).state === 'stopped');
+    project.write('go', '');
+    await Promise.all([run, stop]);
+    assert.ok(project.exists('ended'));
+    assert.match((await project.start()).stdout, /left stopped: a, job/);
+    assert.match((await project.ok(['apply'])).stderr, /left stopped: a, job/);
+  });
+
   test('add starts a worker, or leaves all as it was', async (t) => {
     const project = createProject(t, null, { 'sub/app.js': 'setInterval(() => {}, 1000)' });
     const failing = ['add', 'bad', '--', 'sh', '-c', 'echo oops; exit 3'];

@@ -84,7 +84,7 @@ describe('exec', { concurrency: 3, timeout: 90_000 }, () => {
     rmSync(project.path('finish.0'));
 
     project.configure({ workers: { a: holder({ env: { V: 'new' } }) } });
-    assert.match((await project.ok(['reload'])).stderr, /a\.0 is held by exec/);
+    assert.match((await project.expect(1, ['reload'])).stderr, /a: was not tried, as exec held/);
     await project.killSupervisor();
     await project.start();
     assert.equal((await project.worker('a')).held_by, pid);

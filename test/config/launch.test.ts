@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { readlinkSync, symlinkSync } from 'node:fs';
+import { chownSync, readlinkSync, symlinkSync } from 'node:fs';
 import { test } from 'node:test';
 import { isAlive } from '../support/processes.ts';
 import { createProject } from '../support/project.ts';
@@ -43,6 +43,14 @@ test('node_modules/.bin of the real release and the folders above is on the PATH
   symlinkSync('releases/1', project.path('current'));
   await project.ok(['check']);
   assert.equal((await project.ok(['run', 'j'])).stdout, `${project.dir}/releases/1/node_modules/.bin/near\nfar\n`);
+});
+
+test("a stranger's node_modules above the project is not on the PATH", { skip: process.getuid() !== 0 }, async (t) => {
+  const project = createProject(t, { jobs: { j: { command: 'echo real', cwd: 'sub' } } }, { 'sub/file': '' });
+  project.write('node_modules/.bin/echo', '#!/bin/sh\necho planted', 0o755);
+  assert.equal((await project.ok(['run', 'j'])).stdout, 'planted\n');
+  chownSync(project.path('node_modules'), 65534, 65534);
+  assert.equal((await project.ok(['run', 'j'])).stdout, 'real\n');
 });
 
 test('a TypeScript script keeps tsx under Node flags', async (t) => {

@@ -62,6 +62,23 @@ describe('releases behind a symlink', { concurrency: 3 }, () => {
     assert.equal(releasesRunning(project), 'r2 r2 r2 r2');
   });
 
+  for (const history of ['never', 'once']) {
+    test(`a supervisor started in a release, ${history} through current, refuses a deploy and is not doubled`, async (t) => {
+      const project = createProject(t, null);
+      deploy(project, 'r1');
+      if (history === 'once') await project.start(CURRENT).then(() => project.ok(['stop'], CURRENT));
+      await project.start({ cwd: 'releases/r1' });
+      await project.ok(['reload', '-c', 'current']);
+      deploy(project, 'r2');
+      for (const command of ['apply', 'reload', 'restart'])
+        assert.match((await project.expect(1, [command, '-c', 'current'])).stderr, /does not follow \S+current/);
+      assert.equal(releasesRunning(project), 'r1 r1 r1 r1');
+      await project.ok(['stop', '-c', 'current']);
+      await project.ok(['apply', '-c', 'current']);
+      assert.equal(releasesRunning(project), 'r2 r2 r2 r2');
+    });
+  }
+
   test('ten quick reloads leave only the last release running', async (t) => {
     const project = createProject(t, null);
     deploy(project, 'r0');

@@ -7,7 +7,7 @@ import { describeExit } from '../../core/describe-exit.ts';
 import type { Outcome } from '../../core/fleet/events.ts';
 import { type Status, type Trouble, troubleOfQueue } from '../../core/status.ts';
 import { bringUp } from '../bring-up.ts';
-import { clientOf, examples } from '../context.ts';
+import { clientOf, deployingClientOf, examples } from '../context.ts';
 import { showDeploy } from '../deploying.ts';
 
 export function addApplyCommand(program: Command): void {
@@ -25,7 +25,7 @@ export function addApplyCommand(program: Command): void {
       return showDeploy({ json, advice: 'Not all is well. See "tsup-ervisor status".', success }, async (options) => {
         const found = await untilSettled((waitedMs) => bringUp(clientOf(command), waitedMs));
         if (found.kind === 'started') options.onProgress?.({ note: found.text });
-        return apply(clientOf(command), found.kind === 'started', options);
+        return apply(deployingClientOf(command), found.kind === 'started', options);
       });
     });
 }

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { PROGRAM_DIR } from '../../client/setup.ts';
-import { clientOf, examples } from '../context.ts';
+import { deployingClientOf, examples } from '../context.ts';
 import { showDeploy } from '../deploying.ts';
 
 export function addReloadCommand(program: Command): void {
@@ -17,7 +17,7 @@ export function addReloadCommand(program: Command): void {
       const success = (): string => (dryRun ? 'dry run: nothing was changed' : 'reloaded');
       return showDeploy(
         { json, advice: 'The reload did not succeed. See "tsup-ervisor status".', success },
-        (options) => clientOf(command).insist('reload', { dryRun, programDir: PROGRAM_DIR }, options),
+        (options) => deployingClientOf(command).insist('reload', { dryRun, programDir: PROGRAM_DIR }, options),
       );
     });
 }

@@ -9,7 +9,7 @@ import { EXIT, Failure, messageOf } from '../../core/failure.ts';
 import type { Outcome } from '../../core/fleet/events.ts';
 import { parseLabel, SUPERVISOR_LABEL } from '../../core/spec.ts';
 import { listSome, plural } from '../../core/text.ts';
-import { clientOf, examples } from '../context.ts';
+import { clientOf, deployingClientOf, examples } from '../context.ts';
 import { showDeploy } from '../deploying.ts';
 
 const UPGRADE_MS = 60_000;
@@ -37,7 +37,7 @@ export function addRestartCommand(program: Command): void {
             : `restarted ${listSome(isAsTyped ? names : affected, 20)}`;
         };
         return showDeploy({ json, advice: 'See "tsup-ervisor status".', success }, async (options) => {
-          if (!supervisor) return clientOf(command).ask('restart', { names }, options);
+          if (!supervisor) return deployingClientOf(command).ask('restart', { names }, options);
           handover = await replaceSupervisor(clientOf(command));
           return { troubles: [], affected: [SUPERVISOR_LABEL] };
         });

@@ -36,9 +36,12 @@ export function takeCommand(draft: Draft, command: Command): void {
       draft.save('now');
       addWait(draft, command, 'stop', command.targets);
       stopHolds(draft, command.targets, command.force);
-      for (const instance of chosen(draft.fleet, command.targets))
-        if (hasRun(instance)) (command.force ? kill : hurry)(draft, instance);
-        else send(draft, instance, { type: 'stop' });
+      for (const target of command.targets)
+        for (const instance of chosen(draft.fleet, [target]))
+          if (!hasRun(instance)) send(draft, instance, { type: 'stop' });
+          else if (command.force) kill(draft, instance);
+          // Whoever types `all` has not singled out the job that happens to be running.
+          else if (!target.isMatched) hurry(draft, instance);
       return;
     case 'shutdown':
       shutDown(draft, command.cause, command.isDeliberate, null);

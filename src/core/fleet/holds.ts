@@ -117,10 +117,10 @@ function carryOnEnding(draft: Draft, name: string, hold: Hold, spec: Spec): numb
 
 /** For a `stop` by name, or a forced one. */
 export function stopHolds(draft: Draft, targets: readonly Target[], force: boolean): void {
-  for (const { name, instance } of targets)
+  for (const { name, instance, isMatched } of targets)
     for (const hold of draft.group(name).holds.filter(({ index }) => (instance ?? index) === index)) {
       if (force && hold.isGranted) killHold(draft, name, hold);
-      else end(draft, name, hold, true);
+      else end(draft, name, hold, !isMatched);
     }
 }
 

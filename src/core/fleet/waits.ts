@@ -4,7 +4,7 @@ import { EXIT } from '../failure.ts';
 import { hasSucceeded, isFailing, isInCrashLoop, keepsFailing } from '../life/condition.ts';
 import { isReady, type Life } from '../life/state.ts';
 import { labelOf, type Spec, type Target } from '../spec.ts';
-import type { Trouble } from '../status.ts';
+import { describeSwitchedOff, type Trouble } from '../status.ts';
 import type { Draft } from './draft.ts';
 import type { Command, Outcome } from './events.ts';
 import { keyOf } from './instance.ts';
@@ -154,11 +154,22 @@ function settleWait(draft: Draft, wait: Wait): void {
   }
 }
 
-function notesOnHolds(fleet: Fleet, wait: Wait): string[] {
+function heldIn(fleet: Fleet, wait: Wait): Group[] {
   const replaced = replacesRuns(wait) ? wait.affected.flatMap((name) => groupOf(fleet, name) ?? []) : [];
-  return replaced.flatMap(({ name, holds }) =>
-    holds.map(({ index }) => `${labelOf(name, index)} is held by exec: it is replaced afterwards, with no trial`),
+  return replaced.filter(({ holds }) => holds.length > 0);
+}
+
+function notesOnHolds(fleet: Fleet, wait: Wait): string[] {
+  return heldIn(fleet, wait).flatMap(({ name, holds }) =>
+    holds.map(({ index }) => `${labelOf(name, index)} is held by exec, and is replaced afterwards`),
   );
+}
+
+/** Nothing shows that the new definition works. */
+function untriedIn(fleet: Fleet, wait: Wait): Trouble[] {
+  return heldIn(fleet, wait)
+    .filter((group) => group.inUse && !group.job && group.instances.every((one) => !one.wanted || isHeld(group, one)))
+    .map(({ name }) => ({ label: name, text: 'was not tried, as exec held each of its instances', output: [] }));
 }
 
 function awaitsDeploy(fleet: Fleet, { kind }: Wait): boolean {
@@ -222,13 +233,16 @@ function notesAtEnd(fleet: Fleet, wait: Wait): string[] {
   if (!startsRuns(wait) && !replacesRuns(wait)) return [];
   if (fleet.pausedAt !== null)
     return startsRuns(wait) ? ['all workers and jobs are paused until "tsup-ervisor resume"'] : [];
-  return [...wait.scope.keys()].flatMap((name) => {
+  const isOff = ({ inUse, enabled, definition }: Group): boolean => inUse && !enabled && definition.spec.autostart;
+  const off = wait.kind === 'apply' ? fleet.groups.filter(isOff).map(({ name }) => name) : [];
+  const notes = [...wait.scope.keys()].flatMap((name) => {
     const { lock, override, instances = [] } = groupOf(fleet, name) ?? {};
     if (lock?.state === 'elsewhere') return `${name} runs on ${lock.holder ?? 'another host'}, and only waits here`;
     return override === 0 && instances.length === 0 && replacesRuns(wait)
       ? `${name} is scaled to 0, so it had no trial`
       : [];
   });
+  return off.length > 0 ? [...notes, describeSwitchedOff(off)] : notes;
 }
 
 function troublesAtEnd(fleet: Fleet, wait: Wait, now: number): Trouble[] {
@@ -254,7 +268,7 @@ function troublesAtEnd(fleet: Fleet, wait: Wait, now: number): Trouble[] {
       return isFailingNow ? [consumerTrouble(fleet, instance) ?? troubleOf(instance, upstream)] : [];
     }),
   );
-  return [...own, ...outer];
+  return [...own, ...outer, ...untriedIn(fleet, wait)];
 }
 
 /** What makes `status` exit 1 for a worker. */
