@@ -1,6 +1,7 @@
 import { userInfo } from 'node:os';
 import { parseTargets } from '../config/targets.ts';
 import type { Definition } from '../core/definition.ts';
+import { secretsIn } from '../core/secrets.ts';
 import { shownCommand } from '../core/shown-command.ts';
 import { forInstance, mostInstances } from '../core/spec.ts';
 import type { Location } from '../store/location.ts';
@@ -8,7 +9,7 @@ import { attempt } from '../store/paths.ts';
 import { storedFleet } from './offline-status.ts';
 import { lastSetup } from './setup.ts';
 
-/** An entry of `show --json`, hence its spelling. It holds no value of a variable. */
+/** An entry of `show --json`, hence its spelling. */
 export interface Details {
   readonly kind: 'worker' | 'job';
   readonly command: readonly string[];
@@ -57,7 +58,7 @@ function describe({ spec, inherited, release }: Definition, override: number | n
   const argv = [...(runtime ? [runtime] : []), ...spec.argv.map(withInstance)];
   return {
     kind: job ? 'job' : 'worker',
-    command: shownCommand(argv, spec.env, inherited),
+    command: shownCommand(argv, secretsIn({ ...inherited, ...spec.env }), spec.secretsInArgv),
     cwd: spec.cwd,
     user: spec.user?.name ?? ownUser,
     release,

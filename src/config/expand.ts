@@ -4,7 +4,7 @@ import { BARE_DOLLAR, HOME_TILDE, TILDE_CAUSE, whyNotText } from './shell-habits
 import { NOT_UNICODE } from './source.ts';
 import { isMapping } from './values.ts';
 
-export type Lookup = (name: string) => string | undefined;
+export type Lookup = (name: string, fallback?: string) => string | undefined;
 
 // A reference that is never closed is matched too, or each one would be searched to the end of the text.
 const SPECIAL = new RegExp(
@@ -63,7 +63,7 @@ function expandText(text: string, lookup: Lookup, report: Report, path: Path, is
       report(path, 'write a variable as ${NAME} or ${NAME:-default}, and a plain dollar as $$');
     } else {
       if (!isScript && /\$\{|(?<!\w)\$[A-Z]/.test(fallback ?? '')) report(path, 'a default cannot hold a variable');
-      const filled = fallback === undefined ? lookup(name) : lookup(name) || fallback;
+      const filled = fallback === undefined ? lookup(name) : lookup(name, fallback) || fallback;
       if (filled !== undefined) return filled;
       report(path, `the variable ${name} is not set. Set it, or write \${${name}:-default}.`);
     }

@@ -133,12 +133,13 @@ export function loadConfig({ file, env, stateDir, text }: LoadOptions): Loaded {
       { ...fileEnv, ...own, ...port },
       reportHere,
     );
-    secrets.byName.set(name, { fileEnv, substituted: reader.takeSecrets() });
+    const substituted = reader.takeSecrets();
+    secrets.byName.set(name, { fileEnv, substituted });
     const setsPort = isMapping(raw) && isMapping(raw.env) && 'PORT' in raw.env;
     portHints.set(name, { setsPort, needsNoSharedPort: isNone(settings?.listen) });
     const checkVariables = settings ? variablesOfChecks(merged) : [];
     if (!settings) return [];
-    const spec = resolveSpec({ name, isJob, settings, fileEnv, checkVariables }, scope, reportHere);
+    const spec = resolveSpec({ name, isJob, settings, fileEnv, checkVariables, substituted }, scope, reportHere);
     if (isMapping(raw) && !isBlank(raw.watch) && parseFlag(String(raw.watch)) !== false && !mayBeWatched(spec))
       reportHere(
         ['watch'],

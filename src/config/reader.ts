@@ -144,9 +144,10 @@ export class Reader {
   }
 
   private lookup(variables: Environment): Lookup {
-    return (name) => {
+    return (name, fallback) => {
       const value = [variables, this.env].find((set) => Object.hasOwn(set, name))?.[name];
       this.budget.spend({ values: 1, bytes: value?.length ?? 0 }, 'its variables');
+      if (!value && fallback) for (const secret of secretsIn({ [name]: fallback })) this.secrets.add(secret);
       if (value === undefined) return undefined;
       const isFromFile = name in variables && !/^(WORKER_NAME|WORKER_INSTANCE|LISTEN_FD|PORT)$/.test(name);
       for (const secret of isFromFile ? [value] : secretsIn({ [name]: value })) this.secrets.add(secret);

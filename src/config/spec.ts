@@ -25,11 +25,13 @@ export interface Entry {
   readonly settings: Settings;
   readonly fileEnv: Environment;
   readonly checkVariables: readonly string[];
+  /** The secrets that `${VAR}` has put into the settings. */
+  readonly substituted: readonly string[];
 }
 
 /** Fills in the defaults of one worker or job, and reports keys that contradict each other. */
 export function resolveSpec(
-  { name, isJob, settings, fileEnv, checkVariables }: Entry,
+  { name, isJob, settings, fileEnv, checkVariables, substituted }: Entry,
   scope: Scope,
   report: Report,
 ): Spec {
@@ -76,6 +78,7 @@ export function resolveSpec(
     ready,
     health: resolveHealth(settings, report),
     checkVariables,
+    secretsInArgv: substituted.filter((value) => value !== '' && launch.argv.some((word) => word.includes(value))),
     dependsOn: (settings.depends_on ?? []).map((dependency) => dependency.normalize()),
     isMigration: ready.kind === 'exit' && settings.autostart !== false,
     replace: settings.replace ?? (listens && !settings.one_host ? 'start_first' : 'stop_first'),

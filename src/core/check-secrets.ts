@@ -1,5 +1,6 @@
 import type { Definition } from './definition.ts';
-import { hideValues, secretsIn, secretsInCommand } from './secrets.ts';
+import { hideValues, secretsIn } from './secrets.ts';
+import { secretsInCommand } from './shown-command.ts';
 import type { Environment, Spec } from './spec.ts';
 
 /** What must not get from the output of a run or of its checks to `why`, the supervisor's log or an alert. */

@@ -86,7 +86,7 @@ export function inRelease(definition: Definition, release: string): Definition {
   return { ...definition, release, folders: definition.folders.map(move) };
 }
 
-const DESCRIBED_APART = ['scriptArg', 'fileArgs', 'env', 'instances', 'isMigration', 'checkVariables'];
+const DESCRIBED_APART = ['scriptArg', 'fileArgs', 'env', 'instances', 'isMigration', 'checkVariables', 'secretsInArgv'];
 const KEY_NAMES: Readonly<Record<string, string>> = {
   argv: 'command',
   runtime: 'command',

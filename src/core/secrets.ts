@@ -2,9 +2,9 @@ export function hidePasswords(text: string): string {
   return text.replace(/(:\/\/[^\s/:@]*:)[^\s/]*@/g, '$1***@').replace(/([?&]sentinel_password=)[^\s&]*/g, '$1***');
 }
 
-const SECRET_NAME = /secret|pass|token|key|auth|credential|dsn|[_-]pwd$|webhook/i;
+const SECRET_NAME = /secret|pass|token|key|auth|credential|dsn|[_-]pwd$|webhook|^cookie$/i;
 /** A shorter value turns up in other text by chance. */
-export const SHORTEST_SECRET = 6;
+const SHORTEST_SECRET = 6;
 /** A stack trace of PHP shows this much of each argument. */
 const PHP_TRACE_CHARACTERS = 15;
 /** A whole PEM key, its start, or its end where the text begins inside it. It may have come from a file. */
@@ -20,25 +20,19 @@ export function hideSecrets(
   return hideValues(text, [...secretsIn(env), ...others]);
 }
 
+export function isSecretName(name: string): boolean {
+  return SECRET_NAME.test(name);
+}
+
 /** The values of variables that are named like secrets, and the passwords of URLs. */
 export function secretsIn(env: Readonly<Record<string, string>>): string[] {
   return Object.entries(env).flatMap(([name, value]) => [
-    ...(SECRET_NAME.test(name) ? [value] : []),
+    ...(isSecretName(name) ? [value] : []),
     ...(/^[\w+]+:\/\/[^\s/:@]*:([^\s/]+)@/.exec(value)?.slice(1) ?? []).flatMap((password) => [
       password,
       password.replace(/%([0-7][\da-f])/gi, (_, hex: string) => String.fromCharCode(Number.parseInt(hex, 16))),
     ]),
   ]);
-}
-
-/** The same for the assignments and options of a command, such as `DB_PASSWORD=…` and `--token=…`. */
-export function secretsInCommand(argv: readonly string[]): string[] {
-  const pairs = argv.flatMap((word) => [...word.matchAll(/(?<![\w-])([\w-]+)=(?:'([^']*)'|"([^"]*)"|(\S+))/g)]);
-  return pairs.flatMap(([, name = '', single, double, bare = '']) => {
-    // In a shell's script, a bare value ends where the command does.
-    const values = new Set([single ?? double ?? bare, bare.replace(/[;&|)].*/, '')]);
-    return [...values].flatMap((value) => (value ? secretsIn({ [name]: value }) : []));
-  });
 }
 
 /** Hides each value and each line of one, however it is escaped. All are found before any is hidden, as they may overlap. */

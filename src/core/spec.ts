@@ -52,6 +52,8 @@ export interface Spec extends Launch {
   readonly health: Health | null;
   /** The names of the variables that `ready`, `health` and `backlog` use. */
   readonly checkVariables: readonly string[];
+  /** What `${VAR}` has put into `argv` from an env file, or from a variable that is named like a secret. */
+  readonly secretsInArgv: readonly string[];
   readonly dependsOn: readonly string[];
   /** A one-off that a deploy runs before it changes anything else. */
   readonly isMigration: boolean;

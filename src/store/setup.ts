@@ -60,6 +60,7 @@ const LATER_SPEC_FIELDS: Omit<Spec, FirstSpecFields> = {
   minUptimeMs: DEFAULT_MIN_UPTIME_MS,
   isMigration: false,
   checkVariables: [],
+  secretsInArgv: [],
   inheritEnv: true,
   addsTsx: false,
   restartAt: [],

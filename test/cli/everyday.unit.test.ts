@@ -10,7 +10,6 @@ import { loadConfig } from '../../src/config/load.ts';
 import { parseTargets } from '../../src/config/targets.ts';
 import { Colours } from '../../src/core/colours.ts';
 import { namesMatching } from '../../src/core/name-pattern.ts';
-import { shownCommand } from '../../src/core/shown-command.ts';
 import { entryOf } from '../../src/import/typed-command.ts';
 import { compileGrep } from '../../src/logs/read/grep.ts';
 
@@ -59,25 +58,6 @@ test('--grep ends on any line, or refuses the pattern', () => {
   assert.ok(compileGrep('^ERROR \\S+', true)('\x1b[31mError\x1b[0m 7'));
   for (const pattern of ['(a)\\1', 'a(?=b)', '(', '[[:digit:]]'])
     assert.throws(() => compileGrep(pattern, false), { exitCode: 2 }, pattern);
-});
-
-test('a shown command has no secret and no value of a variable', () => {
-  const argv = [
-    'w',
-    '--token',
-    'a b c d e',
-    '--pass=x1',
-    '-c',
-    'PIN_KEY=12 w --secret hunter2',
-    'db.internal',
-    '--zone=eu-west',
-    '-n',
-    '1',
-  ];
-  assert.equal(
-    shownCommand(argv, { HOST: 'db.internal', N: '1' }, { ZONE: 'eu-west' }).join(' '),
-    'w --token *** --pass=*** -c PIN_KEY=*** w --secret *** *** --zone=*** -n 1',
-  );
 });
 
 test('the arguments of a run reach the program as text, or are refused', () => {

@@ -54,3 +54,16 @@ test("a command's script that is not there, which a build may yet make, is a war
   const project = createProject(t, { workers: { a: { command: 'node dist/main.js 2>&1' } } });
   assert.match((await project.ok(['check'])).stderr, /a: the script .*dist\/main\.js does not exist/);
 });
+
+test('show and check --json hide the same of a command', async (t) => {
+  const a = {
+    command: ['echo', '--password', 'abc123xyz', '${DB_PASSWORD:-fallbackpw}', '${STORE}', '--env=production'],
+    env_file: '.env',
+    health: { command: 'echo --token t' },
+  };
+  const project = createProject(t, { workers: { a } }, { '.env': 'STORE=hush\nAPP_ENV=production\n' });
+  const { argv, health } = (await project.json(['check'])).workers.a;
+  assert.deepEqual(argv, ['echo', '--password', '***', '***', '***', '--env=production']);
+  assert.deepEqual(health.argv, ['echo', '--token', '***']);
+  assert.deepEqual((await project.json(['show', 'a'])).a.command, argv);
+});

@@ -2,7 +2,8 @@ import assert from 'node:assert/strict';
 import { generateKeyPairSync } from 'node:crypto';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { hideSecrets, secretsInCommand } from '../../src/core/secrets.ts';
+import { hideSecrets } from '../../src/core/secrets.ts';
+import { secretsInCommand, shownCommand } from '../../src/core/shown-command.ts';
 import { shellQuote } from '../../src/core/text.ts';
 
 const PEM = generateKeyPairSync('rsa', { modulusLength: 1024 }).privateKey.export({ type: 'pkcs8', format: 'pem' });
@@ -85,5 +86,34 @@ test('so is one in a PHP stack trace, a decoded URL password, and one that a com
   assert.equal(
     hideSecrets("connect('hunter2stripe14...') p@ssword my-own-pw in command in-option orders /srv/shop", env, others),
     "connect('***') *** *** *** *** orders /srv/shop",
+  );
+});
+
+test('a shown command hides what is named like a secret, however short or quoted, and nothing else', () => {
+  for (const [script, shown = script] of [
+    ["PIN_KEY=12 w --secret='x y' --pass 'a b'; next", 'PIN_KEY=*** w --secret=*** --pass ***; next'],
+    ['w "${DB_PASSWORD:-fallbackpw}" ${A_KEY=a b} ${N:-3}', 'w "${DB_PASSWORD:-***}" ${A_KEY=***} ${N:-3}'],
+    ['w "--api-key=q r s" --token \\\n a\\ b -v', 'w --api-key=*** --token   *** -v'],
+    [
+      'curl -H \'Authorization: Bearer t\' -d \'{"password":"p"}\' url',
+      'curl -H "Authorization: ***" -d {"password":*** url',
+    ],
+    ['ssh h "w --token \'a b\' -v"', 'ssh h "w --token *** -v"'],
+    ["php artisan auth:clear-resets --env=production 'a  b' ${A:-b c} it\\'s"],
+  ])
+    assert.equal(shownCommand(['/bin/sh', '-c', script], [], [])[2], shown);
+  const list = [
+    '-H',
+    'Authorization: Bearer tok123456',
+    '--api-key=q r s',
+    '--token',
+    'a b',
+    'tok123456',
+    '--pin=47',
+    '147',
+  ];
+  assert.equal(
+    shownCommand(list, [], ['47']).join('|'),
+    '-H|Authorization: ***|--api-key=***|--token|***|***|--pin=***|147',
   );
 });

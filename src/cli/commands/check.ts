@@ -5,6 +5,7 @@ import { withOwnPrograms } from '../../config/invocation.ts';
 import type { Loaded } from '../../config/load.ts';
 import { secretsInCommands } from '../../core/check-secrets.ts';
 import { hideValues, secretsIn } from '../../core/secrets.ts';
+import { shownCommand } from '../../core/shown-command.ts';
 import { type Config, forInstance, type Spec } from '../../core/spec.ts';
 import { plainText, plural, snakeCase } from '../../core/text.ts';
 import { examples, locationOf, namedConfig } from '../context.ts';
@@ -16,7 +17,7 @@ export function addCheckCommand(program: Command): void {
     .command('check')
     .summary('validate the config')
     .description('Validate the config, including that its programs, folders and users exist. Nothing is started.')
-    .option('--json', 'print the resolved settings, without secrets or the values of env files')
+    .option('--json', 'print the resolved settings, with *** for values of env files and those named like secrets')
     .addHelpText('after', examples('check', 'check --json -c /srv/shop/supervisor.yaml'))
     .action(async (flags: { json?: true }, command: Command) => {
       const loaded = await loadFile({ ...locationOf(command), configFile: namedConfig(command) });
@@ -66,6 +67,7 @@ function resolvedSettings({ config, secrets }: Loaded, nextRuns: (spec: Spec) =>
       scriptArg,
       fileArgs,
       checkVariables,
+      secretsInArgv,
       job,
       env,
       user,
@@ -77,7 +79,7 @@ function resolvedSettings({ config, secrets }: Loaded, nextRuns: (spec: Spec) =>
     const hidden = [...secrets.top, ...substituted, ...secretsIn(typed), ...secretsInCommands(spec)];
     const settings = {
       ...rest,
-      argv: withOwnPrograms(spec, spec.argv, PROGRAM_DIR),
+      argv: shownCommand(withOwnPrograms(spec, spec.argv, PROGRAM_DIR), secretsIn(env), secretsInArgv),
       user: user?.name ?? null,
       ...(job ? { ...job, nextRuns: nextRuns(spec) } : { nextRestarts: nextRuns(spec) }),
     };
@@ -98,5 +100,9 @@ function publicForm(value: unknown, hidden: readonly string[]): unknown {
   if (typeof value === 'string') return forInstance(hideValues(value, hidden), '${WORKER_INSTANCE}');
   if (Array.isArray(value)) return value.map((item) => publicForm(item, hidden));
   if (typeof value !== 'object' || value === null) return value;
-  return Object.fromEntries(Object.entries(value).map(([key, item]) => [snakeCase(key), publicForm(item, hidden)]));
+  const entries = Object.entries(value).map(([key, item]) => [
+    snakeCase(key),
+    publicForm(key === 'argv' ? shownCommand(item, hidden, []) : item, hidden),
+  ]);
+  return Object.fromEntries(entries);
 }

@@ -7,7 +7,7 @@ export function addShowCommand(program: Command): void {
     .command('show')
     .summary("show a worker's command, folder, limits and log")
     .description(
-      'Show what a worker or job is run with: command, folder, user, limits, release, log and the names of its variables. Values of variables and secrets are never shown. Works with the supervisor down.',
+      'Show what a worker or job is run with: command, folder, user, limits, release, log and the names of its variables. In the command, *** stands for values that come from env files or are named like secrets; any other is shown. Works with the supervisor down.',
     )
     .argument('<names...>', 'workers or jobs')
     .option('--json', 'print JSON, by name')
