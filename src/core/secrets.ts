@@ -4,7 +4,7 @@ export function hidePasswords(text: string): string {
 
 const SECRET_NAME = /secret|pass|token|key|auth|credential|dsn|[_-]pwd$|webhook|^cookie$/i;
 /** A shorter value turns up in other text by chance. */
-const SHORTEST_SECRET = 6;
+export const SHORTEST_SECRET = 6;
 /** A stack trace of PHP shows this much of each argument. */
 const PHP_TRACE_CHARACTERS = 15;
 /** A whole PEM key, its start, or its end where the text begins inside it. It may have come from a file. */

@@ -61,7 +61,7 @@ const BY_NAME: Signs = [
 /** The first that fits any line decides. */
 const BY_CONTENT: Signs = [
   ['supervisord', /^\[(?:supervisord|include|(?:program|group|eventlistener|fcgi-program):.*)\]/i],
-  ['crontab', /^(?:[\d*]\S*\s+[\d*]\S*\s+\S|@[a-z]+\s)/],
+  ['crontab', /^-?\s*(?:[\d*~]\S*\s+[\d*~]\S*\s+\S|@[a-z]+\s)/],
   ['pm2', /^(?:[{[]$|\[?\s*\{|(?:- )?(?:apps|script):)/],
   ['procfile', /^[\w-]+\s*:/],
 ];

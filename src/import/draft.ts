@@ -29,6 +29,13 @@ export interface Draft {
   readonly variables?: Environment;
 }
 
+export const SECRET_NOTE = 'may hold a secret, and is written as it is; look before you commit the YAML';
+
+/** supervisord and PM2 hand their own variables to a process of any user. Cron does not. */
+export function asUser(user: Template | undefined): DraftSettings {
+  return user === undefined ? {} : { user, inherit_env: 'true' };
+}
+
 /** Why the things whose names fit a pattern are left out. The first pattern that fits decides. */
 export type Reasons = readonly (readonly [RegExp, string])[];
 

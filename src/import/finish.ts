@@ -2,9 +2,11 @@ import * as v from 'valibot';
 import { isShellScript } from '../config/command-line.ts';
 import { jobSchema, workerSchema } from '../config/schema.ts';
 import { isMapping } from '../config/values.ts';
+import { secretsIn } from '../core/secrets.ts';
+import { secretsInCommand } from '../core/shown-command.ts';
 import { type Environment, SUPERVISOR_LABEL } from '../core/spec.ts';
 import { listSome } from '../core/text.ts';
-import type { Draft, DraftSettings, Entry } from './draft.ts';
+import { type Draft, type DraftSettings, type Entry, SECRET_NOTE } from './draft.ts';
 import { failureAt } from './input.ts';
 import { fill, INSTANCE, isLiteral, referencesOf, spell } from './template.ts';
 
@@ -25,8 +27,6 @@ export function finish({ entries, variables }: Draft, env: Environment): FinalEn
   return entries.map((entry) => {
     const name = names.get(entry) ?? entry.name;
     const settings: DraftSettings = { ...entry.settings, depends_on: entry.after?.map((one) => names.get(one) ?? '') };
-    // The other tools hand their own variables to a process of any user.
-    if (settings.user !== undefined) settings.inherit_env = 'true';
     // They have run side by side so far, so they do not bind that port.
     const hasPort =
       isMapping(settings.env) && typeof settings.env.PORT === 'string' && !settings.env.PORT.includes(INSTANCE);
@@ -44,6 +44,8 @@ export function finish({ entries, variables }: Draft, env: Environment): FinalEn
     });
     if (unset.size > 0) notes.push(`${listSome([...unset], 20)}: not set here; "check" and "start" need a value`);
     validate(entry, filled);
+    const secrets = typedSecrets(settings);
+    if (secrets.length > 0) notes.push(`${listSome(secrets, 20)}: ${SECRET_NOTE}`);
 
     const spelled = mapTexts(settings, spell);
     if (spelled.env) spelled.env = mapTexts(Object(settings.env), (text) => spell(text, 'passed on'));
@@ -55,6 +57,18 @@ export function finish({ entries, variables }: Draft, env: Environment): FinalEn
     if (typeof settings.command === 'string' && isLiteral(settings.command)) spelled.command = settings.command;
     return { name, section: entry.section, settings: spelled, notes: [...new Set(notes)] };
   });
+}
+
+/** The keys and variables whose own text looks like a secret. */
+function typedSecrets(settings: DraftSettings): string[] {
+  const isTyped = (secret: string): boolean => secret !== '' && isLiteral(secret) && !/^\$[{A-Z]/.test(secret);
+  const hasSecret = (value: unknown): boolean => secretsInCommand([value ?? []].flat().map(String)).some(isTyped);
+  return [
+    ...(['command', 'args', 'interpreter'] as const).filter((key) => hasSecret(settings[key])),
+    ...Object.entries<string>(Object(settings.env))
+      .filter(([name, value]) => secretsIn({ [name]: value }).some(isTyped) || hasSecret(value))
+      .map(([name]) => `env.${name}`),
+  ];
 }
 
 function validate({ name, section, place }: Entry, settings: YamlMap): void {

@@ -66,7 +66,7 @@ test('a value that the file computes, or a secret typed in it, is named', (t) =>
   const result = script(t, 'env: { BASIC: btoa(process.env.KEY), API_TOKEN: "typed", MODE: "plain" }', {
     KEY: 's3cr@t',
   });
-  assertNamed(result, 'a.env.BASIC, a.env.API_TOKEN: may hold a secret');
+  assertNamed(result, 'a.env.BASIC: may hold a secret', 'env.API_TOKEN: may hold a secret');
 });
 
 test('spreading process.env writes none of it', (t) => {
@@ -91,4 +91,48 @@ test('the file is run once', (t) => {
 test('an ES module that imports env from node:process is followed too', (t) => {
   const text = "import { env } from 'node:process'; export default { name: 'a', script: 'a.js', env: { K: env.KEY } };";
   assert.equal(imported(t, { 'a.mjs': text }, { env: { KEY: 'old' } }).load({ KEY: 'new' }).a.env.K, 'new');
+});
+
+const STAGES = {
+  '.env.production': 'KEY=s3cr-live\nMODE=on\nLIVE=s3cr-only',
+  '.env.staging': 'KEY=s3cr-test\nMODE=on',
+};
+const READ = `const dotenv = require(${JSON.stringify(join(ROOT, 'node_modules/dotenv'))});
+const read = (stage) => dotenv.parse(require('fs').readFileSync('.env.' + stage));`;
+const [TEST, LIVE, NONE] = [
+  ['s3cr-test', undefined],
+  ['s3cr-live', 's3cr-only'],
+  [undefined, undefined],
+];
+
+for (const [before, apps, envName, expected] of [
+  ['', ["env: read('staging')", "env: read('production')", ''], undefined, [TEST, LIVE, NONE]],
+  ['', ["env: read('staging'), env_production: read('production')"], undefined, [TEST]],
+  ['', ["env: read('staging'), env_production: read('production')"], 'production', [LIVE]],
+  ["read('production');", [''], undefined, [NONE]],
+  [
+    "read('production'); dotenv.config({ path: '.env.staging' });",
+    ['', "env: read('production')"],
+    undefined,
+    [TEST, LIVE],
+  ],
+  ["dotenv.config({ path: ['.env.staging', '.env.production'] });", [''], undefined, [['s3cr-test', 's3cr-only']]],
+])
+  test(`an env file goes only to the apps that had it: ${before} ${apps.join(' | ')} ${envName ?? ''}`, (t) => {
+    const list = apps.map((keys, index) => `{ name: 'a${index}', script: 'a.js', ${keys} }`);
+    const text = `${READ}${before}\nmodule.exports = { apps: [${list}] };`;
+    const { yaml, load } = imported(t, { 'ecosystem.config.js': text, ...STAGES }, { envName });
+    assert.doesNotMatch(yaml, /s3cr|may hold/);
+    assert.deepEqual(
+      Object.values(load()).map(({ env }) => [env.KEY, env.LIVE]),
+      expected,
+    );
+  });
+
+test('a secret from an env file that an app has only in part is refused', (t) => {
+  const text = `${READ}\nmodule.exports = { name: 'a', script: 'a.js', env: { KEY: read('staging').KEY } };`;
+  assert.throws(
+    () => imported(t, { 'ecosystem.config.js': text, ...STAGES }),
+    /^(?!.*s3cr).*the secret KEY of .*staging/,
+  );
 });

@@ -26,7 +26,7 @@ export function importCrontab(input: Input, isSystem: boolean | undefined): Draf
   );
   if (ignored.size > 0) notes.push(`${[...ignored].join(', ')}: left out; "on_event" can report job_failed`);
   notes.push(
-    'Output goes to "logs", not to mail. Jobs inherit the variables of the supervisor, not only the few that cron sets.',
+    'Output goes to "logs", not to mail. Jobs of the supervisor\'s own user inherit its variables, not only the few that cron sets.',
     'Remove the imported lines from the crontab as you start, or each job runs twice.',
   );
 
@@ -105,6 +105,8 @@ const FIELDS = [
   { first: 1, size: 12 },
   { first: 0, size: 7 },
 ];
+const FULL_NAME =
+  /\b(?:(?:sun|mon|tues|wednes|thurs|fri|satur)day|january|february|march|april|june|july|august|september|october|november|december)\b/gi;
 
 /** Our schedule for the same moments. Undefined if they never come, which is how people switch a line off. */
 function importSchedule(given: string, place: Place, note: Note): string | undefined {
@@ -120,12 +122,19 @@ function importSchedule(given: string, place: Place, note: Note): string | undef
 
 function translate(given: readonly string[], note: Note): string {
   const fields = FIELDS.map(({ first, size }, index) =>
-    (given[index] ?? '').replace(/(\*|\d+-\d+)\/(\d+)/g, (whole, range: string, step: string) => {
-      if (Number(step) <= size) return whole;
-      const only = range === '*' ? first : Number.parseInt(range, 10);
-      note(`${whole}: a step does not carry over into the next hour, day or month, so in cron this means ${only}`);
-      return String(only);
-    }),
+    (given[index] ?? '')
+      .replace(FULL_NAME, (name) => name.slice(0, 3))
+      .replace(/(\w*)~(\w*)(\/\d+)?/g, (whole, from: string, to: string, step?: string) => {
+        const fixed = `${from || first}${step ? `-${to || first + size - 1}${step}` : ''}`;
+        note(`${whole}: cron picks a value at random; here it is always ${fixed}`);
+        return fixed;
+      })
+      .replace(/(\*|\d+-\d+)\/(\d+)/g, (whole, range: string, step: string) => {
+        if (Number(step) <= size) return whole;
+        const only = range === '*' ? first : Number.parseInt(range, 10);
+        note(`${whole}: a step does not carry over into the next hour, day or month, so in cron this means ${only}`);
+        return String(only);
+      }),
   );
   return fields.join(' ');
 }

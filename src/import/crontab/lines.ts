@@ -16,7 +16,7 @@ export interface CronLine {
 }
 
 const VARIABLE = /^(["']?)([^\s="'*@]+)\1\s*=\s*(.*)$/s;
-const SCHEDULED = /^-?(@\w+|[\d*]\S*(?:\s+\S+){4})\s+(\S.*)$/s;
+const SCHEDULED = /^-?\s*(@\w+|[\d*~]\S*(?:\s+\S+){4})\s+(\S.*)$/s;
 /** Each one starts a process. */
 const MOST_LOOKUPS = 50;
 /** cronie and the BSDs take these before the command. They are about cron's own mail and log. */

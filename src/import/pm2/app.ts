@@ -1,12 +1,12 @@
 import { availableParallelism } from 'node:os';
 import { parse } from 'node:path';
-import { MOST_PROCESSES } from '../../core/spec.ts';
-import { type DraftSettings, type Entry, leftOutNotes, type Reasons } from '../draft.ts';
+import { type Environment, MOST_PROCESSES } from '../../core/spec.ts';
+import { asUser, type DraftSettings, type Entry, leftOutNotes, type Reasons } from '../draft.ts';
 import { type Input, portablePath } from '../input.ts';
 import { acrossInstances, INSTANCE, type Template } from '../template.ts';
 import { AppKeys } from './app-keys.ts';
 import { readCluster } from './cluster.ts';
-import type { Ecosystem } from './ecosystem-file.ts';
+import { type EnvFile, variablesOf } from './env-files.ts';
 import { type Profile, readEnvironment } from './environment.ts';
 import { pathFrom, readLaunch } from './launch.ts';
 import { readLog } from './logs.ts';
@@ -16,11 +16,12 @@ import { readWatch } from './watch.ts';
 export function importApp(
   app: Record<string, unknown>,
   input: Input,
-  ecosystem: Ecosystem,
+  variables: Environment,
+  files: readonly EnvFile[],
   profile: Profile,
 ): Iterable<Entry> {
   const notes: string[] = [];
-  const keys = new AppKeys(app, input, ecosystem.variables, (note) => notes.push(note));
+  const keys = new AppKeys(app, input, { ...variables, ...variablesOf(files) }, (note) => notes.push(note));
   const script = keys.text('script') ?? keys.fail('name', 'this app has no "script"');
   const suffix = keys.flag('append_env_to_name') && profile.name ? `-${profile.name}` : '';
   const name = `${keys.parsed('name', 'text', String) ?? parse(keys.now(script)).name}${suffix}`;
@@ -34,13 +35,13 @@ export function importApp(
   const isJob = schedule !== undefined && runsOnlyBySchedule(keys);
   const { instances, listen } = readCluster(keys, launch, env, cwd);
   if (Number(instances) > MOST_PROCESSES) keys.fail('instances', `${instances} is over the limit of ${MOST_PROCESSES}`);
-  const envFiles = ecosystem.envFiles.toReversed().map((file) => portablePath(file, input));
+  const envFiles = files.map(({ path }) => portablePath(path, input));
 
   const settings: DraftSettings = {
     ...launch.settings,
     schedule: isJob ? schedule : undefined,
     cwd: [portablePath(cwd, input)].find((folder) => folder !== '.'),
-    user: keys.text('uid'),
+    ...asUser(keys.text('uid')),
     instances: isJob || instances === '1' ? undefined : instances,
     listen: isJob ? undefined : listen,
     env_file: envFiles.length === 1 ? envFiles[0] : envFiles,

@@ -1,8 +1,10 @@
 import JSON5 from 'json5';
 import { MOST_DEPTH, parseYaml, TOO_DEEP } from '../../config/document.ts';
+import { isMapping } from '../../config/values.ts';
 import { messageOf } from '../../core/failure.ts';
 import type { Environment } from '../../core/spec.ts';
 import { failureAt, type Input, type Place, statementsOf } from '../input.ts';
+import type { EnvFile } from './env-files.ts';
 
 export interface Pm2Options {
   /** PM2's `--env`. */
@@ -15,9 +17,19 @@ export interface Pm2Options {
 export interface Ecosystem {
   /** Its strings are templates. */
   readonly config: unknown;
-  /** The dotenv files that a JavaScript config loaded. */
-  readonly envFiles: readonly string[];
+  /** For each app, the env files that a JavaScript config gave to it. */
+  readonly envFiles: readonly (readonly EnvFile[])[];
+  /** Those that all apps have. */
   readonly variables: Environment;
+}
+
+export function appsOf(config: unknown): { appsKey: string | undefined; apps: unknown[] } {
+  const appsKey = ['apps', 'pm2'].find((key) => childOf(config, key));
+  return { appsKey, apps: [(appsKey ? childOf(config, appsKey) : config) ?? []].flat() };
+}
+
+export function childOf(parent: unknown, key: string): unknown {
+  return isMapping(parent) ? parent[key] : undefined;
 }
 
 /** PM2 reads its JSON as JavaScript, so comments, bare keys and trailing commas are common. */

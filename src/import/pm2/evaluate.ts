@@ -1,14 +1,16 @@
 import { spawnSync } from 'node:child_process';
 import { realpathSync } from 'node:fs';
+import { basename } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { parseEnvFile } from '../../config/env-file.ts';
-import { readSource } from '../../config/source.ts';
+import { isMapping } from '../../config/values.ts';
 import { codeOf } from '../../core/failure.ts';
+import { SHORTEST_SECRET, secretsIn } from '../../core/secrets.ts';
 import type { Environment } from '../../core/spec.ts';
 import { listSome } from '../../core/text.ts';
-import type { Note } from '../draft.ts';
+import { type Note, SECRET_NOTE } from '../draft.ts';
 import { failureAt, type Input } from '../input.ts';
-import { assertImportable, type Ecosystem, type Pm2Options } from './ecosystem-file.ts';
+import { appsOf, assertImportable, type Ecosystem, escapePattern, type Pm2Options, placeOf } from './ecosystem-file.ts';
+import { filesOfAll, filesOfApp, readEnvFile, variablesOf } from './env-files.ts';
 import { RESULT_FD, type ScriptResult } from './script-runner.ts';
 import { withReferences } from './secrets.ts';
 
@@ -17,7 +19,12 @@ export function evaluate(input: Input, options: Pm2Options, note: Note): Ecosyst
   const { config: plain, asked, copied, variables, envFiles } = runScript(input, options);
   assertImportable(plain, input);
   const source = [...input.lines, input.folder].join('\n');
-  const fromFiles = readEnvFiles(envFiles, options.env);
+  const files = envFiles.map((path) => readEnvFile(path, options.env));
+  const shared = filesOfAll(files, options.env, variables);
+  const others = files.filter((file) => !shared.includes(file));
+  const { apps } = appsOf(plain);
+  const own = apps.map((app) => filesOfApp(others, keepChosenVariables(app, options.envName)));
+  const fromFiles = variablesOf(shared);
   const known = { ...fromFiles, ...options.env };
   // A variable that the file sets itself will not be there to refer to.
   const ownNames = Object.keys(variables).filter(
@@ -35,12 +42,25 @@ export function evaluate(input: Input, options: Pm2Options, note: Note): Ecosyst
     asked: valuesOf([...named, ...Object.keys(fromFiles)]),
     copied: valuesOf(copied),
     source,
+    ofApps: new Map(apps.map((app, index) => [app, variablesOf(own[index] ?? [])])),
   });
 
   const noteAll = (names: readonly string[], message: string): void => {
     if (names.length > 0) note(`${listSome([...new Set(names)], 20)}: ${message}`);
   };
   const written = JSON.stringify(config) ?? '';
+  for (const { path, env } of others) {
+    const isWritten = (secret: string): boolean =>
+      secret.length >= SHORTEST_SECRET &&
+      written.includes(JSON.stringify(secret).slice(1, -1)) &&
+      !source.includes(secret);
+    const name = Object.keys(env).find((key) => secretsIn({ [key]: env[key] ?? '' }).some(isWritten));
+    if (name !== undefined)
+      throw failureAt(
+        placeOf(input, new RegExp(escapePattern(basename(path)))),
+        `the secret ${name} of ${path} would be written into the YAML, as an app has only a part of that file. Give the app's "env" all of the file unchanged, or take ${name} from process.env`,
+      );
+  }
   const fixed = asked.filter((name) => words.has(name) && !written.includes(`\\u0000${name}\\u0000`));
   noteAll(
     fixed.filter((name) => name in variables),
@@ -50,14 +70,21 @@ export function evaluate(input: Input, options: Pm2Options, note: Note): Ecosyst
     fixed.filter((name) => !(name in variables)),
     'not set here, so the YAML has what the file gives without it; set it and import again, or write ${NAME:-default}',
   );
-  noteAll(suspects, 'may hold a secret, and is written as it is; look before you commit the YAML');
+  noteAll(suspects, SECRET_NOTE);
   noteAll(ownNames, 'the file sets this in process.env; add it to "env"');
-  return { config, envFiles, variables: { ...options.env, ...fromFiles } };
+  return { config, envFiles: own.map((ofApp) => [...shared, ...ofApp]), variables: { ...options.env, ...fromFiles } };
 }
 
-/** As with dotenv, the first file to set a variable wins. */
-function readEnvFiles(files: readonly string[], env: Environment): Environment {
-  return Object.assign({}, ...files.toReversed().map((file) => parseEnvFile(readSource(file), file, env).env));
+/** Removes from an app the variables that `--env` rules out, and returns those that it has. */
+function keepChosenVariables(app: unknown, envName: string | undefined): Record<string, unknown> {
+  if (!isMapping(app)) return {};
+  const chosen = envName === undefined ? undefined : `env_${envName}`;
+  for (const key of Object.keys(app))
+    if (key.startsWith('env_') && key !== chosen && isMapping(app[key])) app[key] = {};
+  const over = chosen !== undefined && isMapping(app[chosen]) ? app[chosen] : {};
+  const base = isMapping(app.env) ? app.env : {};
+  for (const name of Object.keys(over)) delete base[name];
+  return { ...base, ...over };
 }
 
 const TIMEOUT_SECONDS = 20;

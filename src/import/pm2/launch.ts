@@ -1,9 +1,9 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { extname, isAbsolute, normalize, resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import { splitWords } from '../../config/command-line.ts';
+import { isShellScript, splitWords } from '../../config/command-line.ts';
 import { isFile, readShebang } from '../../config/runnable.ts';
-import { commandOf, findProgram, splittingCommand, wordsOf } from '../command.ts';
+import { commandOf, findProgram, markSplit, splittingCommand, wordsOf } from '../command.ts';
 import type { DraftSettings } from '../draft.ts';
 import { portablePath } from '../input.ts';
 import { isLiteral, type Template } from '../template.ts';
@@ -50,19 +50,24 @@ export function readLaunch(keys: AppKeys, script: Template, cwd: Template): Laun
   const file = onPath ?? keys.now(path);
   const given = readInterpreter(keys, cwd);
   const interpreter = given ?? interpreterFor(file, extension, keys);
-  const args = keys.words('args');
-  const options = keys.words('node_args');
+  const isSplit = ['args', 'node_args'].some((key) => splitsVariable(keys, key));
+  const wordsAt = (key: string): Template[] => {
+    const text = keys.get(key);
+    return isSplit && typeof text === 'string' ? splitArguments(markSplit(text, `"[^"]*"|'[^']*'`)) : keys.words(key);
+  };
+  const [args, options] = [wordsAt('args'), wordsAt('node_args')];
   if (interpreter === 'none' && options.length > 0)
     keys.note(`${keys.spelling('node_args')}: left out, as PM2 ignores it where there is no interpreter`);
   const prefix = interpreter === 'none' ? [] : [interpreter, ...options];
   const launch = { interpreter, file: isOwnFile ? file : undefined };
 
   const isDirect = isProgram && (interpreter === 'none' || (given === undefined && options.length === 0));
-  const isSplit = ['args', 'node_args'].some((key) => splitsVariable(keys, key));
-  if (isDirect || isSplit) {
+  // Only in a `command` does the loader see that an argument is a shell's script.
+  const isShell = isShellScript([script, ...args], 2);
+  if (isDirect || isSplit || isShell) {
     const words = [...(isDirect ? [script] : [...prefix, onPath ?? path]), ...args];
     if (isSplit) keys.note('args: a shell splits the variables into words; quotes in their values are not read');
-    return { ...launch, settings: { command: isSplit ? splittingCommand(words, () => true) : commandOf(words) } };
+    return { ...launch, settings: { command: isSplit ? splittingCommand(words) : commandOf(words) } };
   }
   if (extension === '.ts' && given === undefined && interpreter === 'node')
     keys.note('script: TypeScript runs through tsx');

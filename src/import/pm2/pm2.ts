@@ -5,7 +5,8 @@ import { type Draft, importEach } from '../draft.ts';
 import { failureAt, type Input } from '../input.ts';
 import { importApp } from './app.ts';
 import { SCRIPT_ALIASES } from './app-keys.ts';
-import { type Ecosystem, type Pm2Options, parseData, placeOf } from './ecosystem-file.ts';
+import { appsOf, childOf, type Ecosystem, type Pm2Options, parseData, placeOf } from './ecosystem-file.ts';
+import { variablesOf } from './env-files.ts';
 import { evaluate } from './evaluate.ts';
 
 const DIFFERING_DEFAULTS = [
@@ -20,23 +21,25 @@ export function importPm2(input: Input, options: Pm2Options): Draft {
     : { config: parseData(input), envFiles: [], variables: options.env };
   const { config, envFiles, variables } = ecosystem;
 
-  const appsKey = ['apps', 'pm2'].find((key) => childOf(config, key));
-  const apps = [(appsKey ? childOf(config, appsKey) : config) ?? []].flat();
+  const { appsKey, apps } = appsOf(config);
   if (!apps.every(isMapping) || (!appsKey && isMapping(config) && !Object.keys(config).some(isScriptKey)))
     throw failureAt(placeOf(input, /\bapps\b/), 'expected PM2\'s "apps": a list of maps, each with a "script"');
   const others = appsKey ? Object.keys(config ?? {}).filter((key) => key !== appsKey) : [];
   if (others.length > 0) notes.push(`${others.join(', ')}: left out; only the apps are imported`);
-  if (envFiles.length > 0) notes.push('env_file: the file loaded it; here its values win over inherited variables');
+  if (envFiles.flat().length > 0)
+    notes.push('env_file: the file loaded it; here its values win over inherited variables');
 
   const { envName: name } = options;
   const deployed = name === undefined ? undefined : childOf(childOf(childOf(config, 'deploy'), name), 'env');
   if (name !== undefined && deployed === undefined) assertProfile(name, apps, input);
-  const entries = importEach(input, apps, (app) => importApp(app, input, ecosystem, { name, deployed })).flat();
-  return { entries, notes: entries.length > 0 ? [...notes, ...DIFFERING_DEFAULTS] : notes, variables };
-}
-
-function childOf(parent: unknown, key: string): unknown {
-  return isMapping(parent) ? parent[key] : undefined;
+  const entries = importEach(input, apps, (app, index) =>
+    importApp(app, input, variables, envFiles[index] ?? [], { name, deployed }),
+  ).flat();
+  return {
+    entries,
+    notes: entries.length > 0 ? [...notes, ...DIFFERING_DEFAULTS] : notes,
+    variables: { ...variables, ...variablesOf(envFiles.flat()) },
+  };
 }
 
 function isScriptKey(key: string): boolean {

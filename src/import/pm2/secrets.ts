@@ -14,12 +14,14 @@ export interface Origins {
   readonly copied: Environment;
   /** The file's text and folder. What is written there did not come from a variable. */
   readonly source: string;
+  /** By app, the variables of the env files that only some apps have. */
+  readonly ofApps?: ReadonlyMap<unknown, Environment>;
 }
 
 /** The config with `${NAME}` wherever it has a variable's exact value, and the places whose text may still be a secret. */
 export function withReferences(
   config: unknown,
-  { asked, copied, source }: Origins,
+  { asked, copied, source, ofApps }: Origins,
 ): { config: unknown; suspects: string[] } {
   const isTyped = (text: string): boolean =>
     source.includes(text) && new RegExp(`(?<!\\w)${escapePattern(text)}(?!\\w)`).test(source);
@@ -31,6 +33,11 @@ export function withReferences(
   const suspects: string[] = [];
 
   const visit = (value: unknown, path: readonly string[]): unknown => {
+    if (ofApps?.has(value)) {
+      const app = withReferences(value, { asked: { ...asked, ...ofApps.get(value) }, copied, source });
+      suspects.push(...app.suspects);
+      return app.config;
+    }
     if (Array.isArray(value)) return value.map((item) => visit(item, path));
     if (isMapping(value)) {
       const inside = typeof value.script === 'string' ? [String(value.name ?? value.script)] : path;
@@ -52,8 +59,7 @@ export function withReferences(
       .filter((part) => typeof part === 'string')
       .join(' ');
     const isComputed = (literal.match(/\w+/g) ?? []).some((word) => !source.includes(word));
-    if (isComputed || (isVariable && template === value && value !== '' && isSecret(key, value)))
-      suspects.push(path.join('.'));
+    if (isComputed) suspects.push(path.join('.'));
     return template;
   };
   return { config: visit(config, []), suspects };

@@ -1,14 +1,15 @@
-import { commandOf, splittingCommand } from '../command.ts';
+import { commandOf, markSplit, splittingCommand } from '../command.ts';
 import type { Value } from '../draft.ts';
 import { reference, referencesOf, type Template } from '../template.ts';
 import type { SectionKeys } from './keys.ts';
 
 export function readCommand(keys: SectionKeys, sharedUmask: string | undefined, isFastCgi: boolean): Value {
   const line = keys.text('command') || keys.fail('command', `[${keys.section.name}] needs one`);
-  const own =
-    splitCommand(line) ??
-    keys.fail('command', 'a quote is never closed; " ;" and " #" begin a comment even inside one');
   const bare = outsideQuotes(line);
+  const split = splitVariables(bare, keys);
+  const own =
+    splitCommand(markSplit(line, QUOTED, (name) => split.has(name))) ??
+    keys.fail('command', 'a quote is never closed; " ;" and " #" begin a comment even inside one');
   if (/[“”‘’]/.test(bare)) keys.note('command: curly quotes are plain text, here as in supervisord');
   if (/(?:^|\s)(?:&&?|\|\|?|\d?>|<)|\$[\w{(]|^\w+=/.test(bare))
     keys.note('command: supervisord runs no shell, so its shell syntax was plain text, and still is');
@@ -19,12 +20,11 @@ export function readCommand(keys: SectionKeys, sharedUmask: string | undefined, 
   // A FastCGI program takes its socket as stdin.
   const script = `${umask === undefined ? '' : `umask ${umask} && `}exec "$@"${isFastCgi ? ' <&3' : ''}`;
   const words = umask === undefined && !isFastCgi ? own : ['/bin/sh', '-c', script, 'sh', ...own];
-  const split = splitVariables(bare, keys);
   const unset = [...split].filter((name) => !(name in keys.env));
   if (unset.length > 0) keys.note(`command: ${unset.join(', ')}: not set here; "check" and "start" need a value`);
   if (split.size === 0) return commandOf(words);
   keys.note(`command: a shell splits ${[...split].join(', ')} into words; quotes in the value are not read`);
-  return splittingCommand(words, (name) => split.has(name));
+  return splittingCommand(words);
 }
 
 export function readUmask(keys: SectionKeys): string | undefined {

@@ -1,6 +1,6 @@
 import { didYouMean } from '../../config/nearest.ts';
 import { type Environment, MOST_PROCESSES } from '../../core/spec.ts';
-import type { DraftSettings, Entry } from '../draft.ts';
+import { asUser, type DraftSettings, type Entry } from '../draft.ts';
 import { acrossInstances, INSTANCE, isLiteral, type Template } from '../template.ts';
 import { readCommand } from './command.ts';
 import { type Expansions, withVariables } from './expansions.ts';
@@ -81,7 +81,7 @@ function readSettings(keys: SectionKeys, shared: Shared, instances: Template): D
     command: readCommand(keys, shared.umask, isFastCgi),
     listen: isFastCgi ? readSocket(keys) : undefined,
     cwd: keys.text('directory') || shared.directory,
-    user: keys.text('user') || shared.user,
+    ...asUser(keys.text('user') || shared.user),
     instances: instances === '1' ? undefined : instances,
     env: { ...shared.variables, ...variables },
     stdin: isFastCgi ? undefined : 'open',
