@@ -1,15 +1,18 @@
 import { basename } from 'node:path';
 
 export const QUOTED = /'[^']*'|"(?:\\.|[^"\\])*"|\\./gs;
-const QUOTED_OR_COMMENT = new RegExp(String.raw`${QUOTED.source}|(?<!\S)#[^\n]*`, 'gs');
+export const QUOTED_OR_COMMENT = new RegExp(String.raw`${QUOTED.source}|(?<!\S)#[^\n]*`, 'gs');
 const WORD = /(?:'[^']*'|"[^"]*"|[^\s'"])+/g;
 const LEADING_ASSIGNMENTS = /^(?:\w+=(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s'"\\])*\s+)*/;
 const SHELL_WORDS =
   /^(?:[.:!]|cd|exec|exit|eval|export|set|unset|source|trap|ulimit|umask|wait|read|command|if|for|while|until|case)(?:\s|$)/;
+const SHELL_SHEBANG = /^#! *(?:\S*\/env +)?((?:\S*\/)?(?:ba|da)?sh)(?: +-([eux]+))? *\n/;
 
 /** Splits a command line into words or, where it has shell syntax, hands it to `sh -c`. Null if a quote is open. */
 export function parseCommandLine(line: string): string[] | null {
   const command = line.trim();
+  const [, shell, options = ''] = SHELL_SHEBANG.exec(command) ?? [];
+  if (shell) return [shell, `-${options}c`, command];
   const words = splitWords(command);
   if (words && !/^\w+=/.test(command) && !SHELL_WORDS.test(command)) return words;
   const unquoted = command.replace(QUOTED, '_');
@@ -35,6 +38,8 @@ function withExec(command: string, unquoted: string): string {
 /** Why a command line would not run as it looks, or null. */
 export function whyMisread(line: string): string | null {
   if (hasOddSpace(line)) return 'this has a no-break or other odd space; type it again, or put it in quotes';
+  if (/^\s*#!/.test(line) && !SHELL_SHEBANG.test(line.trimStart()))
+    return 'a #! line here can name only sh, dash or bash, with -e, -u or -x, under |; save this as a file, and use "script"';
   // A here-document is text. Quotes are, too, but a backslash outside them must stay to be seen.
   const [code = ''] = line
     .replace(QUOTED_OR_COMMENT, (piece) => (piece.startsWith('#') ? '' : /^\\\s/.test(piece) ? piece : '_'))
@@ -68,6 +73,14 @@ export function isShellScript(words: readonly unknown[], index: number): boolean
   if (!/^(?:-\w*c|--command)$/.test(String(words[index - 1]))) return false;
   const earlier = words.slice(Math.max(0, index - 20), index);
   return earlier.some((word) => /(?:^|\/)(?:(?:ba|da|a|z|k)?sh|su|runuser|flock|script)$/.test(String(word)));
+}
+
+/** How the shell reads a `$` at this place of its script. Null where only a shell could tell. */
+export function quotingAt(script: string, at: number): 'expands' | 'single quotes' | null {
+  const around = [...script.matchAll(QUOTED_OR_COMMENT)].findLast(({ index }) => index < at);
+  const piece = around && around.index + around[0].length > at ? around[0] : '';
+  if (script.slice(0, at).includes('<<') || /^\\|^".*(?:\$\(|`).*'/s.test(piece)) return null;
+  return piece.startsWith("'") ? 'single quotes' : 'expands';
 }
 
 /** Finds a no-break or similar space, common in text copied from a web page. A shell does not split there. */

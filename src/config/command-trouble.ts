@@ -2,13 +2,15 @@ import { spawnSync } from 'node:child_process';
 import { realpathSync } from 'node:fs';
 import { basename, resolve } from 'node:path';
 import type { Environment } from '../core/spec.ts';
-import { isShellScript, PREFIX, QUOTED, splitWords } from './command-line.ts';
+import { isShellScript, PREFIX, QUOTED, QUOTED_OR_COMMENT, splitWords } from './command-line.ts';
 import { statOf, whyUnrunnable, whyUnwritable } from './runnable.ts';
 
 /** After one of these, only running the script would tell what a name means, or whether it is reached. */
 const BEYOND_READING = /^(?:\.|source|eval|alias|unset|function|if|for|while|until|case|exit|pushd|!|\[\[)$/;
 const BUILT_IN =
   /^(?::|\[|test|echo|printf|true|false|export|set|shopt|trap|ulimit|umask|wait|read|command|type|hash|kill|pwd|shift|time|declare|readonly)$/;
+/** Before `&&`, these decide whether the rest is reached. */
+const GUARD = /^(?:(?:.*\/)?(?:test|\[|which)|command|type|hash)$/;
 const TOKEN = new RegExp(
   String.raw`&&|\|\||\d*(?:[<>]&[\d-]|>>|[<>])|[;|&\n]|#.*|(?:${QUOTED.source}|[^\s;|&<>'"\\])+`,
   'g',
@@ -30,10 +32,46 @@ export function whyCommandFails(argv: readonly string[], cwd: string, env: Envir
     [...script.matchAll(/\$\{(\w+):?\?/g)].find(([, name = '']) => !(name in env) && !script.includes(`${name}=`)) ??
     [];
   if (required !== undefined) return `the variable ${required} is not set`;
-  return whyUnreadable(shell, script) ?? whyStepFails(script, cwd, env);
+  return whyUnreadable(shell, script) ?? whyUnknown(shell, script) ?? whyStepFails(script, cwd, env);
 }
 
 const verdicts = new Map<string, string | null>();
+
+/** What `sh -n` lets through. Shells differ in which of these they know, so each has a script that succeeds in one that does. */
+const EXTENSIONS: readonly (readonly [name: string, use: RegExp, probe: string])[] = [
+  ['pipefail', /\bset [^;&|\n]*o pipefail/, 'set -o pipefail'],
+  ['${NAME:0:4}', /\$\{\w+:[\d $(:]/, ': ${0:0:1}'],
+  ['${NAME/a/b}', /\$\{\w+\//, ': ${0/a/b}'],
+  ['${NAME^^}, ${!NAME} and arrays', /\$\{(?:!\w|#?\w+[\^,[])/, ': ${0^^}'],
+  ['{1..3} and {a,b}', /(?<!\$)\{(?:\w+\.\.\w+|[\w./-]*(?:,[\w./-]*)+)\}/, 'set -- {1..2}; [ $# = 2 ]'],
+  ['== in [ … ]', /(?:\[|\btest) [^;&|\n]* == /, '[ a == a ]'],
+  ['shopt, declare and pushd', /(?:^|[;&|]) *(?:shopt|declare|pushd) /m, 'command -v shopt'],
+];
+
+function whyUnknown(shell: string, script: string): string | null {
+  // Of quoted text, the shell reads only the variables in double quotes.
+  const [code = ''] = script
+    .replace(QUOTED_OR_COMMENT, (piece) =>
+      piece.startsWith('"')
+        ? `_${
+            piece
+              .replace(/\\./gs, '')
+              .match(/\$\{[^}]*\}/g)
+              ?.join('') ?? ''
+          }`
+        : '_',
+    )
+    .split('<<', 1);
+  for (const [name, use, probe] of EXTENSIONS) {
+    if (!use.test(code)) continue;
+    const key = `${shell} -c ${probe}`;
+    const cause = `${shell} does not know bash's ${name}; run it as [bash, -c, …], or begin a | block with #!/bin/bash`;
+    if (!verdicts.has(key))
+      verdicts.set(key, spawnSync(shell, ['-c', probe], { env: {}, timeout: 10_000 }).status ? cause : null);
+    if (verdicts.get(key)) return cause;
+  }
+  return null;
+}
 
 function whyUnreadable(shell: string, script: string): string | null {
   const isBash = basename(shell.startsWith('/') ? realpathSync(shell) : shell) === 'bash';
@@ -58,6 +96,7 @@ function whyStepFails(script: string, folder: string, env: Environment): string 
     const at = words.findIndex((word) => !/^\w+=|^exec$/.test(word ?? ''));
     const [program, ...args] = at < 0 ? [] : words.slice(at);
     if (program === null || BEYOND_READING.test(program ?? '') || end === '||') return null;
+    if (end === '&&' && GUARD.test(program ?? '')) return null;
     if (words.some((word) => /^PATH=/.test(word ?? ''))) return null;
     if (program === 'cd') {
       const operands = args.filter((arg) => !arg?.startsWith('-'));

@@ -1,7 +1,7 @@
 import type { Environment } from '../core/spec.ts';
 import { MOST_FILE_BYTES } from './budget.ts';
 import { configFailure, MOST_PROBLEMS, type Problem } from './problems.ts';
-import { BARE_DOLLAR, HOME_TILDE, TILDE_CAUSE, whyNotText } from './shell-habits.ts';
+import { BARE_DOLLAR, HOME_TILDE, TILDE_CAUSE, whyNotText, whyUnclearDefault } from './shell-habits.ts';
 import { NOT_UNICODE } from './source.ts';
 
 // A quoted value may span lines. Whatever is not blank, a comment or an assignment lands in the last group.
@@ -60,6 +60,8 @@ function whyUnclearBare(value: string, rest: string, statement: string): string 
   if (/^[\u201c\u2018]/.test(value)) return 'use straight quotes, not curly ones';
   if (/^[^#]*[^\s#]#/.test(rest) || /^[^#]*=#/.test(statement))
     return 'quote a value that has # in it, or put a space before a comment';
+  if ((/^\s*export\s/.test(statement) ? /\s\w+=/ : /\s[A-Z_][A-Z\d_]*=/).test(value))
+    return 'put each variable on a line of its own, or quote the value';
   if (value.endsWith('\\')) return `a \\ does not continue the line: write the value on one. ${FOR_TEXT}`;
   return new RegExp(HOME_TILDE).test(value) ? `${TILDE_CAUSE}. ${FOR_TEXT}` : null;
 }
@@ -90,6 +92,8 @@ function substitute(
     }
     const [, name, fallback] = /^(\w+)(?::-((?:[^$]|\$(?![{A-Z]))*))?$/.exec(braced) ?? [];
     if (name === undefined) report('write a variable as ${NAME} or ${NAME:-text}');
+    const unclear = whyUnclearDefault(fallback ?? '', special === ELSEWHERE);
+    if (unclear !== null) report(unclear);
     const filled = name && (fallback === undefined ? lookup(name) : lookup(name) || fallback);
     if (name && filled === undefined) report(`the variable ${name} is not set`);
     return filled ?? found;

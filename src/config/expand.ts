@@ -1,6 +1,7 @@
-import { isShellScript } from './command-line.ts';
+import { INSTANCE_MARK } from '../core/spec.ts';
+import { isShellScript, quotingAt } from './command-line.ts';
 import type { Path, Report } from './problems.ts';
-import { BARE_DOLLAR, HOME_TILDE, TILDE_CAUSE, whyNotText } from './shell-habits.ts';
+import { BARE_DOLLAR, HOME_TILDE, TILDE_CAUSE, whyNotText, whyUnclearDefault } from './shell-habits.ts';
 import { NOT_UNICODE } from './source.ts';
 import { isMapping } from './values.ts';
 
@@ -14,11 +15,11 @@ const SPECIAL = new RegExp(
 
 /** Fills in `${VAR}` and `${VAR:-default}` throughout a tree of values, and drops keys that have no value. */
 export function expand(value: unknown, lookup: Lookup, report: Report, path: Path = []): unknown {
-  if (typeof value === 'string') return expandText(value, lookup, report, path, false);
+  if (typeof value === 'string') return expandText(value, lookup, report, path, 'program');
   if (Array.isArray(value))
     return value.map((item, index) =>
       typeof item === 'string'
-        ? expandText(item, lookup, report, [...path, index], isShellScript(value, index))
+        ? expandText(item, lookup, report, [...path, index], readerOf(value, index, path))
         : expand(item ?? '', lookup, report, [...path, index]),
     );
   if (!isMapping(value)) return value;
@@ -31,8 +32,23 @@ export function isBlank(value: unknown): boolean {
   return value === undefined || value === null || value === '';
 }
 
-/** `isScript`: a shell reads the result, so its `$NAME` and `~` mean what they seem to. */
-function expandText(text: string, lookup: Lookup, report: Report, path: Path, isScript: boolean): string {
+/** Who reads a value. Only a shell that is the worker's own process is sure to have the worker's variables. */
+type ReadBy = 'program' | 'own shell' | 'other shell';
+
+function readerOf(words: readonly unknown[], index: number, path: Path): ReadBy {
+  if (!isShellScript(words, index)) return 'program';
+  const isOwn = index === 2 && path[0] !== 'on_event' && /(?:^|\/)(?:ba|da)?sh$/.test(String(words[0]));
+  return isOwn ? 'own shell' : 'other shell';
+}
+
+/** Whether a shell reads this as the same text, in any quotes or none. */
+function isInert(value: string): boolean {
+  return /^[\p{L}\p{M}\p{N}_@+:,./=%-]*$/u.test(value.replaceAll(INSTANCE_MARK, ''));
+}
+
+function expandText(text: string, lookup: Lookup, report: Report, path: Path, readBy: ReadBy): string {
+  // A shell's `$NAME` and `~` mean what they seem to.
+  const isScript = readBy !== 'program';
   if (text.includes(NOT_UNICODE.mark)) report(path, NOT_UNICODE.message);
   if (text.includes('\0')) report(path, 'a value cannot hold a NUL character');
   // In a command line the shell expands variables, so that no value is ever read as shell text.
@@ -63,9 +79,19 @@ function expandText(text: string, lookup: Lookup, report: Report, path: Path, is
       report(path, 'write a variable as ${NAME} or ${NAME:-default}, and a plain dollar as $$');
     } else {
       if (!isScript && /\$\{|(?<!\w)\$[A-Z]/.test(fallback ?? '')) report(path, 'a default cannot hold a variable');
+      const unclear = isScript ? null : whyUnclearDefault(fallback ?? '', isPassedOn);
+      if (unclear !== null) report(path, unclear);
       const filled = fallback === undefined ? lookup(name) : lookup(name, fallback) || fallback;
-      if (filled !== undefined) return filled;
-      report(path, `the variable ${name} is not set. Set it, or write \${${name}:-default}.`);
+      const isOurs = /^(?:WORKER_NAME|WORKER_INSTANCE|LISTEN_FD)$/.test(name);
+      const quoting = readBy === 'own shell' && !isOurs ? quotingAt(value, at) : null;
+      if (filled === undefined) report(path, `the variable ${name} is not set. Set it, or write \${${name}:-default}.`);
+      else if (quoting !== null) return quoting === 'expands' ? found : `'"${found}"'`;
+      else if (!isScript || filled === fallback || isInert(filled)) return filled;
+      else
+        report(
+          path,
+          `a shell would read the value of ${name} as code: pass it as an argument after the script, and write "$0" for it`,
+        );
     }
     return found;
   };

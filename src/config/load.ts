@@ -124,6 +124,10 @@ export function loadConfig({ file, env, stateDir, text }: LoadOptions): Loaded {
       WORKER_INSTANCE: INSTANCE_MARK,
       ...(merged?.listen !== undefined && { LISTEN_FD: String(FIRST_LISTEN_FD) }),
     };
+    reader.readAs(undefined);
+    const userEnv = String(merged?.user).includes('${') ? reader.readEnvFiles(merged?.env_file, own, () => {}) : {};
+    const user = reader.peek(merged?.user, { ...userEnv, ...own });
+    if (typeof user === 'string' && user !== '') reader.readAs(scope.accountOf(user));
     const fileEnv = reader.readEnvFiles(merged?.env_file, own, reportHere);
     const listen = reader.peek(merged?.listen, { ...fileEnv, ...own });
     const port = portVariableOf(listen, merged?.env, reader.folder);
@@ -185,7 +189,7 @@ export function loadConfig({ file, env, stateDir, text }: LoadOptions): Loaded {
   const assertWorkable = (): string[] => {
     const warnings = reportDoubts(config, env, (spec) => reader.reporter(paths.get(spec?.name ?? '') ?? []));
     assertPortsSuffice();
-    return warnings;
+    return warnings.map((warning) => reader.hide(warning));
   };
   return { config, secrets, assertRunnable, assertWorkable, assertPortsSuffice };
 }

@@ -1,8 +1,8 @@
 import { dirname } from 'node:path';
 import * as v from 'valibot';
 import { messageOf } from '../core/failure.ts';
-import { secretsIn } from '../core/secrets.ts';
-import type { Environment } from '../core/spec.ts';
+import { hideValues, secretsIn } from '../core/secrets.ts';
+import type { Account, Environment } from '../core/spec.ts';
 import { Budget, type Size, sizeOf } from './budget.ts';
 import { parseYaml, type YamlDocument } from './document.ts';
 import { parseEnvFile } from './env-file.ts';
@@ -28,21 +28,39 @@ export class Reader {
   readonly folder: string;
   private readonly budget: Budget;
   private readonly envTexts = new Map<string, { text: string; size: Size; error?: string }>();
-  /** By the list of files. */
+  /** By the user and the list of files. */
   private readonly fileVariables = new Map<string, FileVariables>();
   private readonly faultyPaths = new Set<string>();
   private readonly reported = new Set<string>();
   private secrets = new Set<string>();
+  /** What no message may repeat. */
+  private readonly hidden = new Set<string>();
+  private readonly started: Environment;
+  /** What `${VAR}` falls back on after the env files. */
+  private env: Environment;
+  private userName = '';
 
   constructor(
     readonly file: string,
-    readonly env: Environment,
+    env: Environment,
     text?: string,
   ) {
     this.folder = dirname(file);
+    this.started = { ...env, PWD: this.folder };
+    this.env = this.started;
     this.budget = new Budget(file);
     this.document = parseYaml(this.read(file, text), file, this.budget);
     this.countInherited(this.document.data);
+  }
+
+  /** From here on, `${HOME}` and `${USER}` are what a process of this user has. */
+  readAs(user: Account | undefined): void {
+    this.userName = user?.name ?? '';
+    this.env = user ? { ...this.started, HOME: user.home, USER: user.name, LOGNAME: user.name } : this.started;
+  }
+
+  hide(message: string): string {
+    return hideValues(message, [...this.hidden]);
   }
 
   /** A problem at a path in the file. What a worker or job only inherits is blamed on `defaults`. */
@@ -51,7 +69,7 @@ export class Reader {
     const isInherited = path.length > 2 && !this.document.find(path).exact && this.document.find(inherited).exact;
     const blamed = isInherited && path[0] !== 'on_event' ? inherited : path;
     const where = blamed.length > 0 ? `${blamed.join('.')}: ` : '';
-    return { file: this.file, line: this.document.find(blamed).line, message: `${where}${message}` };
+    return { file: this.file, line: this.document.find(blamed).line, message: `${where}${this.hide(message)}` };
   }
 
   /** Only the first problem at each path counts: an unset variable also fails as a size. */
@@ -84,7 +102,7 @@ export class Reader {
   /** The variables of an `env_file` key. Its type is left to the schema. */
   readEnvFiles(raw: unknown, variables: Environment, report: Report): Environment {
     let all: FileVariables = { env: {}, substitutedBytes: 0 };
-    let list = '';
+    let list = `${this.userName}\0`;
     for (const file of this.envPaths(raw, variables, report)) {
       const { text, error } = this.envText(file);
       if (error !== undefined) report(['env_file'], error);
@@ -150,7 +168,9 @@ export class Reader {
       if (!value && fallback) for (const secret of secretsIn({ [name]: fallback })) this.secrets.add(secret);
       if (value === undefined) return undefined;
       const isFromFile = name in variables && !/^(WORKER_NAME|WORKER_INSTANCE|LISTEN_FD|PORT)$/.test(name);
-      for (const secret of isFromFile ? [value] : secretsIn({ [name]: value })) this.secrets.add(secret);
+      const named = secretsIn({ [name]: value });
+      for (const secret of named) this.hidden.add(secret);
+      for (const secret of isFromFile ? [value] : named) this.secrets.add(secret);
       return value;
     };
   }

@@ -18,3 +18,9 @@ export function whyNotText(found: string, before: string, isSet: (name: string) 
 /** A `~` that begins a path: at the start, after `--option=`, or in a list such as PATH. */
 export const HOME_TILDE = String.raw`~(?=[/:]|$)(?<=(?:^|^--?[\w-]+=|(?:/[^:\s]*|\}):)\$?~)`;
 export const TILDE_CAUSE = '~ is not filled in here: write ${HOME}';
+
+/** Why the text of a `${NAME:-text}` would not arrive as a shell gives it, or null. */
+export function whyUnclearDefault(text: string, isPassedOn: boolean): string | null {
+  if (/^(["']).*\1$/s.test(text)) return 'a default would keep its quotes: remove them';
+  return isPassedOn && /^~(?:\/|$)/.test(text) ? '~ is not filled in in a default: write the path in full' : null;
+}

@@ -1,5 +1,5 @@
 import { isMap, isScalar, isSeq, type Node, type Scalar } from 'yaml';
-import { hasComment } from './command-line.ts';
+import { hasComment, QUOTED } from './command-line.ts';
 
 export interface Trap {
   readonly node: Node;
@@ -12,16 +12,23 @@ export function findTraps(key: string, node: unknown, text: string): Trap[] {
     const message = isScalar(item) && why(item, text.slice(item.range?.[0], item.range?.[1]));
     return message ? [{ node: item, message }] : [];
   };
+  const after = (item: unknown): string => (isScalar(item) ? text.slice(item.range?.[1]).split('\n', 1)[0] : '') ?? '';
   // A worker may be named env, too.
   if (key === 'env' && isMap(node) && !node.has('command') && !node.has('script'))
     return node.items.flatMap(({ key: name, value }) =>
       value === null && node.flow
         ? trapsOf(name, () => 'inside { }, quote a value that has a comma, and put a space after each colon')
-        : trapsOf(value, (scalar, typed) => whyMisfolded(scalar, typed) ?? whyEndsInBreak(scalar, typed)),
+        : isEmpty(value) && /^: +[#&]\S/.test(after(name))
+          ? trapsOf(name, () => LOST_VALUE)
+          : trapsOf(value, (scalar, typed) => whyMisfolded(scalar, typed) ?? whyEndsInBreak(scalar, typed)),
     );
   if (!['command', 'args', 'interpreter'].includes(key)) return [];
   if (!isSeq(node))
-    return trapsOf(node, (scalar, typed) => whyMisfolded(scalar, typed) ?? whyCommentedOut(scalar, typed));
+    return trapsOf(node, (scalar, typed) =>
+      scalar.type === 'PLAIN' && /(?:^|\s)--?\w[\w-]*=?$/.test(typed) && /^ #[^\s#]/.test(after(scalar))
+        ? 'YAML takes this # for a comment: quote the whole value and the word in it, or put a space after the #'
+        : (whyMisfolded(scalar, typed) ?? whyCommentedOut(scalar, typed) ?? whySwallowed(scalar, typed)),
+    );
 
   const isSpaced = node.flow === true && text.slice(node.range?.[0], node.range?.[1]).includes(', ');
   return node.items.flatMap((item, index) =>
@@ -29,8 +36,12 @@ export function findTraps(key: string, node: unknown, text: string): Trap[] {
       const before = String(node.items[index - 1]);
       if (scalar.type !== 'PLAIN') {
         const isCode = /^(?:-\w*[cer]|--eval)$/.test(before);
-        return whyMisfolded(scalar, typed) ?? (isCode ? whyCommentedOut(scalar, typed) : whyEndsInBreak(scalar, typed));
+        return (
+          whyMisfolded(scalar, typed) ??
+          (isCode ? (whyCommentedOut(scalar, typed) ?? whySwallowed(scalar, typed)) : whyEndsInBreak(scalar, typed))
+        );
       }
+      if (isEmpty(scalar) && (scalar.anchor || /^ *#\S/.test(after(scalar)))) return LOST_VALUE;
       if (/^--?\w[\w-]* /.test(typed))
         return 'each item is one argument: put the option and its value in two, or quote it';
       const end = scalar.range?.[1] ?? 0;
@@ -40,6 +51,31 @@ export function findTraps(key: string, node: unknown, text: string): Trap[] {
         : whyMisfolded(scalar, typed);
     }),
   );
+}
+
+const LOST_VALUE = 'YAML would leave this empty: quote a value that begins with # or &';
+
+function isEmpty(node: unknown): boolean {
+  return node === null || (isScalar(node) && node.type === 'PLAIN' && !node.source);
+}
+
+/** A line that ends in a command of the shell itself, which runs no program that follows it. */
+const ENDS_IN_BUILT_IN =
+  /(?:^|[;&|({]|\b(?:do|then|else) )\s*(\.|source|set|shopt|export|readonly|declare|typeset|local|unset|alias|unalias|umask|ulimit|trap|cd|pushd|hash|read|shift|wait|:)\s(?:[^;&|]|[<>]&)*$/;
+/** An operator, an option, or only assignments and names in capitals. */
+const CONTINUES = /^(?:[-+;&|)<>]|\d[<>]|(?:(?:\w+=[^\s;&|]*|[A-Z][A-Z\d_]*)(?:\s+|$|(?=[;&|])))+(?:$|[;&|]))/;
+
+function whySwallowed({ type, value }: Scalar, typed: string): string | null {
+  if (type === 'BLOCK_LITERAL') return null;
+  const code = type?.startsWith('QUOTE') ? typed.slice(1, -1) : typed;
+  const lines = code.split('\n').map((line) => line.trim());
+  for (const [index, line] of lines.entries()) {
+    const next = lines[index + 1];
+    const [, name] = ENDS_IN_BUILT_IN.exec(line.replace(QUOTED, '_')) ?? [];
+    if (name && next && !CONTINUES.test(next.replace(QUOTED, '_')) && String(value).includes(`${line} ${next}`))
+      return `YAML joins these lines, so "${name}" would take the next as its arguments; write | to keep them apart, or end the line with &&`;
+  }
+  return null;
 }
 
 function whyMisfolded({ value, type }: Scalar, typed: string): string | null {

@@ -1,5 +1,6 @@
+/** A URL that was taken for a path has lost one of its slashes. */
 export function hidePasswords(text: string): string {
-  return text.replace(/(:\/\/[^\s/:@]*:)[^\s/]*@/g, '$1***@').replace(/([?&]sentinel_password=)[^\s&]*/g, '$1***');
+  return text.replace(/(:\/\/?[^\s/:@]*:)[^\s/]*@/g, '$1***@').replace(/([?&]sentinel_password=)[^\s&]*/g, '$1***');
 }
 
 const SECRET_NAME = /secret|pass|token|key|auth|credential|dsn|[_-]pwd$|webhook|^cookie$/i;

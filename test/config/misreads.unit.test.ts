@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
+import { execFileSync, spawnSync } from 'node:child_process';
 import { mkdirSync, mkdtempSync, realpathSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { tmpdir, userInfo } from 'node:os';
 import { join } from 'node:path';
 import { after, test } from 'node:test';
 import { loadConfig } from '../../src/config/load.ts';
@@ -37,7 +38,21 @@ for (const [lines, cause] of [
   ['command: node w.js \\ --queue=mail', /only as its last character/],
   ['command: |\n  node w.js \\ \n  mail', /only as its last character/],
   ['command: >\n  node w.js # the worker\n  --queue=mail', /# would hide/],
-  ['command: >\n  cd sub\n  node w.js', /cd takes one folder/],
+  ['command: cd sub node w.js', /cd takes one folder/],
+  ...['cd sub', 'set -e', 'export V=1', '. ./.env', 'umask 002', 'true && ulimit -n 99', "trap 'a; b' EXIT"].map(
+    (line) => [`command: >\n  ${line}\n  node w.js`, /take the next as its arguments/],
+  ),
+  ['command: export V=1\n  A=1 node w.js', /"export" would take the next/],
+  ['command:\n- sh\n- -c\n- >\n  set -e\n  node w.js', /"set" would take the next/],
+  ['command: |\n  #!/usr/bin/python3\n  pass', /can name only sh/],
+  ['command: [dash, -c, "echo $${HOME:0:4}"]', /does not know bash's/],
+  ['command: |\n  #!/bin/dash\n  echo "${HOME/a/b}"', /does not know bash's/],
+  ['command: [dash, -c, "echo {1..3}"]', /does not know bash's/],
+  ['env:\n  V: &Xy7pq', /:5: .*leave this empty/],
+  ['env:\n  V: #abc123\n  W: 1', /:5: .*leave this empty/],
+  ['command:\n- echo\n- #fff\n- x', /leave this empty/],
+  ['command: node w.js --color #fff --x', /takes this # for a comment/],
+  ['env: {V: "${UNSET:-~/x}"}', /~ is not filled in/],
   ['command: node w.js \u2013queue=mail', /long dash/],
   ['command: node w.js --name=\u201ca b\u201d', /curly/],
   ['command: [node, w.js, --queue=high,low]', /quote an argument that has a comma/],
@@ -90,6 +105,15 @@ for (const [lines, last] of [
   ['command: [sh, -c, "echo $HOME ~/x"]', 'echo $HOME ~/x'],
   ['command: [node, w.js, $$HOME, $~/x]', '~/x'],
   ['command: [node,w.js,-v]', '-v'],
+  ['command: node w.js -v # loud\nenv:\n  V: # none', '-v'],
+  [
+    'command: >\n  set -e;\n  export A=1\n  B=2 &&\n  cd sub\n  && node ../w.js',
+    'set -e; export A=1 B=2 && cd sub && node ../w.js',
+  ],
+  ['command: test -x /no/such && /no/such', 'test -x /no/such && /no/such'],
+  ['command: "[ -x /no/such ] && /no/such"', '[ -x /no/such ] && /no/such'],
+  ['command: echo \'${A/a/b}\' "{1..3}" ${A:-1}', 'exec echo \'${A/a/b}\' "{1..3}" ${A:-1}'],
+  ['command: [nice, sh, -c, "echo ${HOME}"]', 'echo /h'],
   ['command: . ./venv && own-tool', '. ./venv && own-tool'],
   ['command: sh build && ./built', 'sh build && ./built'],
   ['command: A=${B:-x y} node w.js', 'A=${B:-x y} node w.js'],
@@ -125,6 +149,9 @@ for (const value of [
   '"$(hunter)"',
   '`hunter`',
   '~/hunter',
+  '${X:-~/hunter}',
+  '${X:-"hunter b"}',
+  'hunter V_B=2',
   'hunter \\',
   '"hunter\\Models\\new"',
   '"hunter\\temp"',
@@ -134,3 +161,42 @@ for (const value of [
       () => check('env_file: .env', `A=1\nB=${value}\n`),
       ({ message }) => /^(?!.*hunter).*\.env:2: B: /.test(message),
     ));
+
+const outputOf = ({ argv, env }) =>
+  execFileSync(argv[0], argv.slice(1), { env: { PATH: process.env.PATH, ...env }, encoding: 'utf8' });
+
+test("a variable in a shell's script stays text", () => {
+  const envFile = `V="hi; echo 'EXECUTED'"`;
+  for (const script of ['echo ${V}', 'echo "${V}"', "echo '${V}'"]) {
+    const spec = check(`env_file: .env\ncommand: [sh, -c, ${JSON.stringify(script)}]`, envFile);
+    assert.equal(outputOf(spec), "hi; echo 'EXECUTED'\n");
+  }
+  assert.throws(() => check('env_file: .env\ncommand: [nice, sh, -c, "echo ${V}"]', envFile), /value of V as code/);
+  assert.throws(() => check('command: [sh, -c, "echo ${V}"]'), /V is not set/);
+});
+
+test('a block runs in the shell of its #! line', () =>
+  assert.equal(outputOf(check('command: |\n  #!/usr/bin/env bash\n  set -euo pipefail\n  echo {1..3}')), '1 2 3\n'));
+
+test('pipefail is refused where sh lacks it', () => {
+  const attempt = () => check('command: set -euo pipefail; node w.js');
+  if (spawnSync('/bin/sh', ['-c', 'set -o pipefail']).status === 0) attempt();
+  else assert.throws(attempt, /does not know bash's pipefail/);
+});
+
+test("${HOME} is that of the worker's user, and ${PWD} the config's folder", () => {
+  const { username, homedir } = userInfo();
+  const { argv, env } = check(
+    `user: ${username}\nenv_file: .env\ncommand: [echo, "\${HOME}"]`,
+    'A=${HOME}\nB=${PWD}/data',
+  );
+  assert.deepEqual([argv[1], env.A, env.B], [homedir, homedir, `${dir}/data`]);
+});
+
+test('an error about a path does not repeat a secret in it', () => {
+  for (const line of ['V=postgres://u:hunter2secret@h/db', 'V=postgres://u:hunt@h/db', 'V_TOKEN=hunter2secret'])
+    assert.throws(
+      () => check(`env_file: .env\ncwd: \${${line.split('=')[0]}}`, line),
+      ({ message }) => /does not exist/.test(message) && !message.includes('hunt'),
+    );
+});
