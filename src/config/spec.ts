@@ -69,7 +69,7 @@ export function resolveSpec(
     minUptimeMs: isJob ? 0 : (settings.min_uptime ?? DEFAULT_MIN_UPTIME_MS),
     maxUptimeMs: settings.max_uptime ?? null,
     restartAt: resolveRestartAt(settings, scope, report),
-    ...resolveWatch(settings, launch.cwd, scope, report),
+    ...resolveWatch(settings, launch, scope, report),
     stopSignal,
     isStopSignalGiven: settings.stop_signal !== undefined,
     stopTimeoutMs: settings.stop_timeout === undefined ? 300_000 : settings.stop_timeout,

@@ -1,4 +1,5 @@
-import type { PathPattern, Spec } from '../core/spec.ts';
+import type { Launch, PathPattern, Spec } from '../core/spec.ts';
+import { defaultPaths } from '../core/watch.ts';
 import type { Report } from './problems.ts';
 import type { Settings } from './schema.ts';
 import { absolutePath, type Scope } from './scope.ts';
@@ -8,7 +9,7 @@ const WILDCARD = /[*?{]/;
 
 export function resolveWatch(
   { watch, ignore = [] }: Settings,
-  cwd: string,
+  launch: Launch,
   { folder }: Scope,
   report: Report,
 ): Pick<Spec, 'watch' | 'watchIfAsked'> {
@@ -18,7 +19,7 @@ export function resolveWatch(
   const flag = watch?.length === 1 ? parseFlag(watch[0] ?? '') : undefined;
   const isName = (path: string): boolean => !path.replace(/\/$/, '').includes('/');
   const anywhere = (path: string): string => (isName(path) && WILDCARD.test(path) ? `**/${path}` : path);
-  const paths = flag ? [{ base: cwd, glob: null }] : (watch ?? []).map((path) => patternOf(anywhere(path), folder));
+  const paths = flag ? defaultPaths(launch) : (watch ?? []).map((path) => patternOf(anywhere(path), folder));
   const ignored = {
     ignoredNames: ignore.filter(isName).map((name) => name.replace(/\/$/, '')),
     ignoredPaths: ignore.filter((path) => !isName(path)).map((path) => patternOf(path, folder)),

@@ -1,15 +1,36 @@
-import type { Config, Spec, WatchSpec } from './spec.ts';
+import { isEqual } from './equal.ts';
+import { type Config, INSTANCE_MARK, type Launch, type PathPattern, type Spec, type WatchSpec } from './spec.ts';
 
 /** A save neither cuts nor repeats work that is meant to be done once: a job, a migration or any other one-off. */
 export function mayBeWatched({ job, restart, ready }: Spec): boolean {
   return job === null && restart !== 'never' && ready.kind !== 'exit';
 }
 
+/** For `watch: true`: a worker's folder, and its script wherever that is. */
+export function defaultPaths({ cwd, argv, scriptArg }: Launch): PathPattern[] {
+  const script = argv[scriptArg ?? -1];
+  const isApart = script !== undefined && !isWithin(script, cwd) && !script.includes(INSTANCE_MARK);
+  return (isApart ? [cwd, script] : [cwd]).map((base) => ({ base, glob: null }));
+}
+
+/** `current`, in which the named workers have what `read` makes of the env files. All else is left for a reload. */
+export function withVariablesOf(current: Config, read: Config, names: readonly string[]): Config {
+  const taken = new Map(read.specs.flatMap((spec) => (names.includes(spec.name) ? [[spec.name, spec]] : [])));
+  const config = { ...current, specs: current.specs.map((spec) => taken.get(spec.name) ?? spec) };
+  if (isEqual({ ...config, sources: read.sources }, read)) return read;
+  // No text of a file that was taken in part matches this config, not even the earlier one.
+  const sources = Object.entries(current.sources).map(([file, known]) => [
+    file,
+    read.sources[file] === known ? known : '',
+  ]);
+  return { ...config, sources: Object.fromEntries(sources) };
+}
+
 /** What `start --watch` makes of a config: each worker without a `watch` of its own watches its folder. */
 export function watchingAll(config: Config): Config {
   const watching = (spec: Spec): Spec =>
     spec.watchIfAsked && mayBeWatched(spec)
-      ? { ...spec, watch: { ...spec.watchIfAsked, paths: [{ base: spec.cwd, glob: null }] } }
+      ? { ...spec, watch: { ...spec.watchIfAsked, paths: defaultPaths(spec) } }
       : spec;
   return { ...config, watchesAll: true, specs: config.specs.map(watching) };
 }

@@ -19,7 +19,7 @@ function watchedHost(changes = {}) {
   return {
     world,
     runs: world.rules.history,
-    save: (path) => world.tell({ type: 'saved', name: 'app', paths: [path], at: world.now }),
+    save: (...paths) => world.tell({ type: 'saved', name: 'app', paths, at: world.now }),
     problem: () => whyOutdated(world.daemon.fleet, group(), group().instances[0]),
   };
 }
@@ -53,8 +53,26 @@ test('a worker that writes a watched file at each start stops looping, says why,
   assert.ok(count < 15, `${count} runs`);
   assert.match(problem(), /seems to write cache.json itself/);
   save('code');
-  world.run(10_000);
-  assert.ok(runs.length > count);
+  world.run(600_000);
+  assert.equal(runs.length, count + 1);
+});
+
+test('a file that is written all the time hides no save of another', () => {
+  const { world, runs, save } = watchedHost();
+  const write = () => {
+    for (let count = 0; count < 200; count += 1) {
+      world.run(250);
+      save('progress');
+    }
+  };
+  save('code', 'progress');
+  write();
+  for (let round = 0; round < 3; round += 1) {
+    const count = runs.length;
+    save('code', 'progress');
+    write();
+    assert.equal(runs.length, count + 1);
+  }
 });
 
 test('the last of many fast saves of one file is not lost', () => {

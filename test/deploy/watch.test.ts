@@ -96,6 +96,45 @@ describe('watch', { concurrency: 3, timeout: 90_000 }, () => {
     await until(async () => (await project.cli(['status'])).code === 0);
   });
 
+  test('a saved env file gives its values to the workers that watch it, or asks for a reload', async (t) => {
+    const command = 'echo $V >> $TEST_PROJECT/$WORKER_NAME; exec sleep 1000';
+    const workers = { a: reader({ command, watch: true }), b: reader({ command }) };
+    const config = { defaults: { env_file: '.env', min_uptime: '100ms' }, workers };
+    const project = createProject(t, config, { '.env': 'V=one' });
+    await project.start();
+    project.write('.env', 'V=two');
+    await untilRuns(project, 'a', 'two');
+    assert.equal((await project.status()).config_changed, true);
+    project.write('.env', 'V=one');
+    await untilRuns(project, 'a', 'one');
+    assert.equal((await project.status()).config_changed, false);
+
+    project.configure({ ...config, timezone: 'UTC' });
+    project.write('.env', 'V=three');
+    await until(async () => /a needs "reload" for the new values/.test(await project.log('tsup-ervisor')));
+    await project.ok(['reload']);
+    assert.deepEqual(runsOf(project, 'a'), ['one', 'two', 'one', 'three']);
+    assert.deepEqual(runsOf(project, 'b'), ['one', 'three']);
+  });
+
+  test('a folder with matches that is moved, and a script outside cwd, are saves', async (t) => {
+    const script = (word) => `echo ${word} >> $TEST_PROJECT/$WORKER_NAME; exec sleep 1000`;
+    const apart = { script: 'bin/w.sh', cwd: 'src', ready: { after: '100ms' } };
+    const project = createProject(
+      t,
+      { workers: { glob: reader({ watch: 'lib/**/*.php' }), asked: apart, own: { ...apart, watch: true } } },
+      { 'src/code': 'one', 'bin/w.sh': script('one'), 'lib/x/deep/a.php': '', 'lib/y/a.txt': '' },
+    );
+    await project.ok(['start', '-d', '--watch']);
+    for (const folder of ['y', 'x']) renameSync(project.path(`lib/${folder}`), project.path(folder));
+    await until(() => runsOf(project, 'glob').length === 2);
+    assert.match(await project.log('tsup-ervisor'), /glob is restarted, as lib\/x changed/);
+    renameSync(project.path('x'), project.path('lib/z'));
+    await until(() => runsOf(project, 'glob').length === 3);
+    project.write('bin/w.sh', script('two'));
+    for (const name of ['asked', 'own']) await untilRuns(project, name, 'two');
+  });
+
   test('a path that is missing, and watch on a one-off, are errors', async (t) => {
     const project = createProject(t, { workers: { a: reader({ watch: 'scr' }) } }, { 'src/code': 'one' });
     assert.match((await project.expect(1, ['start', '-d'])).stderr, /cannot watch .*scr: it does not exist/);

@@ -130,8 +130,13 @@ export type Answer = { readonly name: string } & (
   | { readonly type: 'lastSuccess'; readonly at: number | null }
   | ({ readonly type: 'reading' } & QueueReading)
   | { readonly type: 'backlog'; readonly definition: Definition; readonly reading: BacklogReading }
-  /** A burst of changes to its watched files, of which the last came at `at`. */
-  | { readonly type: 'saved'; readonly paths: readonly string[]; readonly at: number }
+  /** A burst of changes to its watched files, of which the last came at `at`. `definition` has the values of a saved env file. */
+  | {
+      readonly type: 'saved';
+      readonly paths: readonly string[];
+      readonly at: number;
+      readonly definition?: Definition | undefined;
+    }
   | { readonly type: 'watching'; readonly watch: WatchSpec; readonly trouble: string | null }
   /** `hold` is its mark. */
   | { readonly type: 'holdAbandoned' | 'holdCleared'; readonly hold: number }

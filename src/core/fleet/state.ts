@@ -26,7 +26,8 @@ export interface Fleet {
   readonly backlogs: ReadonlyMap<string, { readonly waiting: number | null; readonly trouble: Lasting | null }>;
   /** By worker: the `watch` that is being followed, and why saves may go unseen. */
   readonly watchers: ReadonlyMap<string, { readonly watch: WatchSpec; readonly trouble: string | null }>;
-  readonly saves: ReadonlyMap<string, Saves>;
+  /** By worker, with the latest first. */
+  readonly saves: ReadonlyMap<string, readonly Saves[]>;
   readonly nextSerial: number;
   /** Counts up from a random start, so that no two supervisors give out the same. */
   readonly nextMark: number;
@@ -37,18 +38,17 @@ export interface Fleet {
 /** The part of a fleet that outlives its supervisor. */
 export type Saved = Pick<Fleet, 'deploy' | 'groups' | 'pausedAt'>;
 
-/** The latest changes of a worker's watched files, which tell a developer's saves from its own writing. */
+/** The latest changes of one watched file, which tell a developer's saves from the worker's own writing. */
 export interface Saves {
-  readonly paths: readonly string[];
+  readonly path: string;
   readonly at: number;
   /** How many have come in quick succession. */
   readonly streak: number;
-  /** The last one got no restart at once. */
-  readonly isWithheld: boolean;
-  /** It gets one when the files have been quiet. */
-  readonly isOwed: boolean;
-  /** It has had that one, so the next start shows whether the worker changes them. */
-  readonly isTested: boolean;
+  /**
+   * `followed`: each gives a restart. `owed`: they give one, when the file has been quiet. `tested`: it has had that one,
+   * so this start shows who changes the file. `own`: the worker does.
+   */
+  readonly stage: 'followed' | 'owed' | 'tested' | 'own';
 }
 
 /** A fault that may pass by itself. */

@@ -1,6 +1,7 @@
 import { existsSync, watch as watchNatively } from 'node:fs';
 import Watchpack from 'watchpack';
 import { codeOf, messageOf } from '../../core/failure.ts';
+import { foldersAbove } from '../../core/paths.ts';
 import type { WatchSpec } from '../../core/spec.ts';
 import { createFilter, type Filter } from './filter.ts';
 
@@ -23,6 +24,10 @@ export class FileWatch {
   /** Why saves may go unseen. Undefined until the first scan is over. */
   trouble: string | null | undefined;
   private readonly filter: Filter;
+  /** The folders in which a match was seen. Of one that is moved away, no file is reported. */
+  private readonly holders = new Set<string>();
+  /** Those of them that have gone in this burst. */
+  private readonly gone = new Set<string>();
   private watchpack: InstanceType<typeof Watchpack>;
   private error: string | null = null;
   private shortage: string | null = null;
@@ -49,13 +54,14 @@ export class FileWatch {
   private open(): InstanceType<typeof Watchpack> {
     const { since } = this;
     let isScanning = true;
-    const watchpack = new Watchpack({ ignored: this.filter.isLeftOut, aggregateTimeout: QUIET_MS });
+    const watchpack = new Watchpack({ ignored: this.isLeftOut, aggregateTimeout: QUIET_MS });
     watchpack.on('change', (path, mtime, _how, kind) => {
       // The scan also offers files from just before `since`, and from the future.
       const at = isScanning && mtime ? mtime : Date.now();
-      if (kind !== 'add-dir' && at > since && at <= Date.now()) this.add(path, at);
+      if (kind === 'unlink-dir') this.remove(path);
+      else if (kind !== 'add-dir' && at > since && at <= Date.now()) this.add(path, at);
     });
-    watchpack.on('remove', (path) => isScanning || this.add(path, Date.now()));
+    watchpack.on('remove', (path) => isScanning || this.remove(path));
     watchpack.on('error', (error) => {
       this.error = `cannot watch all of its files: ${messageOf(error)}`;
     });
@@ -66,6 +72,18 @@ export class FileWatch {
     });
     watchpack.watch({ ...this.roots(), startTime: since });
     return watchpack;
+  }
+
+  /** Watchpack asks this of every path that it finds. */
+  private readonly isLeftOut = (path: string): boolean => {
+    if (this.filter.isLeftOut(path)) return true;
+    if (this.filter.isNamed(path)) for (const folder of foldersAbove(path)) this.holders.add(folder);
+    return false;
+  };
+
+  private remove(path: string): void {
+    if (this.holders.delete(path)) this.gone.add(path);
+    this.add(path, Date.now());
   }
 
   private roots(): { files: string[]; directories: string[] } {
@@ -87,7 +105,7 @@ export class FileWatch {
     const { files = [], lastAt = 0 } = this.burst ?? {};
     this.burst = null;
     this.since = Math.max(this.since, lastAt);
-    const saved = [...files].filter(this.filter.isWatched);
+    const saved = [...files].filter((file) => this.gone.delete(file) || this.filter.isWatched(file));
     if (saved.length > 0) this.listener.saved(saved, lastAt);
   };
 

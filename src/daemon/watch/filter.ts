@@ -20,6 +20,8 @@ export interface Filter {
   /** For a scan, which does not look into a folder that is left out. */
   isLeftOut(path: string): boolean;
   isWatched(file: string): boolean;
+  /** Whether an entry of `watch` matches this very path. */
+  isNamed(path: string): boolean;
 }
 
 /** `own` has the paths that the supervisor writes. All paths are real ones. */
@@ -42,6 +44,7 @@ export function createFilter({ paths, ignoredNames, ignoredPaths }: WatchSpec, o
         isVirtualenv(path)));
   return {
     isLeftOut,
+    isNamed,
     isWatched(file) {
       const way = [...foldersAbove(file), file];
       const belowBase = way.slice(way.findLastIndex((path) => bases.has(path)) + 1);

@@ -1,19 +1,21 @@
 import { basename, dirname, join, relative } from 'node:path';
+import type { Definition } from '../../core/definition.ts';
 import { isEqual } from '../../core/equal.ts';
-import type { Event } from '../../core/fleet/events.ts';
+import { messageOf } from '../../core/failure.ts';
 import { startOfLastRun } from '../../core/fleet/queries.ts';
-import type { Fleet, Group } from '../../core/fleet/state.ts';
+import type { Group } from '../../core/fleet/state.ts';
 import type { Config, PathPattern, WatchSpec } from '../../core/spec.ts';
 import { inRealFolder } from '../../core/watch.ts';
 import { monotonicMs } from '../../os/clock.ts';
 import { readDescriptor } from '../../os/procfs.ts';
 import { realPath } from '../../store/paths.ts';
 import { journalFile } from '../../store/setup.ts';
+import type { Journal } from '../journal.ts';
 import { FileWatch } from './file-watch.ts';
+import { rereadVariables, type VariablesContext } from './variables.ts';
 
-export interface WatchersContext {
-  readonly machine: { readonly fleet: Fleet; tell(event: Event): void };
-  readonly setup: { readonly config: Config };
+export interface WatchersContext extends VariablesContext {
+  readonly journal: Journal;
   readonly stateDir: string;
 }
 
@@ -73,10 +75,28 @@ export class Watchers {
     return { watch, cwd, config, key };
   }
 
-  private tellSaved(key: string, files: readonly string[], at: number): void {
-    for (const [name, { key: own, cwd }] of this.subscriptions) {
-      const paths = own === key && files.map((file) => relative(cwd, file) || '.');
-      if (paths) this.supervisor.machine.tell({ type: 'saved', name, paths, at: at - wallOffset() });
+  private tellSaved(key: string, saved: readonly string[], at: number): void {
+    const { machine, setup, journal } = this.supervisor;
+    const workers = [...this.subscriptions].filter(([, one]) => one.key === key);
+    const sources = new Set(Object.keys(setup.config.sources).map(realPathOnceMade));
+    const envFile = saved.find((file) => sources.has(file));
+    let files = saved;
+    let definitions: Definition[] = [];
+    try {
+      if (envFile)
+        definitions = rereadVariables(
+          this.supervisor,
+          workers.map(([name]) => name),
+        );
+    } catch (error) {
+      files = saved.filter((file) => !sources.has(file));
+      for (const [name] of workers)
+        journal.note(name, `${name} needs "reload" for the new values of ${envFile}: ${messageOf(error)}`);
+    }
+    for (const [name, { cwd }] of files.length > 0 ? workers : []) {
+      const paths = files.map((file) => relative(cwd, file) || '.');
+      const definition = definitions.find(({ spec }) => spec.name === name);
+      machine.tell({ type: 'saved', name, paths, at: at - wallOffset(), definition });
     }
   }
 
