@@ -22,13 +22,38 @@ const POINTERS: Readonly<Record<string, string>> = {
   version: 'Use --version.',
 };
 
+/** Their flags, by our command. */
+const FLAG_POINTERS: Readonly<Record<string, Readonly<Record<string, string>>>> = {
+  start: {
+    '--name -n -i --instances --interpreter --cwd --max-memory-restart --cron --cron-restart --no-autorestart --node-args':
+      'Settings are in supervisor.yaml. To put a file there and run it, use "add NAME -- FILE".',
+    '--no-daemon --nodaemon': 'Without -d and names, "start" stays in the foreground.',
+    '--only': 'Use "start NAME".',
+  },
+  'start restart reload': {
+    '--update-env --env':
+      'Use "reload" for an edited config or env file, or "apply" to also take the variables of this shell.',
+  },
+  logs: {
+    '--nostream': 'Leave it out: "logs" follows only with -f.',
+    '--err --out': 'Both streams are in one log. "log: {stderr_file: …}" gives stderr a file of its own.',
+  },
+};
+
+/** Each key is a list of words. */
+function lookUp<Value>(table: Readonly<Record<string, Value>>, word = ''): Value[] {
+  return Object.entries(table).flatMap(([keys, value]) => (keys.split(' ').includes(word) ? [value] : []));
+}
+
 /** Adds the way to do it here to a usage error that comes from another tool's habits. */
-export function withPointer(error: string): string {
+export function withPointer(error: string, [command]: readonly string[]): string {
   const [line = ''] = error.split('\n');
   if (line.includes("too many arguments for 'reload'"))
     return `${line}\n"reload" applies the whole config. To replace workers by name, use "restart NAME".\n`;
-  const typed = /unknown command '(\w+)'/.exec(line)?.[1] ?? '';
+  const flag = /unknown option '([\w-]+)/.exec(line)?.[1];
   // A command of a command, such as "queue ls", is not one of theirs.
-  const pointer = Object.entries(POINTERS).find(([commands]) => commands.split(' ').includes(typed))?.[1];
-  return pointer && !process.argv.includes('queue') ? `${line}\n${pointer}\n` : error;
+  const [pointer] = flag
+    ? lookUp(FLAG_POINTERS, command).flatMap((flags) => lookUp(flags, flag))
+    : lookUp(POINTERS, line.includes('unknown command') ? command : undefined);
+  return pointer ? `${line}\n${pointer}\n` : error;
 }

@@ -64,7 +64,7 @@ const COMMANDS: Readonly<Record<string, Readonly<Record<string, (program: Comman
 
 /** Declaring all commands takes milliseconds, so where `firstWord` is one of them, it is the only one. */
 export function createProgram(firstWord = ''): Command {
-  const program = new Command('tsup-ervisor')
+  const program: Command = new Command('tsup-ervisor')
     .description('Keeps background workers running, and lets each finish its job before it exits.')
     .version(version)
     .option(
@@ -76,7 +76,7 @@ export function createProgram(firstWord = ''): Command {
     .showHelpAfterError('(add --help for usage)')
     .configureOutput({
       writeOut: (text) => write(process.stdout, text),
-      outputError: (error, writeError) => writeError(withPointer(error)),
+      outputError: (error, writeError) => writeError(withPointer(error, program.args)),
     })
     .exitOverride()
     .addHelpText(

@@ -30,9 +30,14 @@ function usingParameters(script: string): string {
     .replace(/\$\([^()]*\)|`[^`]*`/g, '_')
     .replace(LEADING_CD, '');
   const words = code.split(/\s+/);
-  if (/[;|()\n#]|(?<![<>])&|<</.test(code) || words.some((_, index) => isShellScript(words, index)))
+  if (/[;|()\n#]|(?<![<>])&|<</.test(code))
     throw new Failure(
       'its command has several parts, so it is not clear which takes the arguments. Write "$@" where they belong.',
+      EXIT.usage,
+    );
+  if (words.some((_, index) => isShellScript(words, index)))
+    throw new Failure(
+      `its command starts a second shell, whose script would not get the arguments. Hand them on, as in: sh -c 'report "$@"' sh "$@"`,
       EXIT.usage,
     );
   return `${script.trim()} "$@"`;

@@ -46,7 +46,8 @@ const POINTERS: readonly (readonly [hint: string, keys: string])[] = [
   ['Put it in "command", as in "umask 002 && exec …".', 'umask'],
   ['"status --json" has the pids.', 'pid pid_file pidfile'],
   [ours('ignore'), 'ignore_watch'],
-  [ours('watch'), 'watch_delay watch_options ext'],
+  ['A burst of saves gives one restart, 250 ms after its last file; remove it.', 'watch_delay'],
+  ['Choose the files with "watch" and "ignore", as in watch: "*.php".', 'watch_options ext'],
   [
     'See "on_event" at the top level.',
     'events stdout_events_enabled stderr_events_enabled stdout_capture_maxbytes stderr_capture_maxbytes',

@@ -29,7 +29,7 @@ export function parseTargets(
     const matches = namesMatching(name, names)?.filter(exists);
     if (matches?.length) return matches.map((one) => ({ ...targetOf(one), isMatched: true }));
     if (matches) throw new Failure(`no worker or job matches "${label}".${advice}`, EXIT.usage);
-    const hint = SCRIPT.test(name) ? ' To run a file, use "tsup-ervisor add NAME -- FILE".' : didYouMean(name, names);
+    const hint = foreignNameHint(name) ?? didYouMean(name, names);
     throw new Failure(`there is no worker or job "${name}".${hint || advice}`, EXIT.usage);
   });
   // Of one that is both named and matched, the named one stays.
@@ -57,4 +57,12 @@ export function targetsIn(
 ): Target[] {
   const countOf = (spec: Spec): number => Math.max(overrides?.get(spec.name) ?? 0, mostInstances(spec));
   return parseTargets(labels, new Map(specs.map((spec) => [spec.name, spec.job ? null : countOf(spec)])));
+}
+
+/** For what another tool would take in place of a name. */
+function foreignNameHint(name: string): string | undefined {
+  if (/(?:^|\/)Procfile[^/]*$|\.(?:config\.[cm]?js|json|conf|ini)$/.test(name))
+    return ' To convert another tool\'s file, use "tsup-ervisor import FILE".';
+  if (/^\d+$/.test(name)) return ' Workers have names, not numbers; "tsup-ervisor status" lists them.';
+  return SCRIPT.test(name) ? ' To run a file, use "tsup-ervisor add NAME -- FILE".' : undefined;
 }

@@ -56,7 +56,8 @@ test('a colour stays with its own text, and no other sequence gets through', () 
 test('--grep ends on any line, or refuses the pattern', () => {
   assert.equal(compileGrep('(a+)+$', false)(`${'a'.repeat(10_000)}!`), false);
   assert.ok(compileGrep('^ERROR \\S+', true)('\x1b[31mError\x1b[0m 7'));
-  for (const pattern of ['(a)\\1', 'a(?=b)', '(', '[[:digit:]]'])
+  assert.ok(compileGrep('\\\\p\\x41\\u00e9', false)('\\pAé'));
+  for (const pattern of ['(a)\\1', 'a(?=b)', '(', '[[:digit:]]', '\\p{L}', '\\Aa', '\\u{e9}'])
     assert.throws(() => compileGrep(pattern, false), { exitCode: 2 }, pattern);
 });
 
@@ -68,6 +69,7 @@ test('the arguments of a run reach the program as text, or are refused', () => {
   }
   for (const line of ['a | b', 'a && b', "awk '{print $1}'; b", 'a > b # c', 'bash -c a > b', 'flock f -c a'])
     assert.throws(() => withExtraArguments(parseCommandLine(line) ?? [], ['x']), { exitCode: 2 }, line);
+  assert.throws(() => withExtraArguments(parseCommandLine('cd . && sh -c "a"') ?? [], ['x']), /a second shell/);
 });
 
 const added = (words: string[], env: string[] = []) =>

@@ -12,6 +12,15 @@ export function compileGrep(typed: string, ignoresCase: boolean): (text: string)
   }
   if (/\[:[a-z]+:\]/.test(typed))
     throw new Failure('--grep has no classes such as [[:digit:]]. Write \\d, \\w, \\s or a range.', EXIT.usage);
+  // JavaScript would take the letter of an escape that it does not know for plain text.
+  const unknown = typed
+    .match(/\\(?:c[A-Za-z]|x[\dA-Fa-f]{2}|u[\dA-Fa-f]{4}|.)/gs)
+    ?.find((one) => /^\\(?![bBdDsSwWfnrtv])[A-Za-z]$/.test(one));
+  if (unknown)
+    throw new Failure(
+      `--grep has no ${unknown}. Write the characters or a range, or pipe "logs" into "grep -P".`,
+      EXIT.usage,
+    );
   // The linear engine has no flag for this. `\S` and `\s` must stay apart.
   const pattern = ignoresCase ? typed.replace(/\\.|([^\\]+)/gs, (all, plain) => plain?.toLowerCase() ?? all) : typed;
   const linear = linearPattern(pattern);
