@@ -1,8 +1,9 @@
-import { existsSync, watch as watchNatively } from 'node:fs';
+import { existsSync, lstatSync, watch as watchNatively } from 'node:fs';
 import Watchpack from 'watchpack';
 import { codeOf, messageOf } from '../../core/failure.ts';
 import { foldersAbove } from '../../core/paths.ts';
 import type { WatchSpec } from '../../core/spec.ts';
+import { attempt } from '../../store/paths.ts';
 import { createFilter, type Filter } from './filter.ts';
 
 /** A burst of saves is over when no further file has changed for this long. */
@@ -55,9 +56,9 @@ export class FileWatch {
     const { since } = this;
     let isScanning = true;
     const watchpack = new Watchpack({ ignored: this.isLeftOut, aggregateTimeout: QUIET_MS });
-    watchpack.on('change', (path, mtime, _how, kind) => {
-      // The scan also offers files from just before `since`, and from the future.
-      const at = isScanning && mtime ? mtime : Date.now();
+    watchpack.on('change', (path, _time, _how, kind) => {
+      // The scan also offers files from just before `since`, and from the future. Its times have a margin added.
+      const at = (isScanning && attempt(() => Math.floor(lstatSync(path).mtimeMs))) || Date.now();
       if (kind === 'unlink-dir') this.remove(path);
       else if (kind !== 'add-dir' && at > since && at <= Date.now()) this.add(path, at);
     });
