@@ -9,7 +9,7 @@ import { type ProcessInfo, readStrings, unlessGone } from './procfs.ts';
 const RELAY =
   /^(su|runuser|sudo|doas|script|timeout|time|strace|ltrace|flock|setsid|unshare|nsenter|tini(-static)?|docker-init|dumb-init|catatonit|npm|npx|pnpm|yarn)( |$)/;
 /** The same, as the script of an interpreter. */
-const RELAY_SCRIPT = /\/(yarn|pnpm|composer|chronic|tsx|tsx\/dist\/cli)(\.[cm]?js|\.phar)?$/;
+const RELAY_SCRIPT = /\/(yarn|pnpm|composer|chronic|tsx|tsx\/dist\/cli)(\.[cm]?js)?$|(^|\/)composer\.phar$/;
 const SHELL = /^-?(ba|da|a|z|m?k)?sh$/;
 /** After any `cd DIR &&`, one command or pipeline: nothing is left to run when that ends. */
 const ONE_PIPELINE = /^(cd [^;&|\n]+&&)?([<>]&|\|(?!\|)|[^;&|()`\n])*$/;
@@ -21,7 +21,9 @@ export function wrapperKind({ pid, hasTerminal }: ProcessInfo): 'relay' | 'plain
   const program = RELAY.test(title) ? title : basename(title);
   // Told to turn one signal into another, it must get the signal.
   if (program === 'dumb-init' && /^(-r|--rewrite)/.test(args.find((arg) => !/^-[cv]$/.test(arg)) ?? '')) return null;
-  if (RELAY.test(program) || RELAY_SCRIPT.test(args[0] ?? '')) return 'relay';
+  // As in `php -d memory_limit=-1 composer.phar`.
+  const afterOptions = args.find((arg, index) => !arg.startsWith('-') && !/^-[cdr]$/.test(args[index - 1] ?? ''));
+  if (RELAY.test(program) || RELAY_SCRIPT.test(afterOptions ?? '')) return 'relay';
   if (!SHELL.test(program)) return null;
   const operand = args.find((arg) => !arg.startsWith('-')) ?? '';
   const hasCommand = args.some((arg) => /^-\w*c\w*$/.test(arg));

@@ -80,6 +80,7 @@ describe('a queue worker that gets no work done', { concurrency: 3 }, () => {
     ['process', 'sleep(1000);', 40, /got no message done within its stop_timeout of 8s/],
     ['lines', 'if (', 0, /Parse error/],
     ['lines', 'throw new Exception("no table");', 40, /no table/],
+    ['lines', 'echo "no table"; exit(255);', 40, /no table/],
   ]) {
     it(`is rolled back (${handler}, ${work} and ${backlog} messages)`, async (t) => {
       const { project, redis, release, push } = await deployed(t, handler);

@@ -39,7 +39,8 @@ describe('a rate', { concurrency: 3 }, () => {
     );
     const starts = () =>
       calls.flatMap(([name, key, ...times]) => (name === 'LPUSH' && key.endsWith('starts:q') ? times : []));
-    await until(() => starts().length === 150);
+    // One that was claimed and given back has used a start too.
+    await until(() => starts().length >= 150);
     const times = starts().map(Number);
     for (const [index, time] of times.slice(rate.count).entries()) assert.ok(time - times[index] > rate.periodMs);
   });

@@ -90,6 +90,7 @@ describe('a job is finished, on one signal', { concurrency: 4 }, () => {
     'npm run piped',
     'npx -c "php w.php"',
     'php ./composer',
+    'cp composer composer.phar; exec php -d memory_limit=-1 composer.phar',
     'node plain.cjs',
     'python3 forward.py',
     `trap 'kill $!; exit' TERM; php w.php & wait`,

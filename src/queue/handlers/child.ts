@@ -12,6 +12,10 @@ const LAST_OUTPUT_MS = 100;
 /** How much of the end of a handler's output goes into a failure's error, and into its stack. */
 const TAIL_BYTES = { error: 1000, stack: 8000 } as const;
 
+const EMPTY = Buffer.alloc(0);
+
+type Stream = 'stdout' | 'stderr';
+
 export const NEVER_READ = 'the handler never read its message from stdin';
 
 export interface Program {
@@ -39,34 +43,35 @@ export class Child {
   readonly exited: Promise<WaitStatus>;
   /** Resolves once it has exited and its output has been read. Rejects if it could not be started. */
   readonly ended: Promise<HandlerExit>;
-  #lastErrors: Buffer = Buffer.alloc(0);
+  #tails: Record<Stream, Buffer> = { stdout: EMPTY, stderr: EMPTY };
   #over = false;
   readonly #unreadBytes: () => number;
 
-  /** `answersOn` is the descriptor that it answers on. With 3, its stdout is ours. */
+  /** `answersOn` is the descriptor that it answers on. With 3, its stdout is passed on to ours. */
   constructor({ argv, guard, ...os }: Program, answersOn: 1 | 3, env = process.env) {
     const { openPipe, bytesInPipe, waitFor } = os;
     const [input, answers, errors] = [openPipe(), openPipe(), openPipe()];
-    const stdio: (number | 'inherit')[] = [input.read, 'inherit', errors.write];
-    stdio[answersOn] = answers.write;
+    const output = answersOn === 3 ? openPipe() : null;
+    const stdio = [input.read, (output ?? answers).write, errors.write, ...(output ? [answers.write] : [])];
     const [shell = '', ...args] = shielded(argv);
     this.process = spawn(shell, args, { stdio, env, detached: true });
     const { pid } = this.process;
     this.exited = pid === undefined ? new Promise(() => {}) : waitFor(this.process, pid);
     guard?.watch(pid);
-    for (const fd of [answers.write, errors.write]) closeSync(fd);
+    for (const fd of stdio.slice(1)) closeSync(fd);
 
     // We keep the read end too, so that what it has not read is still there to be counted.
     this.#unreadBytes = () => bytesInPipe(input.read);
     this.input = new Socket({ fd: input.write, readable: false }).on('error', () => {});
     this.answers = new Socket({ fd: answers.read, writable: false });
-    const stderr = new Socket({ fd: errors.read, writable: false }).on('data', (chunk: Buffer) => {
-      process.stderr.write(chunk);
-      this.#lastErrors = Buffer.concat([this.#lastErrors, chunk.subarray(-TAIL_BYTES.stack)]).subarray(
-        -TAIL_BYTES.stack,
-      );
-    });
-    this.ended = this.#end(argv[0] ?? '', [this.answers, stderr]).finally(() => {
+    const passOn = (fd: number, stream: Stream): Socket =>
+      new Socket({ fd, writable: false }).on('data', (chunk: Buffer) => {
+        process[stream].write(chunk);
+        const kept = Buffer.concat([this.#tails[stream], chunk.subarray(-TAIL_BYTES.stack)]);
+        this.#tails[stream] = kept.subarray(-TAIL_BYTES.stack);
+      });
+    const outputs = [this.answers, passOn(errors.read, 'stderr'), ...(output ? [passOn(output.read, 'stdout')] : [])];
+    this.ended = this.#end(argv[0] ?? '', outputs).finally(() => {
       this.#over = true;
       guard?.watch(undefined);
       this.input.destroy();
@@ -75,7 +80,12 @@ export class Child {
     });
   }
 
-  /** The end of its stderr, which usually says why it failed. */
+  /** Without a php.ini, PHP prints its fatal errors on stdout. */
+  get #lastErrors(): Buffer {
+    return this.#tails.stderr.length > 0 ? this.#tails.stderr : this.#tails.stdout;
+  }
+
+  /** The end of its output, which usually says why it failed. */
   get lastErrors(): string {
     return tailOf(this.#lastErrors, 'error');
   }
@@ -92,7 +102,7 @@ export class Child {
   }
 
   forgetErrors(): void {
-    this.#lastErrors = this.#lastErrors.subarray(0, 0);
+    this.#tails = { stdout: EMPTY, stderr: EMPTY };
   }
 
   kill(signal: NodeJS.Signals = 'SIGKILL'): void {
