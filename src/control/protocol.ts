@@ -26,6 +26,7 @@ export interface Results {
   start: Outcome;
   /** `unrecorded`: why the next supervisor would not know of the stop. */
   stop: Outcome & { unrecorded?: string };
+  pauseJob: Outcome;
   restart: Outcome;
   scale: Outcome;
   pause: Outcome;

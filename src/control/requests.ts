@@ -44,6 +44,8 @@ export const REQUESTS = {
   /** A null count follows the config again. */
   scale: v.object({ name: v.string(), count: v.nullable(v.pipe(v.number(), v.safeInteger(), v.minValue(0))) }),
   pause: v.object({ isOn: v.boolean() }),
+  /** Unlike `stop`, it leaves a run in progress alone. */
+  pauseJob: v.object({ name: v.string() }),
   reload: v.object({ dryRun: v.boolean(), programDir }),
   apply: v.object({
     env: v.record(v.string(), v.string()),

@@ -58,6 +58,7 @@ export function handlersFor(supervisor: Supervisor): Handlers {
       const unrecorded = supervisor.saver.failures[names.length > 0 ? 'state' : 'mark'];
       return { ...outcome, ...(unrecorded !== null && { unrecorded }) };
     },
+    pauseJob: ({ name }, caller) => waiting.ask({ type: 'pauseJob', name }, caller),
     restart({ names }, caller) {
       assertSupervising(machine.fleet);
       const targets = targetsOf(names);

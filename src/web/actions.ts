@@ -4,15 +4,16 @@ import { type CallOptions, noAnswerOf } from '../control/call.ts';
 import { Failure, messageOf } from '../core/failure.ts';
 import type { Outcome } from '../core/fleet/events.ts';
 import { hidePasswords } from '../core/secrets.ts';
+import { parseLabel } from '../core/spec.ts';
 import { listSome, plainText, plural } from '../core/text.ts';
-import { retry } from '../queue/commands/failed.ts';
+import { isCalled, type Namespaces } from '../queue/commands/namespaces.ts';
 import { pause, resume } from '../queue/commands/pause.ts';
-import { purge } from '../queue/commands/purge.ts';
 import { RedisFailure } from '../queue/redis/connection.ts';
-import { removeFailed, retryFailed } from '../queue/store/failed.ts';
-import type { ActionRequest, ActionResult } from './api.ts';
+import { type FailedEntry, removeFailed, retryFailed } from '../queue/store/failed.ts';
+import type { ActionRequest, ActionResult, QueueRequest } from './api.ts';
+import { Refusal, unknown } from './guards.ts';
 import type { Monitor } from './monitor.ts';
-import { keyOf, type Redis } from './redis.ts';
+import { keyOf, ownFailures } from './redis.ts';
 import { excerptOf } from './rows.ts';
 
 const MOST_TROUBLES = 3;
@@ -41,7 +42,20 @@ export async function perform(
   }
 }
 
+/** Throws a Refusal for a name that this project does not have. */
+export function assertKnown(monitor: Monitor, request: ActionRequest): void {
+  if (isForQueue(request)) return void namespacesFor(monitor, request);
+  const part = monitor.parts.get(parseLabel(request.name).name);
+  const isForJob = ['run', 'pause', 'resume'].includes(request.action);
+  if (!part || (isForJob && part.jobs.length === 0)) throw unknown(isForJob ? 'job' : 'worker or job', request.name);
+}
+
+function isForQueue(request: ActionRequest): request is QueueRequest {
+  return /^(retry|delete)|_queue$/.test(request.action);
+}
+
 async function carryOut(monitor: Monitor, request: ActionRequest, options: CallOptions): Promise<ActionResult> {
+  if (isForQueue(request)) return onQueues(monitor, request);
   const { client } = monitor;
   switch (request.action) {
     case 'scale': {
@@ -49,30 +63,8 @@ async function carryOut(monitor: Monitor, request: ActionRequest, options: CallO
       const done = count === null ? `${name} follows its config again` : `${name} has ${plural(count, 'instance')}`;
       return resultOf(await client.insist('scale', { name, count }, options), done);
     }
-    case 'pause_queue':
-      return onQueues(monitor, ({ namespaces }, say) => pause(namespaces, request.name, say));
-    case 'resume_queue':
-      return onQueues(monitor, ({ namespaces }, say) => resume(namespaces, request.name, say));
-    case 'retry_all':
-      return onQueues(monitor, ({ namespaces }, say) => {
-        // The command would then take those of every app on this Redis.
-        if (request.name === null && namespaces.configuredNames.length === 0)
-          throw new Failure('No queue is configured, so one must be named.');
-        return retry(namespaces, [], { all: true, queue: request.name ?? undefined }, say);
-      });
-    case 'delete_all':
-      return onQueues(monitor, ({ namespaces }, say) =>
-        purge(namespaces, request.name ?? undefined, { failed: true }, say),
-      );
-    case 'retry':
-    case 'delete':
-      return onQueues(monitor, async ({ namespaces }, say) => {
-        const [take, done] = request.action === 'retry' ? [retryFailed, 'queued again'] : [removeFailed, 'deleted'];
-        let count = 0;
-        for (const store of namespaces.stores) count += await take(store, (entry) => keyOf(entry) === request.key);
-        if (count === 0) throw new Failure(`Nothing was ${done}: that message is no longer in the failed list.`);
-        await say(`${plural(count, 'failed message')} ${done}.`);
-      });
+    case 'pause':
+      return resultOf(await client.insist('pauseJob', { name: request.name }), `paused ${request.name}`);
     default: {
       const { perform, done } = ACTIONS[request.action];
       const outcome = await perform(client, request.name, options);
@@ -97,13 +89,52 @@ export function resultOf(outcome: Outcome, done: string): ActionResult {
   return { result, text: plainText(lines.join('\n')) };
 }
 
+function namespacesFor({ sources: { redis, config } }: Monitor, request: QueueRequest): Namespaces {
+  // A command would then take the messages of every app on this Redis.
+  if (!redis || !config.specs.some(({ queue }) => queue)) throw new Refusal(404, 'The config has no queue.');
+  return redis.namespacesOf(request.worker ?? '', ('name' in request && request.name) || undefined);
+}
+
 /** Runs a queue command, and takes what it would print for the result. */
-async function onQueues(
-  { sources: { redis } }: Monitor,
-  command: (redis: Redis, say: (text: string) => Promise<void>) => Promise<void>,
-): Promise<ActionResult> {
-  if (!redis) throw new Failure('The config has no "redis" key.');
+async function onQueues(monitor: Monitor, request: QueueRequest): Promise<ActionResult> {
   const lines: string[] = [];
-  await command(redis, async (text) => void lines.push(text)).finally(() => redis.forgetReadings());
+  const say = async (text: string): Promise<void> => void lines.push(text);
+  await runOnQueues(namespacesFor(monitor, request), request, say).finally(() =>
+    monitor.sources.redis?.forgetReadings(),
+  );
   return { result: 'done', text: lines.join('\n') };
+}
+
+async function runOnQueues(
+  namespaces: Namespaces,
+  request: QueueRequest,
+  say: (text: string) => Promise<void>,
+): Promise<void> {
+  switch (request.action) {
+    case 'pause_queue':
+      return pause(namespaces, request.name, say);
+    case 'resume_queue':
+      return resume(namespaces, request.name, say);
+    case 'retry_all':
+    case 'delete_all':
+    case 'retry':
+    case 'delete': {
+      const isRetry = request.action.startsWith('retry');
+      const [take, done] = isRetry ? [retryFailed, 'queued again'] : [removeFailed, 'deleted'];
+      const isChosen = (entry: FailedEntry): boolean =>
+        'key' in request
+          ? keyOf(entry) === request.key
+          : entry.queue !== '' && isCalled(entry.queue, request.name ?? undefined);
+      let count = 0;
+      for (const store of namespaces.stores) {
+        const isOwn = ownFailures(namespaces, store);
+        count += await take(store, (entry) => isOwn(entry) && isChosen(entry));
+      }
+      if (count === 0 && 'key' in request)
+        throw new Failure(
+          `Nothing was ${done}: that message is ${isRetry ? 'malformed, or ' : ''}no longer in the failed list.`,
+        );
+      return say(`${plural(count, 'failed message')} ${done}.`);
+    }
+  }
 }

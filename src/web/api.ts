@@ -166,10 +166,15 @@ export interface Views {
 export type ActionRequest =
   | { readonly action: 'restart' | 'stop' | 'start' | 'run' | 'pause' | 'resume'; readonly name: string }
   | { readonly action: 'scale'; readonly name: string; readonly count: number | null }
+  | QueueRequest;
+
+/** `worker` tells apart queues of one name under several prefixes. */
+export type QueueRequest = { readonly worker?: string | undefined } & (
   | { readonly action: 'pause_queue' | 'resume_queue'; readonly name: string }
   | { readonly action: 'retry' | 'delete'; readonly key: string }
   /** Without a name, those of all the config's queues. */
-  | { readonly action: 'retry_all' | 'delete_all'; readonly name: string | null };
+  | { readonly action: 'retry_all' | 'delete_all'; readonly name: string | null }
+);
 
 export interface ActionResult {
   /** `unknown`: it was begun, and its end was not seen. */

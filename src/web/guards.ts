@@ -53,3 +53,7 @@ export class Refusal extends Error {
     super(message);
   }
 }
+
+export function unknown(kind: string, name: string): Refusal {
+  return new Refusal(404, `There is no ${kind} called "${name}". A reload may have removed it.`);
+}

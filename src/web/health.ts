@@ -62,6 +62,7 @@ function verdictOf(status: Status, failing: Health['failing']): State {
   if (workers.some(({ state }) => state === 'backoff')) return { tone: 'warn', state: 'A worker has just crashed' };
   const rows = [...workers, ...jobs];
   if (rows.some(({ log_error }) => log_error)) return { tone: 'warn', state: 'Output is being dropped' };
+  if (rows.some(({ state }) => state === 'held')) return { tone: 'warn', state: 'Someone holds an instance with exec' };
   const off = new Set(rows.flatMap(({ name, state }) => (state === 'stopped' || state === 'paused' ? name : [])));
   if (off.size > 0) return { tone: 'off', state: `Nothing is failing; ${off.size} stopped or paused` };
   return { tone: 'ok', state: 'Everything is fine' };

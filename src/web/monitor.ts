@@ -1,7 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Client } from '../client/client.ts';
+import { storedFleet } from '../client/offline-status.ts';
 import { StatusFeed } from '../client/status-feed.ts';
 import { splitByName } from '../client/why.ts';
+import { allInstances } from '../core/fleet/queries.ts';
 import { hideValues, secretsIn } from '../core/secrets.ts';
 import { secretsInCommand } from '../core/shown-command.ts';
 import type { Config, Environment } from '../core/spec.ts';
@@ -9,6 +11,7 @@ import type { ExitRecord, Status } from '../core/status.ts';
 import { monotonicMs } from '../os/clock.ts';
 import { readHistory } from '../store/history.ts';
 import type { Location } from '../store/location.ts';
+import { attempt } from '../store/paths.ts';
 import { loadSetup } from '../store/setup.ts';
 import type { History, WorkerRow } from './api.ts';
 import { Logs } from './logs.ts';
@@ -41,6 +44,8 @@ export class Monitor {
   private isBehind = false;
   private updated = Promise.resolve();
   private known: Sources | undefined;
+  private secrets: readonly string[] = [];
+  private secretsOf: Config | undefined;
 
   private constructor(
     readonly client: Client,
@@ -85,11 +90,9 @@ export class Monitor {
     const [earlier, { redisUrl, specs }] = [this.known?.redis, config];
     // A retry of many messages may still be using it.
     setTimeout(() => earlier?.close(), 600_000).unref();
-    const inherited = loadSetup(this.client.location.stateDir)?.env ?? (process.env as Environment);
-    const ofSpecs = specs.flatMap(({ env, argv }) => [...secretsIn(env), ...secretsInCommand(argv)]);
-    const secrets = [...new Set([...secretsIn(inherited), ...ofSpecs])];
-    const hide = (text: string): string => hideValues(text, secrets);
-    const queues = specs.flatMap(({ queue }) => queue ?? []);
+    this.learnSecrets();
+    const hide = (text: string): string => hideValues(text, this.secrets);
+    const queues = new Map(specs.flatMap(({ name, queue }) => (queue ? [[name, queue] as const] : [])));
     this.known = { config, logs: new Logs(config, hide), redis: redisUrl ? new Redis(redisUrl, queues, hide) : null };
     return this.known;
   }
@@ -111,8 +114,28 @@ export class Monitor {
     return { times: [], columns: [], ...this.samples[kind].get(name)?.read(range), since: this.since };
   }
 
+  /** None is forgotten: the log has what earlier definitions printed, and a rollback runs one of them again. */
+  private learnSecrets(): void {
+    const { config } = this.feed;
+    if (this.secretsOf === config) return;
+    this.secretsOf = config;
+    const { stateDir } = this.client.location;
+    const setup = loadSetup(stateDir);
+    const stored = (setup && attempt(() => storedFleet(stateDir, setup).groups)) ?? [];
+    const definitions = stored.flatMap((group) =>
+      [group.definition, group.change?.from, ...allInstances(group).map(({ launched }) => launched)].flatMap(
+        (one) => one ?? [],
+      ),
+    );
+    const specs = new Set([...config.specs, ...definitions.map(({ spec }) => spec)]);
+    const inherited = new Set([setup?.env ?? (process.env as Environment), ...definitions.map((one) => one.inherited)]);
+    const ofSpecs = [...specs].flatMap(({ env, argv }) => [...secretsIn(env), ...secretsInCommand(argv)]);
+    this.secrets = [...new Set([...this.secrets, ...[...inherited].flatMap(secretsIn), ...ofSpecs])];
+  }
+
   private take(): void {
     const { status, staleness } = this.feed;
+    this.learnSecrets();
     this.isBehind = false;
     this.parts = splitByName(status);
     this.workers = failingFirst([...this.parts].flatMap(([name, part]) => (part.jobs[0] ? [] : workerRow(name, part))));

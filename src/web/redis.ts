@@ -9,8 +9,10 @@ import { attemptsOf, dataJsonOf, scalarText } from '../queue/envelope.ts';
 import { decodeOutput, shortened } from '../queue/printable.ts';
 import { type FailedEntry, failedPages } from '../queue/store/failed.ts';
 import { Hosts } from '../queue/store/hosts.ts';
+import { keyBase, queuesOf } from '../queue/store/keys.ts';
 import { Store } from '../queue/store/store.ts';
 import type { FailedMessage, Paged } from './api.ts';
+import { Refusal, unknown } from './guards.ts';
 
 const PAGE_SIZE = 20;
 const MOST_CHARACTERS = 10_000;
@@ -22,31 +24,51 @@ export function keyOf({ raw }: FailedEntry): string {
   return createHash('sha1').update(raw).digest('hex');
 }
 
+/** A message that is too malformed to name its queue may be anyone's. */
+export function ownFailures(namespaces: Namespaces, store: Store): (entry: FailedEntry) => boolean {
+  const isConfigured = namespaces.chooseQueues(store, undefined, false);
+  return ({ queue }) => queue === '' || isConfigured(queue);
+}
+
 /** What the dashboard reads from the config's Redis itself, and so also without a supervisor. */
 export class Redis {
-  readonly namespaces: Namespaces;
+  private readonly byWorker = new Map<string, Namespaces>();
   private readonly hostStore: Store;
   private readonly readings = new Map<string, { readonly page: Promise<Paged<FailedMessage>>; goodUntil: number }>();
 
   constructor(
-    redisUrl: string,
-    queues: readonly QueueSpec[],
+    private readonly redisUrl: string,
+    /** By worker. */
+    private readonly queues: ReadonlyMap<string, QueueSpec>,
     private readonly hide: (text: string) => string,
   ) {
-    this.namespaces = new Namespaces({ redisUrl, queues });
     this.hostStore = new Store(redisUrl, QUEUE_DEFAULTS);
+  }
+
+  /** Those of one worker, or with '' of all. Other apps may share the Redis, so only the config's queues can be named. */
+  namespacesOf(worker: string, queue: string | undefined): Namespaces {
+    const queues = [...this.queues].flatMap(([name, spec]) => (name === (worker || name) ? spec : []));
+    if (worker && queues.length === 0) throw unknown('queue worker', worker);
+    const namespaces = this.byWorker.get(worker) ?? new Namespaces({ redisUrl: this.redisUrl, queues });
+    this.byWorker.set(worker, namespaces);
+    if (queue === undefined) return namespaces;
+    if (!namespaces.configuredNames.includes(queue)) throw unknown('queue', queue);
+    const places = new Set(queues.filter((spec) => queuesOf(spec).some((one) => isCalled(one, queue))).map(keyBase));
+    if (places.size > 1) throw new Refusal(400, `Several prefixes have a queue "${queue}". Name its "worker" too.`);
+    return namespaces;
   }
 
   async hosts(): Promise<HostStatus[]> {
     return listHosts(await new Hosts(this.hostStore).read());
   }
 
-  failed(queue: string | undefined, search: string, page: number): Promise<Paged<FailedMessage>> {
-    const [key, startedAt] = [JSON.stringify([queue, search, page]), monotonicMs()];
+  failed(worker: string, queue: string | undefined, search: string, page: number): Promise<Paged<FailedMessage>> {
+    const namespaces = this.namespacesOf(worker, queue);
+    const [key, startedAt] = [JSON.stringify([worker, queue, search, page]), monotonicMs()];
     const known = this.readings.get(key);
     if (known && startedAt < known.goodUntil) return known.page;
     if (this.readings.size >= MOST_READINGS) this.forgetReadings();
-    const reading = { page: this.readFailed(queue, search, page), goodUntil: Number.POSITIVE_INFINITY };
+    const reading = { page: this.readFailed(namespaces, queue, search, page), goodUntil: Number.POSITIVE_INFINITY };
     this.readings.set(key, reading);
     reading.page.then(
       () => {
@@ -62,17 +84,23 @@ export class Redis {
   }
 
   close(): void {
-    this.namespaces.close();
+    for (const namespaces of this.byWorker.values()) namespaces.close();
     this.hostStore.connection.close();
   }
 
-  private async readFailed(queue: string | undefined, search: string, page: number): Promise<Paged<FailedMessage>> {
+  private async readFailed(
+    namespaces: Namespaces,
+    queue: string | undefined,
+    search: string,
+    page: number,
+  ): Promise<Paged<FailedMessage>> {
     const rows: FailedMessage[] = [];
     let toSkip = (page - 1) * PAGE_SIZE;
-    for (const store of this.namespaces.stores) {
+    for (const store of namespaces.stores) {
+      const isOwn = ownFailures(namespaces, store);
       for await (const entries of failedPages(store)) {
         for (const entry of entries) {
-          if (!isCalled(entry.queue, queue) || !entry.raw.includes(search) || toSkip-- > 0) continue;
+          if (!isOwn(entry) || !isCalled(entry.queue, queue) || !entry.raw.includes(search) || toSkip-- > 0) continue;
           if (rows.length === PAGE_SIZE) return { rows, page, has_more: true };
           rows.push(this.describe(entry));
         }

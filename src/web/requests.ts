@@ -10,6 +10,7 @@ const spelled = (least: number): v.GenericSchema<string, number> =>
 const QUERY = v.object({
   project: text,
   name: text,
+  worker: text,
   search: text,
   page: v.optional(spelled(1), '1'),
   ended_at: v.optional(spelled(0), '0'),
@@ -19,14 +20,15 @@ const QUERY = v.object({
 export type Query = v.InferOutput<typeof QUERY>;
 
 const name = v.pipe(v.string(), v.nonEmpty());
+const worker = v.optional(name);
 
-// Strict, and with no key optional: a misspelled or missing name must never mean all.
+// Strict: a misspelled or missing name must never mean all.
 const ACTION: v.GenericSchema<unknown, ActionRequest> = v.variant('action', [
   v.strictObject({ action: v.picklist(['restart', 'stop', 'start', 'run', 'pause', 'resume']), name }),
   v.strictObject({ action: v.literal('scale'), name, count: v.nullable(whole(0)) }),
-  v.strictObject({ action: v.picklist(['pause_queue', 'resume_queue']), name }),
-  v.strictObject({ action: v.picklist(['retry', 'delete']), key: name }),
-  v.strictObject({ action: v.picklist(['retry_all', 'delete_all']), name: v.nullable(name) }),
+  v.strictObject({ action: v.picklist(['pause_queue', 'resume_queue']), name, worker }),
+  v.strictObject({ action: v.picklist(['retry', 'delete']), key: name, worker }),
+  v.strictObject({ action: v.picklist(['retry_all', 'delete_all']), name: v.nullable(name), worker }),
 ]);
 
 export function parseQuery(parameters: URLSearchParams): Query {

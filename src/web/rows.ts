@@ -34,8 +34,12 @@ export function toneOfState(state: string): Tone {
 }
 
 /** Without a supervisor, nothing is well: a process that lives on is not looked after. */
-export function stateOf({ state, failing, pid }: WorkerStatus | JobStatus, isSupervised: boolean): State {
+export function stateOf(row: WorkerStatus | JobStatus, isSupervised: boolean): State {
+  const { state, failing, pid } = row;
   if (!isSupervised) return pid === null ? { tone: 'off', state: 'stopped' } : { tone: 'warn', state: 'unsupervised' };
+  // Without a schedule, that does not make a job failing.
+  if (!failing && state === 'idle' && 'last_run' in row && row.last_run?.failed)
+    return { tone: 'warn', state: 'last run failed' };
   if (!failing) return { tone: toneOfState(state), state };
   return { tone: 'bad', state: toneOfState(state) === 'ok' ? 'failing' : state };
 }

@@ -11,7 +11,7 @@ import { plainText } from '../core/text.ts';
 import { queuesOf } from '../queue/store/keys.ts';
 import type { LocationOptions } from '../store/location.ts';
 import type { JobRow, Mark, QueueRow, Summary, Views } from './api.ts';
-import { Refusal } from './guards.ts';
+import { Refusal, unknown } from './guards.ts';
 import { healthOf, totalsOf } from './health.ts';
 import type { Monitor } from './monitor.ts';
 import type { Query } from './requests.ts';
@@ -118,8 +118,8 @@ export const VIEWS: { readonly [Name in keyof Views]: (context: Context) => View
     return { ...row, history: { ...history, columns: [waiting, waitMs, ...rates] } };
   },
 
-  failed: ({ monitor, query: { name, search, page } }) =>
-    monitor.sources.redis?.failed(name || undefined, search, page) ?? pageOf([], 1, 1),
+  failed: ({ monitor, query: { name, worker, search, page } }) =>
+    monitor.sources.redis?.failed(worker, name || undefined, search, page) ?? pageOf([], 1, 1),
 
   async projects({ options, query }) {
     const rows = (await listProjects(options)).map((project) => ({
@@ -139,10 +139,6 @@ export const VIEWS: { readonly [Name in keyof Views]: (context: Context) => View
 
 function matching<Row extends { readonly name: string }>(rows: readonly Row[], { search }: Query): Row[] {
   return rows.filter(({ name }) => name.toLowerCase().includes(search.toLowerCase()));
-}
-
-function unknown(kind: string, name: string): Refusal {
-  return new Refusal(404, `There is no ${kind} called "${name}". A reload may have removed it.`);
 }
 
 function partOf({ parts }: Monitor, name: string, kind: 'worker' | 'job'): Status {

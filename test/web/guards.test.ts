@@ -7,7 +7,9 @@ import { test } from 'node:test';
 import { gzipSync } from 'node:zlib';
 import { startWeb } from '../support/browser.ts';
 import { createProject } from '../support/project.ts';
+import { startRedis } from '../support/redis.ts';
 import { releasedCli } from '../support/released.ts';
+import { until } from '../support/until.ts';
 
 async function ask({ port, token }, path, { body = undefined, ...headers } = {}) {
   const options = { port, host: '127.0.0.1', path, method: body ? 'POST' : 'GET' };
@@ -38,6 +40,8 @@ test('the guards hold, in front of a supervisor of version 0.1', { timeout: 120_
     [405, web, '/api/actions'],
     [404, web, '/../cli.cjs'],
     [404, web, '/api/constructor'],
+    [404, web, '/api/actions', { body: { action: 'stop', name: 'all' } }],
+    [404, web, '/api/actions', { body: { action: 'pause', name: 'a' } }],
     [404, web, '/api/log?name=../setup'],
     [404, web, '/api/summary?project=..'],
     [400, web, '/api/workers?page=0'],
@@ -57,4 +61,60 @@ test('the guards hold, in front of a supervisor of version 0.1', { timeout: 120_
   assert.match((await ask(web, '/api/actions', stop)).text, /"result":"done"/);
   await project.ok(['web', '--new-token']);
   assert.equal((await ask(web, '/api/summary')).status, 401);
+});
+
+test('a secret stays hidden through its rotation and a rollback', async (t) => {
+  const config = (MY_TOKEN, rest = 'sleep 1000') => ({
+    workers: { a: { command: `echo tok $MY_TOKEN; ${rest}`, env: { MY_TOKEN }, min_uptime: '300ms' } },
+  });
+  const project = createProject(t, config('first-value'));
+  const linesOf = async (web) => JSON.parse((await ask(web, '/api/log?name=a')).text).lines.map(({ text }) => text);
+  await project.start();
+  const early = await startWeb(project);
+  assert.deepEqual(await linesOf(early), ['tok ***']);
+  project.configure(config('second-value'));
+  await project.ok(['reload']);
+  await until(async () => (await linesOf(early)).join() === 'tok ***,tok ***');
+  project.configure(config('third-value', 'exit 4'));
+  await project.expect(1, ['reload']);
+  await until(async () => (await linesOf(early)).join() === 'tok ***,tok ***,tok ***,tok ***');
+  assert.deepEqual((await linesOf(await startWeb(project))).slice(1), Array(3).fill('tok ***'));
+});
+
+test('an action reaches only the messages and the run that it names', async (t) => {
+  const redis = await startRedis(t);
+  const consumer = (prefix) => ({ command: 'cat >&2; exit 65', queue: { name: 'mail', prefix } });
+  const job = { command: 'touch began; until test -e go; do sleep 0.05; done', schedule: '0 0 1 1 *' };
+  const config = { redis: redis.url, workers: { a: consumer('a:'), b: consumer('b:') }, jobs: { job } };
+  const project = createProject(t, config);
+  const other = createProject(t, {
+    redis: redis.url,
+    workers: { c: { ...consumer(), queue: { name: 'other', prefix: 'a:' } } },
+  });
+  await Promise.all([project.start(), other.start()]);
+  for (const prefix of ['a:', 'b:']) await project.ok(['queue', 'send', 'mail', `"${prefix}"`, '--prefix', prefix]);
+  await other.ok(['queue', 'send', 'other', '1']);
+  await until(async () => (await project.json(['queue', 'failed'])).length === 3);
+
+  const web = await startWeb(project);
+  const act = (body) => ask(web, '/api/actions', { body });
+  const failed = async () => JSON.parse((await ask(web, '/api/failed')).text).rows.map(({ data }) => data);
+  assert.deepEqual(await failed(), ['"a:"', '"b:"']);
+  assert.equal((await act({ action: 'delete_all', name: 'other' })).status, 404);
+  assert.equal((await act({ action: 'delete_all', name: 'mail' })).status, 400);
+  assert.match((await act({ action: 'delete_all', name: 'mail', worker: 'b' })).text, /"1 failed message deleted/);
+  assert.deepEqual(await failed(), ['"a:"']);
+  assert.match((await act({ action: 'pause_queue', name: 'mail', worker: 'b' })).text, /"result":"done"/);
+  await act({ action: 'delete_all', name: null });
+  assert.deepEqual(
+    (await project.json(['queue', 'failed'])).map(({ queue }) => queue),
+    ['other'],
+  );
+
+  const run = project.ok(['run', 'job']);
+  await until(() => project.exists('began'));
+  assert.match((await act({ action: 'pause', name: 'job' })).text, /"result":"done"/);
+  project.write('go', '');
+  await run;
+  assert.equal((await project.status()).jobs[0].state, 'paused');
 });

@@ -140,7 +140,7 @@ test('as a worker it handles queues, and outlasts Redis, the supervisor and itse
   await see('orders is paused, on all hosts');
   project.write('mended', '');
   await act('Retry all', 'Retry');
-  await see('Queued 1 failed message again');
+  await see('1 failed message queued again');
   await act('Resume');
   await see('1 in all');
 

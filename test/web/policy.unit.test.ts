@@ -44,6 +44,7 @@ test('the verdict is green only when there is nothing else to say', () => {
   assert.equal(verdict({}).tone, 'ok');
   for (const [changes, headline] of [
     [{ running: false }, /not running/],
+    [{ workers: [{ name: 'a', instance: 0, state: 'held' }] }, /holds an instance/],
     [{ paused_since: '2027-01-01T00:00:00Z' }, /paused/],
     [{ deploy: { state: 'rolled_back', cause: 'a.0: exit 1' } }, /deploy failed/],
     [{ deploy: { state: 'rolling', cause: null } }, /in progress/],

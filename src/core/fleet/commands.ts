@@ -10,7 +10,7 @@ import { fit, instancesOf, want, whole, withStoppedDependencies } from './group.
 import { stopHolds, takeHold } from './holds.ts';
 import { overrideCount, setPaused } from './incident.ts';
 import { hurry, kill, send } from './instance.ts';
-import { beginRun } from './job.ts';
+import { beginRun, planSchedule } from './job.ts';
 import { rewire } from './order.ts';
 import { allInstances, groupOf, hasRun, hasRunOnce, isDeploying, isLiving, isOccupied } from './queries.ts';
 import { enlist } from './rollout.ts';
@@ -65,6 +65,13 @@ export function takeCommand(draft: Draft, command: Command): void {
       assertSupervising(draft.fleet);
       setPaused(draft, command);
       return;
+    case 'pauseJob':
+      assertInUse(draft.fleet, [whole(command)]);
+      if (!draft.group(command.name).job) throw new Failure(`${command.name} is a worker, not a job`, EXIT.usage);
+      draft.touch(command.name).enabled = false;
+      planSchedule(draft, command.name);
+      draft.save('now');
+      break;
     case 'run':
       run(draft, command);
       return;

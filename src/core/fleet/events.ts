@@ -41,6 +41,7 @@ export type Request =
   /** Null follows the config again. */
   | { readonly type: 'scale'; readonly name: string; readonly count: number | null }
   | { readonly type: 'pause'; readonly isOn: boolean }
+  | { readonly type: 'pauseJob'; readonly name: string }
   /** An attendant runs the job as the caller's file has it. */
   | {
       readonly type: 'run';

@@ -13,11 +13,12 @@ interface Props {
   readonly summary: Summary;
   /** Null for all. */
   readonly queue: string | null;
+  readonly worker?: string;
   readonly query: Route['query'];
 }
 
-export function FailedMessages({ summary, queue, query: { search, page } }: Props): JSX.Element {
-  const live = useLive('failed', { name: queue ?? '', search, page });
+export function FailedMessages({ summary, queue, worker, query: { search, page } }: Props): JSX.Element {
+  const live = useLive('failed', { name: queue ?? '', worker, search, page });
   const all = { summary, subject: `all failed messages of ${queue ?? 'this project’s queues'}` };
   const tools = (
     <>
@@ -29,7 +30,7 @@ export function FailedMessages({ summary, queue, query: { search, page } }: Prop
             {...all}
             verb="Retry"
             label="Retry all"
-            request={{ action: 'retry_all', name: queue }}
+            request={{ action: 'retry_all', name: queue, worker }}
             consequence="They are queued again, oldest first, with no attempts counted."
           />
           <ActionButton
@@ -37,7 +38,7 @@ export function FailedMessages({ summary, queue, query: { search, page } }: Prop
             verb="Delete"
             label="Delete all"
             isHarsh
-            request={{ action: 'delete_all', name: queue }}
+            request={{ action: 'delete_all', name: queue, worker }}
             consequence="They and their data are gone for good, also those on other pages."
           />
         </>
@@ -63,7 +64,7 @@ export function FailedMessages({ summary, queue, query: { search, page } }: Prop
               </Empty>
             )}
             {paged.rows.map((message) => (
-              <Message key={message.key} summary={summary} message={message} />
+              <Message key={message.key} summary={summary} message={message} worker={worker} />
             ))}
             <Pager paged={paged} />
           </>
@@ -73,7 +74,13 @@ export function FailedMessages({ summary, queue, query: { search, page } }: Prop
   );
 }
 
-function Message({ summary, message }: { summary: Summary; message: FailedMessage }): JSX.Element {
+interface MessageProps {
+  readonly summary: Summary;
+  readonly message: FailedMessage;
+  readonly worker: string | undefined;
+}
+
+function Message({ summary, message, worker }: MessageProps): JSX.Element {
   const { key, id, queue, attempts, failed_at, error, stack, data } = message;
   const [isOpen, setOpen] = useState(false);
   const one = { summary, subject: id ? `the message ${id.slice(0, 80)}` : 'this message' };
@@ -104,7 +111,7 @@ function Message({ summary, message }: { summary: Summary; message: FailedMessag
               <ActionButton
                 {...one}
                 verb="Retry"
-                request={{ action: 'retry', key }}
+                request={{ action: 'retry', key, worker }}
                 consequence={`It is queued in ${queue} again, with no attempts counted.`}
               />
             )}
@@ -112,7 +119,7 @@ function Message({ summary, message }: { summary: Summary; message: FailedMessag
               {...one}
               verb="Delete"
               isHarsh
-              request={{ action: 'delete', key }}
+              request={{ action: 'delete', key, worker }}
               consequence="It and its data are gone for good."
             />
           </div>

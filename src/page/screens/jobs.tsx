@@ -134,9 +134,17 @@ export function Job({ summary, name, query }: ScreenProps): JSX.Element {
                 <ActionButton
                   {...common}
                   verb="Pause"
-                  isHarsh
                   request={{ action: 'pause', name }}
-                  consequence="No scheduled run begins until it is resumed. A run in progress gets its stop signal."
+                  consequence="No scheduled run begins until it is resumed. A run in progress finishes."
+                />
+              )}
+              {job.pid !== null && (
+                <ActionButton
+                  {...common}
+                  verb="Stop"
+                  isHarsh
+                  request={{ action: 'stop', name }}
+                  consequence="The run in progress gets its stop signal now, and the job is paused."
                 />
               )}
             </Heading>

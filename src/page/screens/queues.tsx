@@ -78,7 +78,7 @@ export function Queue({ summary, name, query }: ScreenProps): JSX.Element {
                 verb="Pause"
                 label={label('Pause')}
                 isHarsh
-                request={{ action: 'pause_queue', name: one }}
+                request={{ action: 'pause_queue', name: one, worker: name }}
                 consequence="No consumer on any host takes another message. Those that are running finish, and new ones wait."
               />
             ),
@@ -88,7 +88,7 @@ export function Queue({ summary, name, query }: ScreenProps): JSX.Element {
                 {...common}
                 verb="Resume"
                 label={label('Resume')}
-                request={{ action: 'resume_queue', name: one }}
+                request={{ action: 'resume_queue', name: one, worker: name }}
                 consequence="Its consumers on all hosts take messages again."
               />
             ),
@@ -148,7 +148,7 @@ export function Queue({ summary, name, query }: ScreenProps): JSX.Element {
                 </nav>
               </div>
             )}
-            <FailedMessages key={chosen} summary={summary} queue={chosen} query={query} />
+            <FailedMessages key={chosen} summary={summary} queue={chosen} worker={name} query={query} />
           </>
         );
       }}
