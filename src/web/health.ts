@@ -1,5 +1,6 @@
 import { notesOn } from '../client/notes.ts';
 import { summarize } from '../client/why.ts';
+import type { HostStatus } from '../core/hosts.ts';
 import { labelOf } from '../core/spec.ts';
 import { type ExitRecord, isHealthy, type Status, troubleOfQueue } from '../core/status.ts';
 import { plainText, plural } from '../core/text.ts';
@@ -9,11 +10,12 @@ import { excerptOf, sum } from './rows.ts';
 const MOST_PROBLEMS = 8;
 const NOTE_TONES = { red: 'bad', yellow: 'warn', plain: 'off' } as const;
 
-/** `parts` is the status by worker or job. */
+/** `parts` is the status by worker or job, and `others` are the other supervisors on its Redis. */
 export function healthOf(
   status: Status,
   parts: ReadonlyMap<string, Status>,
   historyOf: (name: string) => readonly ExitRecord[],
+  others: readonly HostStatus[] = [],
 ): Health {
   const { running, deploy, workers } = status;
   const failing = [...parts].filter(([, part]) => running && !isHealthy(part));
@@ -28,7 +30,8 @@ export function healthOf(
   // What is failing and the deploy have places of their own.
   const notes = notesOn(status).filter(({ topic }) => topic === undefined);
   const inProgress = workers.filter(({ state }) => state === 'starting' || state === 'stopping');
-  const { tone, state: headline } = verdictOf(status, counts);
+  const troubled = others.filter(({ state }) => state === 'lost' || state === 'failing');
+  const { tone, state: headline } = verdictOf(status, counts, troubled);
   return {
     tone,
     headline,
@@ -49,13 +52,16 @@ function kindOf({ jobs, queues }: Status): Problem['kind'] {
 }
 
 /** Worst news first. Green is only for when there is nothing else to say. */
-function verdictOf(status: Status, failing: Health['failing']): State {
+function verdictOf(status: Status, failing: Health['failing'], troubled: readonly HostStatus[]): State {
   const { running, deploy, paused_since, workers, jobs, queues } = status;
   if (!running) return { tone: 'bad', state: 'The supervisor is not running' };
   const counted = Object.entries(failing).flatMap(([kind, count]) => (count > 0 ? plural(count, kind) : []));
   const verb = sum(Object.values(failing)) === 1 ? 'is' : 'are';
   if (!isHealthy(status)) return { tone: 'bad', state: `${new Intl.ListFormat('en').format(counted)} ${verb} failing` };
   if (deploy?.cause) return { tone: 'warn', state: 'The last deploy failed' };
+  const [other] = troubled;
+  const more = troubled.length > 1 ? `, and ${troubled.length - 1} more` : '';
+  if (other) return { tone: 'warn', state: plainText(`${other.project} on ${other.host} is ${other.state}${more}`) };
   if (paused_since) return { tone: 'warn', state: 'Everything is paused' };
   if (deploy) return { tone: 'busy', state: 'A deploy is in progress' };
   if (queues.some(({ paused_queues }) => paused_queues?.length)) return { tone: 'warn', state: 'A queue is paused' };

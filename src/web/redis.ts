@@ -19,6 +19,7 @@ const MOST_CHARACTERS = 10_000;
 /** A search may read the whole failed list. An open page then takes at most about a twentieth of Redis's time. */
 const REST_PER_WORK = 20;
 const MOST_READINGS = 8;
+const HOSTS_EVERY_MS = 1000;
 
 export function keyOf({ raw }: FailedEntry): string {
   return createHash('sha1').update(raw).digest('hex');
@@ -34,6 +35,7 @@ export function ownFailures(namespaces: Namespaces, store: Store): (entry: Faile
 export class Redis {
   private readonly byWorker = new Map<string, Namespaces>();
   private readonly hostStore: Store;
+  private known: { readonly hosts: readonly HostStatus[]; goodUntil: number } = { hosts: [], goodUntil: 0 };
   private readonly readings = new Map<string, { readonly page: Promise<Paged<FailedMessage>>; goodUntil: number }>();
 
   constructor(
@@ -60,6 +62,18 @@ export class Redis {
 
   async hosts(): Promise<HostStatus[]> {
     return listHosts(await new Hosts(this.hostStore).read());
+  }
+
+  /** Never waits for Redis, so it is up to one reading behind. */
+  latestHosts(): readonly HostStatus[] {
+    const { known } = this;
+    if (monotonicMs() < known.goodUntil) return known.hosts;
+    known.goodUntil = Number.POSITIVE_INFINITY;
+    const take = (hosts: readonly HostStatus[]): void => {
+      this.known = { hosts, goodUntil: monotonicMs() + HOSTS_EVERY_MS };
+    };
+    this.hosts().then(take, () => take(known.hosts));
+    return known.hosts;
   }
 
   failed(worker: string, queue: string | undefined, search: string, page: number): Promise<Paged<FailedMessage>> {

@@ -39,14 +39,16 @@ export const projectId = (stateDir: string): string => basename(stateDir);
 export const VIEWS: { readonly [Name in keyof Views]: (context: Context) => Views[Name] | Promise<Views[Name]> } = {
   summary({ monitor, own }) {
     const { feed, parts, workers, staleness } = monitor;
+    const [project, host] = [projectName(feed.status.config), hostname()];
+    const others = monitor.sources.redis?.latestHosts().filter((one) => one.host !== host || one.project !== project);
     return {
-      project: projectName(feed.status.config),
-      host: hostname(),
+      project,
+      host,
       time_zone: TIME_ZONE,
       now: Date.now(),
       ...own,
       stale: staleness,
-      ...healthOf(feed.status, parts, (name) => monitor.exitsOf(name)),
+      ...healthOf(feed.status, parts, (name) => monitor.exitsOf(name), others),
       ...(staleness !== null && { tone: 'warn', headline: 'This is out of date' }),
       totals: totalsOf(feed.status, workers),
     };

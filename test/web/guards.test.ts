@@ -118,3 +118,17 @@ test('an action reaches only the messages and the run that it names', async (t) 
   await run;
   assert.equal((await project.status()).jobs[0].state, 'paused');
 });
+
+test('the verdict names another supervisor that is failing', async (t) => {
+  const { url } = await startRedis(t);
+  const project = createProject(t, { redis: url, workers: { a: { command: 'sleep 1000' } } });
+  project.configure({ redis: url, workers: { b: { command: 'false' } } }, 'blog/supervisor.yaml');
+  await project.start();
+  const web = await startWeb(project);
+  const headline = async () => JSON.parse((await ask(web, '/api/summary')).text).headline;
+  await until(async () => (await headline()) === 'Everything is fine');
+  await project.expect(1, ['start', '-d'], { cwd: 'blog' });
+  await until(async () => /^blog on .* is failing$/.test(await headline()));
+  await project.ok(['stop'], { cwd: 'blog' });
+  await until(async () => (await headline()) === 'Everything is fine');
+});
