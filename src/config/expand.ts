@@ -16,16 +16,25 @@ const SPECIAL = new RegExp(
 /** Fills in `${VAR}` and `${VAR:-default}` throughout a tree of values, and drops keys that have no value. */
 export function expand(value: unknown, lookup: Lookup, report: Report, path: Path = []): unknown {
   if (typeof value === 'string') return expandText(value, lookup, report, path, 'program');
-  if (Array.isArray(value))
-    return value.map((item, index) =>
-      typeof item === 'string'
-        ? expandText(item, lookup, report, [...path, index], readerOf(value, index, path))
-        : expand(item ?? '', lookup, report, [...path, index]),
-    );
+  if (Array.isArray(value)) return expandList(value, [], lookup, report, path);
   if (!isMapping(value)) return value;
   const isEnv = path.at(-1) === 'env';
   const entries = Object.entries(value).filter(([key, item]) => isEnv || !(isBlank(item) || key.startsWith('x-')));
-  return Object.fromEntries(entries.map(([key, item]) => [key, expand(item ?? '', lookup, report, [...path, key])]));
+  const expandEntry = (key: string, item: unknown): unknown =>
+    key === 'args' && Array.isArray(item)
+      ? expandList(item, [value.script], lookup, report, [...path, key])
+      : expand(item ?? '', lookup, report, [...path, key]);
+  return Object.fromEntries(entries.map(([key, item]) => [key, expandEntry(key, item)]));
+}
+
+/** `before` are the words that precede the list in its command. */
+function expandList(items: unknown[], before: unknown[], lookup: Lookup, report: Report, path: Path): unknown[] {
+  const words = [...before, ...items];
+  return items.map((item, index) =>
+    typeof item === 'string'
+      ? expandText(item, lookup, report, [...path, index], readerOf(words, before.length + index, path))
+      : expand(item ?? '', lookup, report, [...path, index]),
+  );
 }
 
 export function isBlank(value: unknown): boolean {

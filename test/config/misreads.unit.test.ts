@@ -171,6 +171,8 @@ test("a variable in a shell's script stays text", () => {
     const spec = check(`env_file: .env\ncommand: [sh, -c, ${JSON.stringify(script)}]`, envFile);
     assert.equal(outputOf(spec), "hi; echo 'EXECUTED'\n");
   }
+  const asScript = check('env_file: .env\nscript: /bin/sh\nargs: [-c, "echo ${V}"]', envFile);
+  assert.equal(outputOf(asScript), "hi; echo 'EXECUTED'\n");
   assert.throws(() => check('env_file: .env\ncommand: [nice, sh, -c, "echo ${V}"]', envFile), /value of V as code/);
   assert.throws(() => check('command: [sh, -c, "echo ${V}"]'), /V is not set/);
 });
