@@ -8,6 +8,7 @@ import { type Environment, SUPERVISOR_LABEL } from '../core/spec.ts';
 import { plural } from '../core/text.ts';
 import { watchingAll } from '../core/watch.ts';
 import { describeHolder, findHolder, rouse } from '../store/holder.ts';
+import { assertNoOtherRelease } from '../store/location.ts';
 import { warnAboutRedis } from './redis-warnings.ts';
 import { widestLabel } from './render/label.ts';
 import { renderStatus } from './render/status.ts';
@@ -50,6 +51,7 @@ export async function bringUp(
   if (holder) return { kind: 'foreign', text: `already running (${describeHolder(holder)})` };
 
   const prepare = async (): Promise<Boot> => {
+    assertNoOtherRelease(location);
     const setup = await freshSetup(location);
     targetsIn(setup.config, names);
     await warnAboutRedis(setup.config);

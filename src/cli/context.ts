@@ -14,7 +14,7 @@ export function clientOf(command: Command): Client {
 /** For a command that is to bring in the release that its config's path leads to. */
 export function deployingClientOf(command: Command): Client {
   const client = clientOf(command);
-  assertFollows(client.location, namedConfig(command));
+  assertFollows(client.location, command.optsWithGlobals());
   return client;
 }
 

@@ -13,6 +13,9 @@ const SPECIAL = new RegExp(
   'g',
 );
 
+/** The words before a script, where nothing but the shell and its options comes between the worker's variables and it. */
+const OWN_SHELL = /^(?:(?:[^\0]*\/)?env\0)?(?:[^\0]*\/)?(?:ba|da)?sh(?:\0(?:-[\w-]+|pipefail|errexit|nounset))+$/;
+
 /** Fills in `${VAR}` and `${VAR:-default}` throughout a tree of values, and drops keys that have no value. */
 export function expand(value: unknown, lookup: Lookup, report: Report, path: Path = []): unknown {
   if (typeof value === 'string') return expandText(value, lookup, report, path, 'program');
@@ -46,7 +49,7 @@ type ReadBy = 'program' | 'own shell' | 'other shell';
 
 function readerOf(words: readonly unknown[], index: number, path: Path): ReadBy {
   if (!isShellScript(words, index)) return 'program';
-  const isOwn = index === 2 && path[0] !== 'on_event' && /(?:^|\/)(?:ba|da)?sh$/.test(String(words[0]));
+  const isOwn = path[0] !== 'on_event' && index < 20 && OWN_SHELL.test(words.slice(0, index).join('\0'));
   return isOwn ? 'own shell' : 'other shell';
 }
 
@@ -93,7 +96,9 @@ function expandText(text: string, lookup: Lookup, report: Report, path: Path, re
       const filled = fallback === undefined ? lookup(name) : lookup(name, fallback) || fallback;
       const isOurs = /^(?:WORKER_NAME|WORKER_INSTANCE|LISTEN_FD)$/.test(name);
       const quoting = readBy === 'own shell' && !isOurs ? quotingAt(value, at) : null;
-      if (filled === undefined) report(path, `the variable ${name} is not set. Set it, or write \${${name}:-default}.`);
+      const orShells = isScript ? ` For one of the shell or of "env", write $${name}.` : '';
+      if (filled === undefined)
+        report(path, `the variable ${name} is not set. Set it, or write \${${name}:-default}.${orShells}`);
       else if (quoting !== null) return quoting === 'expands' ? found : `'"${found}"'`;
       else if (!isScript || filled === fallback || isInert(filled)) return filled;
       else

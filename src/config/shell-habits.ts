@@ -1,7 +1,7 @@
 /** What people type from habit where no shell reads it. Each would otherwise arrive as plain text. */
 
-/** `$NAME` and `$(command)`. */
-export const BARE_DOLLAR = String.raw`\$(?:[A-Za-z_]\w*|\([a-z/][^()\n]{0,200}\))`;
+/** `$NAME`, and the start of `$(command)`, which may hold variables of its own. */
+export const BARE_DOLLAR = String.raw`\$(?:[A-Za-z_]\w*|\((?=[a-z/][^()\n]{0,200}\)))`;
 
 /**
  * Why a match of `BARE_DOLLAR` cannot pass as text, or null. Passwords such as `pa$word` must pass, so a name counts

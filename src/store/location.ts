@@ -11,7 +11,7 @@ import {
 import { homedir } from 'node:os';
 import { basename, dirname, join, relative, resolve } from 'node:path';
 import { EXIT, Failure } from '../core/failure.ts';
-import { projectName } from '../core/paths.ts';
+import { foldersAbove, projectName } from '../core/paths.ts';
 import type { Environment } from '../core/spec.ts';
 import { CONFIG_NAME, configAt, configIn, nearestConfig, OTHER_CONFIG_NAME } from './find-config.ts';
 import { attempt, isSameFile, logicalPath, realPath } from './paths.ts';
@@ -191,15 +191,33 @@ function isReleaseBeside(configFile: string, other: string): boolean {
   return releases !== realPath(dirname(link)) && releases === realPath(dirname(other.slice(0, -inside.length)));
 }
 
-/** A supervisor that was started by a release's own path would report a deploy through the symlink as done. */
-export function assertFollows({ stateDir }: Location, named: string): void {
-  const [real, followed] = [realPath(named) ?? named, configOf(stateDir)];
-  if (real === named || followed === undefined || !isInUse(stateDir) || realPath(followed) === real) return;
-  const isEarlierRelease = realPath(followed) !== followed && readReleases(stateDir).includes(real);
-  if (isEarlierRelease || hasMovedHere({ configFile: named, stateDir })) return;
-  throw new Failure(
-    `the supervisor was started from ${followed}, and does not follow ${named} to ${dirname(real)}. Stop it, and start it with -c ${named}.`,
-  );
+/** A release that is started by its own path would run beside the one that `current` has, or had. */
+export function assertNoOtherRelease({ configFile, stateDir }: Location): void {
+  const spellings = foldersAbove(configFile)
+    .map((folder) => join(dirname(dirname(folder)), 'current') + configFile.slice(folder.length))
+    .filter((spelled) => isReleaseBeside(spelled, configFile));
+  for (const other of spellings.length > 0 ? knownLocations({}) : [])
+    if (
+      other.stateDir !== stateDir &&
+      isInUse(other.stateDir) &&
+      spellings.some((one) => isConfigOf(other.stateDir, one))
+    )
+      throw new Failure(
+        `another release of this project is running, from ${other.configFile}. Deploy through ${spellings[0]}.`,
+      );
+}
+
+/** A supervisor deploys what its own path leads to. A shell that a deploy has left in an old release means just that. */
+export function assertFollows({ stateDir }: Location, options: LocationOptions): void {
+  const [named, followed] = [configPath(options), configOf(stateDir)];
+  const real = realPath(named) ?? named;
+  if (followed === undefined || !isInUse(stateDir) || (realPath(followed) ?? followed) === real) return;
+  const isChosen = givenConfig(options) !== undefined && dirname(named) !== logicalPath('.');
+  const isLeftBehind = !isChosen && realPath(followed) !== followed && readReleases(stateDir).includes(real);
+  if (isLeftBehind || !existsSync(named) || hasMovedHere({ configFile: named, stateDir })) return;
+  const remedy =
+    real === named ? 'Point its symlink there, and deploy through that' : `Stop it, and start it with -c ${named}`;
+  throw new Failure(`the supervisor was started from ${followed}, and does not follow ${named}. ${remedy}.`);
 }
 
 /** Also for a project that has never been started. */

@@ -171,6 +171,10 @@ test("a variable in a shell's script stays text", () => {
     const spec = check(`env_file: .env\ncommand: [sh, -c, ${JSON.stringify(script)}]`, envFile);
     assert.equal(outputOf(spec), "hi; echo 'EXECUTED'\n");
   }
+  for (const shell of ['bash, -euo, pipefail, -c', '/usr/bin/env, bash, -e, -c'])
+    assert.equal(outputOf(check(`env_file: .env\nenv: {V: own}\ncommand: [${shell}, 'echo \${V}']`, envFile)), 'own\n');
+  const nested = JSON.stringify("X=$(echo '${V}'); echo $X");
+  assert.equal(outputOf(check(`env_file: .env\ncommand: [sh, -c, ${nested}]`, 'V=8000')), '8000\n');
   const asScript = check('env_file: .env\nscript: /bin/sh\nargs: [-c, "echo ${V}"]', envFile);
   assert.equal(outputOf(asScript), "hi; echo 'EXECUTED'\n");
   assert.throws(() => check('env_file: .env\ncommand: [nice, sh, -c, "echo ${V}"]', envFile), /value of V as code/);

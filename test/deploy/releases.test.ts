@@ -79,6 +79,19 @@ describe('releases behind a symlink', { concurrency: 3 }, () => {
     });
   }
 
+  test('the path of another release neither doubles the supervisor nor passes for a deploy', async (t) => {
+    const project = createProject(t, null);
+    deploy(project, 'r2');
+    deploy(project, 'r1');
+    await project.start(CURRENT);
+    assert.match((await project.expect(1, ['apply', '-c', 'releases/r2'])).stderr, /another release of this project/);
+    await project.ok(['check', '-c', 'releases/r2']);
+    deploy(project, 'r2');
+    await project.ok(['apply', '-c', 'releases/r2']);
+    assert.match((await project.expect(1, ['apply', '-c', 'releases/r1'])).stderr, /does not follow \S+r1/);
+    assert.equal(releasesRunning(project), 'r2 r2 r2 r2');
+  });
+
   test('ten quick reloads leave only the last release running', async (t) => {
     const project = createProject(t, null);
     deploy(project, 'r0');
