@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import {
   DEFAULT_MIN_UPTIME_MS,
   type Environment,
+  isOneOff,
   LOG_DEFAULTS,
   type LogSpec,
   NO_SIGNAL,
@@ -57,9 +58,7 @@ export function resolveSpec(
       ),
     },
     ...resolveInstances(settings, scope, report),
-    oneHost: isJob
-      ? null
-      : resolveWorkerLock(name, settings, restart === 'never' || ready.kind === 'exit', scope, report),
+    oneHost: isJob ? null : resolveWorkerLock(name, settings, isOneOff({ restart, ready }), scope, report),
     autostart: settings.autostart ?? true,
     restart,
     backoff: resolveBackoff(settings, report),
@@ -105,7 +104,7 @@ export function resolveSpec(
 export function markMigrations(specs: readonly Spec[], withOwnReady: ReadonlySet<string>): Spec[] {
   const needed = new Set(specs.flatMap(({ dependsOn }) => dependsOn));
   return specs.map((spec) => {
-    if (!needed.has(spec.name) || (spec.restart !== 'never' && spec.ready.kind !== 'exit')) return spec;
+    if (!needed.has(spec.name) || !isOneOff(spec)) return spec;
     const ready = withOwnReady.has(spec.name) ? spec.ready : ({ kind: 'exit', timeoutMs: null } as const);
     return { ...spec, isMigration: true, ready };
   });
@@ -115,13 +114,13 @@ export function markMigrations(specs: readonly Spec[], withOwnReady: ReadonlySet
 function resolveWorkerLock(
   name: string,
   { one_host }: Settings,
-  isOneOff: boolean,
+  runsOnce: boolean,
   scope: Scope,
   report: Report,
 ): string | null {
   if (!one_host) return null;
   if (scope.redisUrl === null) report(['one_host'], 'this needs "redis" at the top level');
-  if (isOneOff) report(['one_host'], 'each host would run a one-off in its turn; make it a job');
+  if (runsOnce) report(['one_host'], 'each host would run a one-off in its turn; make it a job');
   return one_host === true ? `worker-${name}` : one_host;
 }
 

@@ -33,6 +33,10 @@ export interface HostStatus extends HostReport {
   readonly silent_ms: number;
 }
 
+export function needsAttention({ state }: HostStatus): boolean {
+  return state === 'lost' || state === 'failing';
+}
+
 /** By host and project. */
 export function listHosts(entries: readonly HostEntry[]): HostStatus[] {
   const placeOf = ({ host, project, id }: HostStatus): string => `${host}\0${project}\0${id}`;

@@ -211,6 +211,10 @@ export function forInstance(text: string, instance: number | string): string {
   return text.replaceAll(INSTANCE_MARK, String(instance));
 }
 
+export function isOneOff({ restart, ready }: Pick<Spec, 'restart' | 'ready'>): boolean {
+  return restart === 'never' || ready.kind === 'exit';
+}
+
 export function labelOf(name: string, instance: number): string {
   return `${name}.${instance}`;
 }

@@ -214,6 +214,12 @@ export function troubleOfQueue(queue: QueueStatus): string | undefined {
   return 'error' in queue ? queue.error : queue.problem;
 }
 
+/** The names of the workers and jobs that are stopped or paused, in whole or in part. */
+export function switchedOffIn({ workers, jobs }: Status): string[] {
+  const rows = [...workers, ...jobs].filter(({ state }) => state === 'stopped' || state === 'paused');
+  return [...new Set(rows.map(({ name }) => name))];
+}
+
 export function describeSwitchedOff(names: readonly string[]): string {
   return `left stopped: ${listSome(names, 10)}. "tsup-ervisor start NAME" starts one.`;
 }

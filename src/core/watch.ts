@@ -1,9 +1,17 @@
 import { isEqual } from './equal.ts';
-import { type Config, INSTANCE_MARK, type Launch, type PathPattern, type Spec, type WatchSpec } from './spec.ts';
+import {
+  type Config,
+  INSTANCE_MARK,
+  isOneOff,
+  type Launch,
+  type PathPattern,
+  type Spec,
+  type WatchSpec,
+} from './spec.ts';
 
 /** A save neither cuts nor repeats work that is meant to be done once: a job, a migration or any other one-off. */
-export function mayBeWatched({ job, restart, ready }: Spec): boolean {
-  return job === null && restart !== 'never' && ready.kind !== 'exit';
+export function mayBeWatched(spec: Spec): boolean {
+  return spec.job === null && !isOneOff(spec);
 }
 
 /** For `watch: true`: a worker's folder, and its script wherever that is. */

@@ -1,8 +1,8 @@
 import { notesOn } from '../client/notes.ts';
 import { summarize } from '../client/why.ts';
-import type { HostStatus } from '../core/hosts.ts';
+import { type HostStatus, needsAttention } from '../core/hosts.ts';
 import { labelOf } from '../core/spec.ts';
-import { type ExitRecord, isHealthy, type Status, troubleOfQueue } from '../core/status.ts';
+import { type ExitRecord, isHealthy, type Status, switchedOffIn, troubleOfQueue } from '../core/status.ts';
 import { plainText, plural } from '../core/text.ts';
 import type { Health, Problem, State, Totals, WorkerRow } from './api.ts';
 import { excerptOf, sum } from './rows.ts';
@@ -30,7 +30,7 @@ export function healthOf(
   // What is failing and the deploy have places of their own.
   const notes = notesOn(status).filter(({ topic }) => topic === undefined);
   const inProgress = workers.filter(({ state }) => state === 'starting' || state === 'stopping');
-  const troubled = others.filter(({ state }) => state === 'lost' || state === 'failing');
+  const troubled = others.filter(needsAttention);
   const { tone, state: headline } = verdictOf(status, counts, troubled);
   return {
     tone,
@@ -69,8 +69,8 @@ function verdictOf(status: Status, failing: Health['failing'], troubled: readonl
   const rows = [...workers, ...jobs];
   if (rows.some(({ log_error }) => log_error)) return { tone: 'warn', state: 'Output is being dropped' };
   if (rows.some(({ state }) => state === 'held')) return { tone: 'warn', state: 'Someone holds an instance with exec' };
-  const off = new Set(rows.flatMap(({ name, state }) => (state === 'stopped' || state === 'paused' ? name : [])));
-  if (off.size > 0) return { tone: 'off', state: `Nothing is failing; ${off.size} stopped or paused` };
+  const off = switchedOffIn(status);
+  if (off.length > 0) return { tone: 'off', state: `Nothing is failing; ${off.length} stopped or paused` };
   return { tone: 'ok', state: 'Everything is fine' };
 }
 

@@ -90,7 +90,6 @@ export class Monitor {
     const [earlier, { redisUrl, specs }] = [this.known?.redis, config];
     // A retry of many messages may still be using it.
     setTimeout(() => earlier?.close(), 600_000).unref();
-    this.learnSecrets();
     const hide = (text: string): string => hideValues(text, this.secrets);
     const queues = new Map(specs.flatMap(({ name, queue }) => (queue ? [[name, queue] as const] : [])));
     this.known = { config, logs: new Logs(config, hide), redis: redisUrl ? new Redis(redisUrl, queues, hide) : null };

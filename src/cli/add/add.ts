@@ -8,7 +8,7 @@ import { describeExit } from '../../core/describe-exit.ts';
 import { EXIT, Failure, messageOf } from '../../core/failure.ts';
 import type { Outcome } from '../../core/fleet/events.ts';
 import { type Environment, parseLabel } from '../../core/spec.ts';
-import type { PlanEntry } from '../../core/status.ts';
+import { type PlanEntry, switchedOffIn } from '../../core/status.ts';
 import { listSome, plainText } from '../../core/text.ts';
 import { readProcess } from '../../os/procfs.ts';
 import { isInUse, type Location } from '../../store/location.ts';
@@ -104,10 +104,8 @@ async function startWith(client: Client, name: string): Promise<boolean> {
   const outcome = await showingProgress((options) => client.insist('start', { names: [] }, options));
   if (!reportOutcome(outcome)) return false;
   await report(client, name);
-  const { workers, jobs } = await client.status();
-  const idle = [...workers, ...jobs].filter((row) => row.name !== name && /^(stopped|paused)$/.test(row.state));
-  const names = listSome([...new Set(idle.map((row) => row.name))]);
-  if (idle.length > 0) warn(`not started: ${names}. "tsup-ervisor start all" starts the rest.`, 'note:');
+  const idle = switchedOffIn(await client.status()).filter((other) => other !== name);
+  if (idle.length > 0) warn(`not started: ${listSome(idle)}. "tsup-ervisor start all" starts the rest.`, 'note:');
   return true;
 }
 

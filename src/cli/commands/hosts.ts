@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import { EXIT, Failure } from '../../core/failure.ts';
-import { type HostStatus, listHosts } from '../../core/hosts.ts';
+import { type HostStatus, listHosts, needsAttention } from '../../core/hosts.ts';
 import { escapeUnprintable, listSome } from '../../core/text.ts';
 import type { Link } from '../../entries/queue-link.ts';
 import { examples } from '../context.ts';
@@ -35,7 +35,7 @@ async function run(link: Link, { json, forget }: Flags): Promise<void> {
   const hosts = listHosts(await link.hosts.read());
   if (forget) return forgetHosts(link, hosts, forget);
   print(json ? escapeUnprintable(JSON.stringify({ hosts })) : renderHosts(hosts));
-  if (hosts.some(({ state }) => state === 'lost' || state === 'failing')) process.exitCode = EXIT.failed;
+  if (hosts.some(needsAttention)) process.exitCode = EXIT.failed;
 }
 
 async function forgetHosts(link: Link, hosts: readonly HostStatus[], names: readonly string[]): Promise<void> {

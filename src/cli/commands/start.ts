@@ -2,7 +2,7 @@ import { type Command, Option } from 'commander';
 import { assertLinux, type Client } from '../../client/client.ts';
 import { untilSettled } from '../../client/launch.ts';
 import { Failure } from '../../core/failure.ts';
-import { describeSwitchedOff, type Status } from '../../core/status.ts';
+import { describeSwitchedOff, type Status, switchedOffIn } from '../../core/status.ts';
 import { bringUp } from '../bring-up.ts';
 import { clientOf, examples } from '../context.ts';
 import { print, write } from '../print.ts';
@@ -49,19 +49,16 @@ export function addStartCommand(program: Command): void {
       } else if (names.length === 0) {
         // Exit 0, as cron may run this every minute. It must not pass for having applied the file, though.
         const status = found.kind === 'running' ? await client.status().catch(() => null) : null;
-        say([found.text, ...(status?.running ? [...footnotes(status), ...switchedOffIn(status)] : [])].join('\n'));
+        say([found.text, ...(status?.running ? [...footnotes(status), ...noteOnSwitchedOff(status)] : [])].join('\n'));
       } else if (await awaitWorkers(client, names)) {
         say(`started ${names.join(', ')}`);
       }
     });
 }
 
-function switchedOffIn({ workers, jobs, paused_since }: Status): string[] {
-  const off = [
-    ...workers.filter(({ state }) => state === 'stopped'),
-    ...jobs.filter(({ state }) => state === 'paused'),
-  ];
-  return off.length > 0 && !paused_since ? [describeSwitchedOff([...new Set(off.map(({ name }) => name))])] : [];
+function noteOnSwitchedOff(status: Status): string[] {
+  const off = switchedOffIn(status);
+  return off.length > 0 && !status.paused_since ? [describeSwitchedOff(off)] : [];
 }
 
 async function awaitWorkers(client: Client, names: string[]): Promise<boolean> {

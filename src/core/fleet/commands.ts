@@ -1,7 +1,7 @@
 import type { Definition } from '../definition.ts';
 import { isEqual } from '../equal.ts';
 import { EXIT, Failure } from '../failure.ts';
-import type { Target } from '../spec.ts';
+import { isOneOff, type Target } from '../spec.ts';
 import type { PlanEntry } from '../status.ts';
 import { adoptDefinition, define, deploy, deployConfig, planOf, targetOf } from './deploy.ts';
 import type { Draft } from './draft.ts';
@@ -190,8 +190,9 @@ function toStart(fleet: Fleet, targets: readonly Target[]): Target[] {
     if (!isMatched || !group) return !isMatched;
     if (group.job) return group.inUse;
     const { spec } = group.definition;
-    const isOneOff = spec.restart === 'never' || spec.ready.kind === 'exit';
-    return group.inUse && !(isOneOff && !spec.autostart) && !group.instances.some((one) => hasRunOnce(group, one));
+    return (
+      group.inUse && !(isOneOff(spec) && !spec.autostart) && !group.instances.some((one) => hasRunOnce(group, one))
+    );
   });
 }
 
@@ -209,13 +210,13 @@ function restart(draft: Draft, command: CommandOf<'restart'>): void {
   );
   // Naming a stopped worker starts it, and naming a one-off that has run runs it again.
   if (named.length > 0) want(draft, withStoppedDependencies(fleet, named), true);
-  const isOneOff = (instance: Instance): boolean =>
+  const isSpared = (instance: Instance): boolean =>
     hasRunOnce(draft.group(instance.name), instance) ||
     draft.group(instance.name).definition.spec.ready.kind === 'exit';
   const restarted = chosen(fleet, targets).filter((instance) => {
     const group = draft.group(instance.name);
     return (
-      instance.wanted && !group.job && !group.extras.has(instance.serial) && (isNamed(instance) || !isOneOff(instance))
+      instance.wanted && !group.job && !group.extras.has(instance.serial) && (isNamed(instance) || !isSpared(instance))
     );
   });
   for (const instance of restarted) enlist(draft, instance, { purpose: 'restart' });

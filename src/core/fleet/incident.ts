@@ -1,5 +1,5 @@
 import { EXIT, Failure } from '../failure.ts';
-import { MOST_PROCESSES, mostInstances } from '../spec.ts';
+import { isOneOff, MOST_PROCESSES, mostInstances } from '../spec.ts';
 import { plural } from '../text.ts';
 import type { Draft } from './draft.ts';
 import type { Command } from './events.ts';
@@ -12,9 +12,9 @@ import { addWait, replacesRuns, reply, startsRuns } from './waits.ts';
 
 export function overrideCount(draft: Draft, command: Extract<Command, { type: 'scale' }>): void {
   const { name, count } = command;
-  const { job, restart, ready } = draft.group(name).definition.spec;
-  if (job || restart === 'never' || ready.kind === 'exit')
-    throw new Failure(`${name} is ${job ? 'a job' : 'a one-off'}, and has no count to change`, EXIT.usage);
+  const { spec } = draft.group(name).definition;
+  if (spec.job || isOneOff(spec))
+    throw new Failure(`${name} is ${spec.job ? 'a job' : 'a one-off'}, and has no count to change`, EXIT.usage);
   const others = draft.fleet.groups.filter((group) => group.name !== name);
   const total = others.reduce(
     (sum, { override, definition }) => sum + (override ?? mostInstances(definition.spec)),

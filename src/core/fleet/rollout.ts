@@ -1,6 +1,6 @@
 import { hasExitedCleanly } from '../life/condition.ts';
 import { finishedAs, isReady, isStable, runOf } from '../life/state.ts';
-import { labelOf } from '../spec.ts';
+import { isOneOff, labelOf } from '../spec.ts';
 import type { Trouble } from '../status.ts';
 import type { Draft } from './draft.ts';
 import { promote, retire } from './group.ts';
@@ -120,7 +120,7 @@ function stageReached(
     if (previous.failed) return 'failed';
     if (purpose === 'rollback') return 'over';
     if (previous.reason !== 'exit') return previous.wasReady || spec.ready.kind === 'after' ? 'over' : 'failed';
-    if (spec.restart === 'never' || spec.ready.kind === 'exit') return 'over';
+    if (isOneOff(spec)) return 'over';
     // It would stay down. That is no success where the one before it was still at work by then.
     const expectedMs = wasFinished || group.rollout?.exitedEarly ? 0 : (group.rollout?.livedMs ?? 0);
     if (spec.restart === 'on-failure')

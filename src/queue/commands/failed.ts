@@ -34,16 +34,11 @@ export async function failed(namespaces: Namespaces, name: string | undefined, f
 
 export interface RetryFlags {
   readonly all?: boolean;
-  readonly queue?: string | undefined;
+  readonly queue?: string;
   readonly allQueues?: boolean;
 }
 
-export async function retry(
-  namespaces: Namespaces,
-  ids: readonly string[],
-  flags: RetryFlags,
-  say: typeof print = print,
-): Promise<void> {
+export async function retry(namespaces: Namespaces, ids: readonly string[], flags: RetryFlags): Promise<void> {
   if (Boolean(flags.all) === ids.length > 0) {
     throw new Failure('Give either the ids to retry, or --all. "tsup-ervisor queue failed" shows the ids.', EXIT.usage);
   }
@@ -60,7 +55,7 @@ export async function retry(
       return chosen;
     });
   }
-  await say(`Queued ${plural(count, 'failed message')} again.`);
+  await print(`Queued ${plural(count, 'failed message')} again.`);
   if (missing.size > 0) {
     throw new Failure(
       `No failed message has the id ${printable([...missing].join(', '))}. See: tsup-ervisor queue failed`,

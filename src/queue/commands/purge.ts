@@ -10,7 +10,6 @@ export async function purge(
   namespaces: Namespaces,
   name: string | undefined,
   flags: { readonly failed?: boolean; readonly allQueues?: boolean },
-  say: typeof print = print,
 ): Promise<void> {
   const allQueues = flags.allQueues ?? false;
   if (allQueues && (!flags.failed || name !== undefined)) {
@@ -25,10 +24,10 @@ export async function purge(
       const isChosen = namespaces.chooseQueues(store, name, allQueues);
       count += await removeFailed(store, ({ queue }) => isChosen(queue));
     }
-    return say(`Deleted ${plural(count, 'failed message')}.`);
+    return print(`Deleted ${plural(count, 'failed message')}.`);
   }
   if (name === undefined) throw new Failure('Name the queue to purge, or give --failed.', EXIT.usage);
   const { store, queue } = namespaces.locate(name);
   const { waiting, delayed } = await purgeQueue(store, queue);
-  await say(`Deleted ${waiting} waiting and ${plural(delayed, 'delayed message')} of ${printable(queue)}.`);
+  await print(`Deleted ${waiting} waiting and ${plural(delayed, 'delayed message')} of ${printable(queue)}.`);
 }
