@@ -11,7 +11,8 @@ export interface Workload {
   readonly count: number;
   readonly program: string;
   readonly limitMb?: number;
-  readonly isLogged?: boolean;
+  /** PM2 and supervisord stay at their default, without timestamps. */
+  readonly log?: 'stamped' | 'bare' | undefined;
 }
 
 export interface Contender {
@@ -51,6 +52,7 @@ export const OUR_SUPERVISOR: Contender = {
     const worker = (): object => ({
       command: [workload.program],
       memory_limit: workload.limitMb && `${workload.limitMb}MB`,
+      log: workload.log === 'bare' ? { timestamps: false } : undefined,
     });
     site.write(
       'supervisor.yaml',
@@ -120,7 +122,7 @@ const SUPERVISORD: Contender = {
 function writeServices(site: Site, workload: Workload, logger: string): string[] {
   return namesOf(workload).map((name) => {
     site.write(`services/${name}/run`, readFileSync(workload.program, 'utf8'));
-    if (workload.isLogged) site.write(`services/${name}/log/run`, `#!/bin/sh\nmkdir -p logs\nexec ${logger} ./logs\n`);
+    if (workload.log) site.write(`services/${name}/log/run`, `#!/bin/sh\nmkdir -p logs\nexec ${logger} ./logs\n`);
     return site.path(`services/${name}`);
   });
 }
@@ -128,10 +130,10 @@ function writeServices(site: Site, workload: Workload, logger: string): string[]
 const RUNIT: Contender = {
   name: 'runit',
   hasLimits: false,
-  titles: [/^runsvdir\0/, /^runsv\0/],
+  titles: [/^runsvdir\0/, /^runsv\0/, /^svlogd\0/],
   stopSignal: 'SIGHUP',
   configure(site, workload) {
-    const services = writeServices(site, workload, 'svlogd -tt');
+    const services = writeServices(site, workload, workload.log === 'bare' ? 'svlogd' : 'svlogd -tt');
     return {
       start: ['runsvdir', site.path('services')],
       status: ['sv', 'status', ...services],
@@ -143,10 +145,10 @@ const RUNIT: Contender = {
 const S6: Contender = {
   name: 's6',
   hasLimits: false,
-  titles: [/^s6-svscan\0/, /^s6-supervise\0/],
+  titles: [/^s6-svscan\0/, /^s6-supervise\0/, /^s6-log\0/],
   stopSignal: 'SIGTERM',
   configure(site, workload) {
-    const services = writeServices(site, workload, 's6-log T s50000000');
+    const services = writeServices(site, workload, `s6-log ${workload.log === 'bare' ? '' : 'T'} s50000000`);
     const status = ['sh', '-c', 'for service; do s6-svstat "$service"; done', '-', ...services];
     return {
       start: ['s6-svscan', '-c', '4000', site.path('services')],

@@ -1,17 +1,19 @@
 import { cpus, release, totalmem } from 'node:os';
 import { hostRows } from './hosts.ts';
 import { idleRows } from './idle.ts';
+import { chatterRows, floodRows } from './logs.ts';
 import { queueRows } from './queue/index.ts';
 import { type Row, renderRows } from './rows.ts';
 import { serveRows } from './serve.ts';
-import { commandRows, logRows, startRows } from './supervising.ts';
+import { commandRows, startRows } from './supervising.ts';
 import { webRows } from './web.ts';
 import { soakRows, wideRows } from './wide.ts';
 
 const SECTIONS: Record<string, () => Promise<Row[]>> = {
   start: startRows,
   commands: commandRows,
-  logs: logRows,
+  chatter: chatterRows,
+  flood: floodRows,
   idle: idleRows,
   serve: serveRows,
   queue: queueRows,

@@ -28,7 +28,7 @@ export class Journal {
   note(name: string | null, message: string): void {
     const text = plainText(hidePasswords(message));
     const lines = Buffer.from(`${text}\n`);
-    this.logs.at(this.file).write(stamp(lines, SUPERVISOR_LABEL), LOG_DEFAULTS);
+    stamp(lines, SUPERVISOR_LABEL, (stamped) => this.logs.at(this.file).write(stamped, LOG_DEFAULTS));
     this.screen?.show(SUPERVISOR_LABEL, lines);
     for (const listener of this.listeners) listener(name, text);
   }

@@ -42,26 +42,26 @@ export class LogFile {
     private readonly owner?: number,
   ) {}
 
-  /** `lines` has one character a byte, and ends in a newline. Returns how many bytes were dropped. */
-  write(lines: string, rotation: Rotation): number {
+  /** `lines` ends in a newline. Returns how many bytes were dropped. */
+  write(lines: Buffer, rotation: Rotation): number {
     let rest = lines;
     try {
-      while (rest !== '') {
+      while (rest.length > 0) {
         const file = this.current();
         const room = file.isRegular ? rotation.maxSizeBytes - file.size : Number.POSITIVE_INFINITY;
-        let length = rest.length <= room ? rest.length : room > 0 ? rest.lastIndexOf('\n', room - 1) + 1 : 0;
+        let length = rest.length <= room ? rest.length : room > 0 ? rest.lastIndexOf(10, room - 1) + 1 : 0;
         if (length === 0) {
           if (file.size > 0) {
             this.rotate(rotation.keep);
             continue;
           }
-          length = rest.indexOf('\n') + 1;
+          length = rest.indexOf(10) + 1;
         }
-        const written = writeSync(file.fd, rest.slice(0, length), null, 'latin1');
-        const whole = written === length ? length : rest.lastIndexOf('\n', written - 1) + 1;
+        const written = writeSync(file.fd, rest, 0, length);
+        const whole = written === length ? length : rest.subarray(0, written).lastIndexOf(10) + 1;
         if (whole < written && file.isRegular) ftruncateSync(file.fd, file.size + whole);
         file.size += whole;
-        rest = rest.slice(whole);
+        rest = rest.subarray(whole);
         if (written < length) throw new Error('the disk is full');
       }
       this.error = null;

@@ -1,3 +1,4 @@
+import { BEAT_MS, waitsForBeat } from '../core/log-pace.ts';
 import { monotonicMs } from '../os/clock.ts';
 import type { Fifo } from '../os/fifo.ts';
 import { type Readability, watchReadable } from '../os/libc.ts';
@@ -12,6 +13,9 @@ const BACKED_UP_MS = 5;
 /** More than a pipe holds: a child that was left running may write for ever. */
 const MOST_DRAIN_ROUNDS = 64;
 
+/** What a pump waits for. `room` is at whoever takes the lines. */
+type Next = 'data' | 'newline' | 'beat' | 'room';
+
 /**
  * Moves whole lines out of a FIFO. They leave the pipe only after they were delivered, so a
  * supervisor that is killed at any moment loses none.
@@ -22,7 +26,8 @@ export class Pump {
   private carried = NOTHING;
   private unfinishedSince: number | null = null;
   private timer: NodeJS.Timeout | undefined;
-  private paused = false;
+  private awaited: Next = 'data';
+  private traffic = { since: 0, reads: 0, bytes: 0 };
 
   constructor(
     readonly fifo: Fifo,
@@ -31,7 +36,7 @@ export class Pump {
     /** While it is true, output stays in the pipe, so that the writer waits. */
     private readonly isBackedUp: () => boolean,
   ) {
-    this.readability = watchReadable(fifo.fd, () => this.pump());
+    this.readability = watchReadable(fifo.fd, this.pump);
   }
 
   /** Delivers all that is there, ending an unfinished line. */
@@ -51,21 +56,40 @@ export class Pump {
     this.fifo.close();
   }
 
-  private pump(): void {
-    if (this.isBackedUp()) {
-      this.setPaused(true);
-      this.timer = setTimeout(() => this.pump(), BACKED_UP_MS);
-      return;
+  private readonly pump = (): void => {
+    let next: Next = 'data';
+    try {
+      next = this.read();
+    } finally {
+      this.waitFor(next);
     }
-    const overdue = this.unfinishedSince !== null && monotonicMs() - this.unfinishedSince >= UNFINISHED_MS;
+  };
+
+  private read(): Next {
+    if (this.isBackedUp()) return 'room';
+    const now = monotonicMs();
+    const overdue = this.unfinishedSince !== null && now - this.unfinishedSince >= UNFINISHED_MS;
     const result = this.take(overdue);
     if (overdue && this.unfinishedSince !== null) this.endLine(wholeCharacters(this.carried));
-    this.waitFor(result === 'left' ? 'newline' : 'data');
+    if (result === 'left') return 'newline';
+    return this.isChatty(now) ? 'beat' : 'data';
+  }
+
+  /** It is judged once a beat, so that the first small reads of a flood do not pass for chatter. */
+  private isChatty(now: number): boolean {
+    const { traffic } = this;
+    const hasWaited = this.awaited === 'beat';
+    if (!hasWaited && now - traffic.since < BEAT_MS) return false;
+    this.traffic = { since: now, reads: 0, bytes: 0 };
+    const isRecent = hasWaited || now - traffic.since < 2 * BEAT_MS;
+    return isRecent && waitsForBeat(hasWaited, traffic, this.fifo.capacityBytes);
   }
 
   private take(evenShort: boolean): 'taken' | 'left' | 'empty' {
-    const data = this.fifo.peek();
+    const data = this.fifo.peek(MOST_LINE_BYTES - this.carried.length);
     if (data.length === 0) return 'empty';
+    this.traffic.reads += 1;
+    this.traffic.bytes += data.length;
     const end = data.lastIndexOf(10) + 1;
     if (end > 0) {
       this.deliver(
@@ -91,20 +115,29 @@ export class Pump {
     this.unfinishedSince = null;
   }
 
-  /** A pipe with an unfinished line is always readable, so it is looked at by timer, ever less often. */
-  private waitFor(what: 'data' | 'newline'): void {
-    const pause = what === 'newline';
-    this.setPaused(pause);
-    if (this.unfinishedSince === null) return;
-    const waitedMs = monotonicMs() - this.unfinishedSince;
-    this.timer = setTimeout(() => this.pump(), pause ? Math.min(waitedMs, 50) : UNFINISHED_MS - waitedMs);
+  private waitFor(next: Next): void {
+    if (next !== 'data' && this.awaited === 'data') this.readability.pause();
+    if (next === 'data' && this.awaited !== 'data') this.readability.resume();
+    this.awaited = next;
+    clearTimeout(this.timer);
+    const delayMs = this.delayMs(monotonicMs());
+    if (delayMs !== null) this.timer = setTimeout(this.pump, delayMs);
   }
 
-  private setPaused(pause: boolean): void {
-    if (pause && !this.paused) this.readability.pause();
-    if (!pause && this.paused) this.readability.resume();
-    this.paused = pause;
-    clearTimeout(this.timer);
+  private delayMs(now: number): number | null {
+    const unfinishedMs = now - (this.unfinishedSince ?? now);
+    switch (this.awaited) {
+      case 'room':
+        return BACKED_UP_MS;
+      case 'beat':
+        // All pipes share the same beat, and so one wake-up. A timer may fire a little before its beat.
+        return Math.round(now / BEAT_MS + 1) * BEAT_MS - now;
+      case 'newline':
+        // A pipe with an unfinished line is always readable, so it is looked at by timer, ever less often.
+        return Math.min(unfinishedMs, 50);
+      case 'data':
+        return this.unfinishedSince === null ? null : UNFINISHED_MS - unfinishedMs;
+    }
   }
 }
 

@@ -12,8 +12,8 @@ const F_GETPIPE_SZ = 1032;
 /** Shell scripts use the descriptors below this for their own redirections. */
 export const LOWEST_READER_FD = 10;
 const SPLICE_F_NONBLOCK = 2;
-/** With its timestamps a chunk stays under 128 KB. Larger strings each get fresh pages from V8, at a third of the speed. */
-const PEEK_BYTES = 64 * 1024;
+/** Half of the largest pipe, so that a flooding writer fills one half while we store the other. */
+const PEEK_BYTES = 2 ** 19;
 
 export interface RunEnds {
   readonly writer: number;
@@ -36,13 +36,17 @@ export class Fifo {
     this.fd = openSync(path, constants.O_RDWR | constants.O_NONBLOCK);
   }
 
+  get capacityBytes(): number {
+    return fcntl(this.fd, F_GETPIPE_SZ, 0);
+  }
+
   resize(capacityBytes: number): void {
     fcntl(this.fd, F_SETPIPE_SZ, capacityBytes);
   }
 
   /** The kernel refuses while the pipe holds more than that. */
   shrinkTo(capacityBytes: number): void {
-    if (fcntl(this.fd, F_GETPIPE_SZ, 0) > capacityBytes) this.resize(capacityBytes);
+    if (this.capacityBytes > capacityBytes) this.resize(capacityBytes);
   }
 
   /**
@@ -71,9 +75,9 @@ export class Fifo {
   }
 
   /** What is waiting, left in the pipe. Valid until the next peek of any pipe. */
-  peek(): Buffer {
+  peek(mostBytes: number): Buffer {
     const { copyIn, copyOut, buffer } = tools();
-    const length = tee(this.fd, copyIn, buffer.length, SPLICE_F_NONBLOCK);
+    const length = tee(this.fd, copyIn, Math.min(mostBytes, buffer.length), SPLICE_F_NONBLOCK);
     return buffer.subarray(0, length > 0 ? readSync(copyOut, buffer, 0, length, null) : 0);
   }
 
@@ -97,7 +101,7 @@ let shared: { copyIn: number; copyOut: number; nowhere: number; buffer: Buffer }
 function tools(): NonNullable<typeof shared> {
   if (shared) return shared;
   const { read: copyOut, write: copyIn } = openPipe();
-  fcntl(copyIn, F_SETPIPE_SZ, 2 ** 18);
+  fcntl(copyIn, F_SETPIPE_SZ, PEEK_BYTES);
   shared = { copyIn, copyOut, nowhere: openSync('/dev/null', 'w'), buffer: Buffer.allocUnsafeSlow(PEEK_BYTES) };
   return shared;
 }

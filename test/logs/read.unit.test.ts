@@ -84,7 +84,7 @@ test('names, a time and a count select what filtering all the lines would', (t) 
         const all = written.map(({ gapMs, label, text }) => {
           ms += gapMs;
           const line = stamped(ms, label, text);
-          (label === 'c.0' ? own : shared).write(`${line}\n`, { maxSizeBytes, keep: 50 });
+          (label === 'c.0' ? own : shared).write(Buffer.from(`${line}\n`, 'latin1'), { maxSizeBytes, keep: 50 });
           return { ms, label, line, rank: Number(label === 'c.0') };
         });
         for (const file of [shared, own]) file.close();
@@ -115,7 +115,7 @@ test('following loses and repeats nothing, however writes, rotations and reads i
       let serial = 0;
       for (const burst of bursts) {
         const lines = burst.map((text) => stamped(serial++, 'a.0', text));
-        for (const line of lines) file.write(`${line}\n`, { maxSizeBytes: 2000, keep: 4 });
+        for (const line of lines) file.write(Buffer.from(`${line}\n`, 'latin1'), { maxSizeBytes: 2000, keep: 4 });
         logs.refresh();
         assert.deepEqual(unread(logs), lines);
         assert.ok(descriptors() <= before + 2, 'files that were read to their end are closed');
@@ -132,7 +132,7 @@ test('rotated files are let go, though none of their lines is wanted', (t) => {
   const before = descriptors();
   const logs = open([writer('a', file.path)], ['a.1']);
   const look = (label) => {
-    file.write(`${stamped(0, label, 'x')}\n`, { maxSizeBytes: 40, keep: 1 });
+    file.write(Buffer.from(`${stamped(0, label, 'x')}\n`, 'latin1'), { maxSizeBytes: 40, keep: 1 });
     logs.refresh();
     logs.skipAllButLines(5);
     return unread(logs);
@@ -190,7 +190,7 @@ test('a reader that rotation has outrun says so, and goes on', (t) => {
   const { path, news } = followed(t, { '': 'one\n' }, (message) => troubles.push(message));
   const ours = fs.openSync(path);
   const file = new LogFile(path);
-  file.write('two\nsix\nten\n', { maxSizeBytes: 4, keep: 1 });
+  file.write(Buffer.from('two\nsix\nten\n'), { maxSizeBytes: 4, keep: 1 });
   file.close();
   // All within one tick of the file system's clock.
   fs.futimesSync(ours, 1, 1);

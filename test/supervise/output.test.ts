@@ -38,6 +38,24 @@ describe('output', { concurrency: 2 }, () => {
     }
   });
 
+  test('a worker that is chatty and quiet by turns loses no line, and has none cut', async (t) => {
+    const script = `const { writeSync } = require('node:fs');
+      const pause = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
+      for (let line = 1; line <= 900; line += 1) {
+        writeSync(1, line % 7 ? line + '\\n' : String(line));
+        pause(line % 300 ? 1 : 120);
+        if (line % 7 === 0) writeSync(1, '\\n');
+      }`;
+    const project = createProject(t, { log_dir: 'logs', workers: { a: once(['node', '-e', script]) } });
+    await project.start();
+    await finished(project);
+    const lines = project.lines('logs/a.log');
+    assert.deepEqual(
+      lines.map(textOf),
+      Array.from({ length: 900 }, (_, index) => String(index + 1)),
+    );
+  });
+
   test('a line in pieces stays whole, an unfinished one shows, and /dev/stdout opens', async (t) => {
     const command = String.raw`printf 'a\342'; sleep 0.05; printf '\202\254b\n'; echo '$& err' > /dev/stderr; echo out > /dev/stdout; printf 'waiting\342\202'; until [ -e go ]; do sleep 0.05; done; printf '\254'`;
     const project = createProject(t, { log_dir: 'logs', workers: { a: once(command) } });

@@ -74,8 +74,12 @@ export class Output {
   private store(lines: Buffer, path: string, log: LogSpec): void {
     const { journal } = this;
     const file = journal.logs.at(path);
-    const text = log.timestamps ? stamp(lines, this.labelBytes) : lines.toString('latin1');
-    const dropped = file.write(text, log);
+    let dropped = 0;
+    const write = (bytes: Buffer): void => {
+      dropped += file.write(bytes, log);
+    };
+    if (log.timestamps) stamp(lines, this.labelBytes, write);
+    else write(lines);
     if (dropped > 0) {
       if (this.droppedBytes === 0)
         journal.note(this.name, `dropping output of ${this.label}: cannot write ${path}: ${file.error}`);
@@ -84,7 +88,7 @@ export class Output {
     } else if (this.droppedBytes > 0) {
       const notice = `dropped ${this.droppedBytes} bytes of the log of ${this.label}; logging has resumed`;
       this.droppedBytes = 0;
-      if (log.timestamps) file.write(stamp(Buffer.from(`[${notice}]\n`), this.labelBytes), log);
+      if (log.timestamps) stamp(Buffer.from(`[${notice}]\n`), this.labelBytes, write);
       journal.note(this.name, notice);
     }
   }
