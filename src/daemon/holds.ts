@@ -53,16 +53,16 @@ export class Holds {
       machine.tell({ type: 'holdAbandoned', name, hold: mark });
     };
     // A worker may well survive the hang-up, and nobody could reach it then.
-    const checkTerminal = (): void => void (hasTerminal && !readLiving(holder)?.hasTerminal && abandon());
+    const terminal = { sample: (): void => void (!readLiving(holder)?.hasTerminal && abandon()) };
     const unwatchExit = watchExit(holder, abandon);
-    processes.sampleEachSecond(checkTerminal, true);
+    processes.keepSampling(terminal, hasTerminal);
     const followed: Followed = {
       tree,
       signal: null,
       unwatch() {
         followed.unwatch = () => {};
         unwatchExit();
-        processes.sampleEachSecond(checkTerminal, false);
+        processes.keepSampling(terminal, false);
       },
     };
     this.followed.set(mark, followed);

@@ -78,7 +78,7 @@ function measure(run: Run, mainSizes: ReadonlyMap<number, number>, startedAt: nu
   const [largest = 0, ...others] = sizes.map(({ residentBytes }) => residentBytes).sort((a, b) => b - a);
   const rest = others.reduce((sum, bytes) => sum + bytes, 0);
   const bytes = rest < NEGLIGIBLE_BYTES ? largest + rest : combinedBytes(sizes);
-  if (bytes > 0) run.measuredBytes = bytes;
+  if (bytes > 0) run.memory.bytes = bytes;
   return { memory_bytes: bytes || null, cpu_percent: cpu.percent, cpu_seconds: cpu.totalMs / 1000 };
 }
 

@@ -60,7 +60,7 @@ test('a run of any length tells a leak from a spike, in constant space', () => {
     const trendFor = (bytesAt) => {
       const trace = newTrace();
       for (let index = 0; index < count; index += 1) addSample(trace, bytesAt(index));
-      assert.ok(trace.spread.length <= 16);
+      assert.ok(trace.latest.length <= 4);
       return trendOf(trace);
     };
     assert.equal(
@@ -75,6 +75,17 @@ test('a run of any length tells a leak from a spike, in constant space', () => {
       trendFor(() => 120),
       null,
     );
+  });
+});
+
+test('repeated samples may be added at once', () => {
+  holds(fc.array(fc.tuple(fc.nat(200), fc.integer({ min: 1, max: 9 }))), (stretches) => {
+    const [atOnce, oneByOne] = [newTrace(), newTrace()];
+    for (const [bytes, times] of stretches) {
+      addSample(atOnce, bytes, times);
+      for (let time = 0; time < times; time += 1) addSample(oneByOne, bytes);
+    }
+    assert.deepEqual(atOnce, oneByOne);
   });
 });
 

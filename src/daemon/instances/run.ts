@@ -7,14 +7,11 @@ import { isEqual } from '../../core/equal.ts';
 import { messageOf } from '../../core/failure.ts';
 import type { RunFact, Signal, Watch } from '../../core/fleet/events.ts';
 import type { ProcessExit } from '../../core/life/state.ts';
-import { addSample, type MemoryTrace, newTrace, trendOf } from '../../core/memory-trend.ts';
 import { serverPolicyOf } from '../../core/server-settings.ts';
 import type { Spec } from '../../core/spec.ts';
-import { formatSize } from '../../core/units.ts';
 import { holdBundle } from '../../os/bundle.ts';
 import { adoptChild } from '../../os/children.ts';
 import { watchExit } from '../../os/exit-watch.ts';
-import { combinedBytes } from '../../os/memory.ts';
 import { withEndlessInput } from '../../os/pipe.ts';
 import type { ProcessInfo } from '../../os/procfs.ts';
 import type { Errands } from '../errands.ts';
@@ -27,6 +24,7 @@ import type { Processes } from '../processes/processes.ts';
 import type { Tree } from '../processes/tree.ts';
 import type { Subject } from './checks.ts';
 import type { Launch } from './launch.ts';
+import { MemoryWatch } from './memory-watch.ts';
 import type { Output } from './output.ts';
 import type { Pipes } from './pipes.ts';
 import type { RunSockets } from './run-sockets.ts';
@@ -51,10 +49,9 @@ const EARLIEST_HEALTH_MS = 1000;
 
 /** The processes of one run, from its spawn or adoption until they are gone. It reports what happens to them. */
 export class Run {
-  measuredBytes: number | null = null;
+  readonly memory: MemoryWatch;
   readonly cpu = new CpuMeter();
   private definition: Definition | null = null;
-  private readonly memory: MemoryTrace = newTrace();
   private knownSockets: RunSockets | undefined;
   private unreadyBecause: string | null = null;
   private check: { of: object; control: AbortController } | null = null;
@@ -67,7 +64,9 @@ export class Run {
   constructor(
     private readonly context: RunContext,
     readonly tree: Tree,
-  ) {}
+  ) {
+    this.memory = new MemoryWatch(tree, (fact) => this.report(fact));
+  }
 
   /** `launch` is the cause if there is nothing to start. */
   spawn(wanted: Definition, launch: Launch | string): void {
@@ -126,7 +125,7 @@ export class Run {
       cleared: () => {
         pipes.drain();
         onGone();
-        const { definition, measuredBytes: memory_bytes } = this;
+        const { definition, memory } = this;
         const unreadyBecause = this.unreadyBecause && definition && hideInCause(this.unreadyBecause, definition);
         const lines = output.lastLines(() => (definition ? secretsOf(definition) : []));
         this.report({
@@ -135,8 +134,8 @@ export class Run {
             unreadyBecause,
             isCaughtBelow: this.tree.isCaughtBelow,
             hasDrained: (this.notices?.leftAt ?? null) !== null,
-            memory_bytes,
-            memory_trend: trendOf(this.memory),
+            memory_bytes: memory.bytes,
+            memory_trend: memory.trend,
             output: lines,
           },
         });
@@ -150,7 +149,8 @@ export class Run {
     this.notices ??= this.noticesOf(definition.spec);
     this.watchServing(definition.spec, isServing);
     this.context.pipes.ensureReader();
-    this.context.processes.sampleEachSecond(this.sampleMemory, samplesMemory);
+    this.memory.follow(definition.spec);
+    this.context.processes.keepSampling(this.memory, samplesMemory);
     if (isEqual(check, this.check?.of ?? null)) return;
     this.check?.control.abort();
     this.check = check && { of: check, control: new AbortController() };
@@ -193,7 +193,7 @@ export class Run {
     this.stopWatchingExit();
     this.check?.control.abort();
     this.serving?.abort();
-    this.context.processes.sampleEachSecond(this.sampleMemory, false);
+    this.context.processes.keepSampling(this.memory, false);
   }
 
   private withSockets(spec: Spec, command: Command, spawn: (command: Command, sockets: number[]) => void): void {
@@ -280,21 +280,6 @@ export class Run {
     this.probing = result;
     errands.add(result);
     return result;
-  };
-
-  private readonly sampleMemory = (): void => {
-    const { memoryLimitBytes: limit = null, memoryKillBytes: hardLimit = null } = this.definition?.spec ?? {};
-    const upperBound = this.tree.sampleResident();
-    if (upperBound === 0) return;
-    const bytes =
-      upperBound > (limit ?? hardLimit ?? upperBound) ? combinedBytes([...this.tree.members.values()]) : upperBound;
-    addSample(this.memory, bytes);
-    this.measuredBytes = bytes;
-    const kill = hardLimit !== null && bytes > hardLimit;
-    const passed = kill ? hardLimit : limit;
-    if (passed === null || bytes <= passed) return;
-    const detail = `${formatSize(bytes)}, over the limit of ${formatSize(passed)}`;
-    this.report({ type: 'fault', cause: 'memory_limit', detail, kill });
   };
 
   private stopWatchingExit(): void {

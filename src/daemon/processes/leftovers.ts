@@ -1,16 +1,16 @@
 import { readFileSync } from 'node:fs';
-import { listDescriptors, readDescriptor, readProc, unlessGone } from '../../os/procfs.ts';
+import { listDescriptors, type ProcessInfo, readDescriptor, readProc, unlessGone } from '../../os/procfs.ts';
 import { parsePipePath } from '../../store/pipes.ts';
-import type { Tree, TreeMember } from './tree.ts';
+import type { Tree } from './tree.ts';
 
 /** It does what a step in the background has no reason to: leaves the run's session and output, or serves a port. */
-export function isDaemon({ pid, session }: TreeMember, tree: Tree): boolean {
+export function isDaemon({ pid, session }: ProcessInfo, tree: Tree): boolean {
   const hasOutput = [1, 2].some((fd) => parsePipePath(readDescriptor(pid, fd) ?? ''));
   return (session !== tree.session && !hasOutput) || isListening(pid);
 }
 
 /** What is left of a heartbeat loop that was killed. Once nothing waits for it, it can have no effect. */
-export function isSleep({ pid }: TreeMember): boolean {
+export function isSleep({ pid }: ProcessInfo): boolean {
   return readProc(`${pid}/comm`) === 'sleep\n';
 }
 

@@ -1,14 +1,13 @@
-import { isFifo, readOpenFiles } from '../../os/procfs.ts';
+import { isFifo, type ProcessInfo, readOpenFiles } from '../../os/procfs.ts';
 import { parsePipePath } from '../../store/pipes.ts';
-import type { TreeMember } from './tree.ts';
 
 /** A tree may have thousands of descriptors, and is looked at ten times a second while it stops. */
 const REREAD_MS = 1000;
 
 type OpenFiles = ReturnType<typeof readOpenFiles>;
-const known = new WeakMap<TreeMember, OpenFiles & { readonly at: number }>();
+const known = new WeakMap<ProcessInfo, OpenFiles & { readonly at: number }>();
 
-function filesOf(member: TreeMember, now: number): OpenFiles {
+function filesOf(member: ProcessInfo, now: number): OpenFiles {
   const files = known.get(member);
   if (files && now - files.at < REREAD_MS) return files;
   const fresh = { ...readOpenFiles(member.pid), at: now };
@@ -16,17 +15,17 @@ function filesOf(member: TreeMember, now: number): OpenFiles {
   return fresh;
 }
 
-export function readsPipe(member: TreeMember, pipe: string, now: number): boolean {
+export function readsPipe(member: ProcessInfo, pipe: string, now: number): boolean {
   return filesOf(member, now).reads.has(pipe);
 }
 
 /** Gives, for a member that reads a pipe on stdin or a named FIFO, the members that write to it. Otherwise null. */
 export function findWriters(
-  members: ReadonlyMap<number, TreeMember>,
+  members: ReadonlyMap<number, ProcessInfo>,
   now: number,
-): (reader: TreeMember) => TreeMember[] | null {
-  const writers = new Map<string, TreeMember[]>();
-  const writersOf = (file: string): TreeMember[] => {
+): (reader: ProcessInfo) => ProcessInfo[] | null {
+  const writers = new Map<string, ProcessInfo[]>();
+  const writersOf = (file: string): ProcessInfo[] => {
     const found = writers.get(file) ?? [...members.values()].filter((member) => filesOf(member, now).writes.has(file));
     writers.set(file, found);
     return found;

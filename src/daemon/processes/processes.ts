@@ -16,10 +16,14 @@ export interface MainListener {
   failed(cause: string): void;
 }
 
+export interface Sampler {
+  sample(): void;
+}
+
 /** Of a brief command's output, more is kept than shown, so that a secret is hidden before it is cut. */
 const MOST_OUTPUT = 4096;
 const MOST_SHOWN = 200;
-const SAMPLE_EVERY_MS = 1000;
+const SAMPLE_EVERY_MS = 1250;
 const FIRST_FOLLOW_UP_MS = 200;
 const LAST_FOLLOW_UP_MS = 2000;
 const IS_ROOT = process.geteuid?.() === 0;
@@ -28,7 +32,7 @@ const IS_ROOT = process.geteuid?.() === 0;
 export class Processes {
   readonly tracker = new ProcessTracker();
   readonly sweeper: Sweeper;
-  private readonly samplers = new Set<() => void>();
+  private readonly samplers = new Set<Sampler>();
   private sampling: NodeJS.Timeout | undefined;
   private followUp: NodeJS.Timeout | undefined;
   private followUpMs = 0;
@@ -136,8 +140,8 @@ export class Processes {
     });
   }
 
-  /** Calls `sampler` each second, with the trees up to date. Without any there is no timer. */
-  sampleEachSecond(sampler: () => void, isOn: boolean): void {
+  /** Takes its sample regularly, with the trees up to date. Without any sampler there is no timer. */
+  keepSampling(sampler: Sampler, isOn: boolean): void {
     if (isOn) this.samplers.add(sampler);
     else this.samplers.delete(sampler);
     if (this.samplers.size > 0) this.sampling ??= setInterval(() => this.sample(), SAMPLE_EVERY_MS);
@@ -149,7 +153,7 @@ export class Processes {
       this.sampling = undefined;
       return;
     }
-    this.tracker.discover();
-    for (const sampler of this.samplers) sampler();
+    if (this.tracker.mayHaveNewcomers()) this.tracker.discover();
+    for (const sampler of this.samplers) sampler.sample();
   }
 }

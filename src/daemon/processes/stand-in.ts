@@ -1,7 +1,6 @@
 import { type Channel, copyChannels } from '../../os/channels.ts';
-import { listDescriptors, readDescriptor } from '../../os/procfs.ts';
+import { listDescriptors, type ProcessInfo, readDescriptor } from '../../os/procfs.ts';
 import { readsPipe } from './pipelines.ts';
-import type { TreeMember } from './tree.ts';
 
 /** A tree may have more pipes than we have descriptors. */
 const MOST_HELD = 64;
@@ -9,7 +8,7 @@ const MOST_HELD = 64;
 const LOOK_EVERY_MS = 250;
 
 interface Held {
-  readonly reader: TreeMember;
+  readonly reader: ProcessInfo;
   wasClosed: boolean;
 }
 
@@ -22,13 +21,13 @@ export class StandIn {
   private lookedAt = 0;
 
   /** Before `reader` is signalled. */
-  cover(reader: TreeMember, descendants: readonly TreeMember[]): void {
+  cover(reader: ProcessInfo, descendants: readonly ProcessInfo[]): void {
     const writers = descendants.map(({ pid }) => pid);
     for (const channel of copyChannels(reader.pid, writers, MOST_HELD - this.held.size))
       this.held.set(channel, { reader, wasClosed: false });
   }
 
-  update(members: ReadonlyMap<number, TreeMember>, now: number): void {
+  update(members: ReadonlyMap<number, ProcessInfo>, now: number): void {
     if (now - this.lookedAt < LOOK_EVERY_MS) return;
     this.lookedAt = now;
     for (const [channel, held] of this.held) {

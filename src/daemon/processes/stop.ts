@@ -1,24 +1,24 @@
 import { NO_SIGNAL } from '../../core/spec.ts';
 import { childrenByParent, DAEMON_GRACE_MS, reachable, StopOrder } from '../../core/stop-order.ts';
 import { monotonicMs } from '../../os/clock.ts';
-import { readStrings, sendSignal } from '../../os/procfs.ts';
+import { type ProcessInfo, readStrings, sendSignal } from '../../os/procfs.ts';
 import { dispositionOf } from '../../os/signal-disposition.ts';
 import { catchesSignal, watchForSignal, withholdSignal } from '../../os/signal-watch.ts';
 import { wrapperKind } from '../../os/wrappers.ts';
 import { isDaemon, isSleep } from './leftovers.ts';
 import { findWriters } from './pipelines.ts';
 import { StandIn } from './stand-in.ts';
-import type { Tree, TreeMember } from './tree.ts';
+import type { Tree } from './tree.ts';
 
 /** A wrapper may pass the stop on as another signal than it got. */
 const STOP_SIGNALS = ['SIGTERM', 'SIGINT', 'SIGQUIT'];
 
 /** Gives one signal to the processes of one tree: to each in its turn, and only once. */
 export class Stop {
-  private readonly order: StopOrder<TreeMember>;
+  private readonly order: StopOrder<ProcessInfo>;
   /** With how to bring each watch up to date. */
-  private readonly watched = new WeakMap<TreeMember, (() => void) | null>();
-  private readonly passedTo = new WeakSet<TreeMember>();
+  private readonly watched = new WeakMap<ProcessInfo, (() => void) | null>();
+  private readonly passedTo = new WeakSet<ProcessInfo>();
   private readonly standIn = new StandIn();
   private lookedForDaemonsAt = monotonicMs();
   private areDaemons = false;
@@ -33,7 +33,7 @@ export class Stop {
   }
 
   /** In place of `signalDue`, while what a run has left behind may end by itself. */
-  linger(members: ReadonlyMap<number, TreeMember>): void {
+  linger(members: ReadonlyMap<number, ProcessInfo>): void {
     const [left, now] = [[...members.values()], monotonicMs()];
     if (this.signal !== NO_SIGNAL && left.every(isSleep)) for (const { pid } of left) sendSignal(pid, 'SIGKILL');
     if (now - this.lookedForDaemonsAt >= DAEMON_GRACE_MS) {
@@ -47,7 +47,7 @@ export class Stop {
     this.standIn.close();
   }
 
-  signalDue(members: ReadonlyMap<number, TreeMember>): void {
+  signalDue(members: ReadonlyMap<number, ProcessInfo>): void {
     const { tree, signal } = this;
     if (signal === NO_SIGNAL) return;
     if (signal === 'SIGKILL') {
@@ -94,7 +94,7 @@ export class Stop {
   }
 
   /** A process above it may pass the signal on and exit. To many workers, a second one means "quit now". */
-  private watch(member: TreeMember, hasChildren: boolean): void {
+  private watch(member: ProcessInfo, hasChildren: boolean): void {
     const { tree, signal, watched } = this;
     if (watched.has(member) || !catchesSignal(member.pid, signal)) return;
     if (hasChildren && wrapperKind(member) === 'relay') {
@@ -114,7 +114,7 @@ export class Stop {
     watched.set(member, watchForSignal(member.pid, [signal, ...STOP_SIGNALS], onSignal));
   }
 
-  private send(member: TreeMember): void {
+  private send(member: ProcessInfo): void {
     const { tree, signal } = this;
     tree.signalled.add(idOf(member));
     if (member.pid !== tree.mainPid) tree.isCaughtBelow ||= catchesSignal(member.pid, signal);
@@ -125,15 +125,15 @@ export class Stop {
 }
 
 /** The main process and, where that only relays, the command that it stands for. */
-export function mainOf(tree: Tree): Map<number, TreeMember> {
+export function mainOf(tree: Tree): Map<number, ProcessInfo> {
   const main = tree.members.get(tree.mainPid ?? 0);
   if (!main) return new Map();
   const children = childrenByParent(tree.members);
-  const commandOf = (member: TreeMember): TreeMember[] =>
+  const commandOf = (member: ProcessInfo): ProcessInfo[] =>
     children.has(member.pid) && wrapperKind(member) === 'relay' ? (children.get(member.pid) ?? []) : [];
   return new Map([...reachable(main, commandOf)].map((member) => [member.pid, member]));
 }
 
-export function idOf({ pid, startTime }: TreeMember): string {
+export function idOf({ pid, startTime }: ProcessInfo): string {
   return `${pid}:${startTime}`;
 }

@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { mayBeReused, type PidCounter } from '../../core/tree.ts';
 import { monotonicMs } from '../../os/clock.ts';
 import { LOWEST_READER_FD } from '../../os/fifo.ts';
@@ -28,6 +29,8 @@ export interface Stray {
 const SETTLE_MS = 100;
 const MOST_PASSES = 8;
 const FOLLOW_MS = 1000;
+/** To ask about more pids than this, one by one, takes longer than to list all. */
+const MOST_ASKED_PIDS = 200;
 
 /** Finds which run each process on the host belongs to. One scan serves all runs, and reads only new pids. */
 export class ProcessTracker {
@@ -42,6 +45,8 @@ export class ProcessTracker {
   private reapers: Set<number> | undefined;
   private movedAt = 0;
   private settled = false;
+  /** The last pid that was handed out, at the last two looks for newcomers. */
+  private looks: readonly [number, number] = [0, 0];
 
   track(mark: number): Tree {
     const tree = new Tree(mark);
@@ -73,6 +78,18 @@ export class ProcessTracker {
   markOf(pid: number): number | null {
     this.discover();
     return this.seen.get(pid)?.mark ?? null;
+  }
+
+  /**
+   * Whether a pid that was handed out of late is still in use. Most of a host's new processes are gone within moments, and
+   * then there is no need to scan. Each pid is asked about twice, as its process may not have shown the first time.
+   */
+  mayHaveNewcomers(): boolean {
+    const [[since, previous], { lastPid }] = [this.looks, readPidCounter()];
+    this.looks = [previous, lastPid];
+    if (!(since > 0 && since <= previous && previous <= lastPid && lastPid - since <= MOST_ASKED_PIDS)) return true;
+    for (let pid = lastPid; pid > since; pid -= 1) if (existsSync(`/proc/${pid}`)) return true;
+    return false;
   }
 
   discover(): Stray[] {
@@ -179,7 +196,7 @@ export class ProcessTracker {
 
   private join(tree: Tree, info: ProcessInfo): void {
     if (tree.members.get(info.pid)?.startTime !== info.startTime) {
-      tree.members.set(info.pid, { ...info, residentBytes: 0 });
+      tree.members.set(info.pid, { ...info });
     }
     this.seen.set(info.pid, tree);
   }

@@ -2,13 +2,9 @@ import { isOfNoRun } from '../../os/mark.ts';
 import { MemoryGauge, readResidentBytes } from '../../os/memory.ts';
 import { type ProcessInfo, readLiving } from '../../os/procfs.ts';
 
-export interface TreeMember extends ProcessInfo {
-  residentBytes: number;
-}
-
 /** The living processes of one run, as last seen. */
 export class Tree {
-  readonly members = new Map<number, TreeMember>();
+  readonly members = new Map<number, ProcessInfo>();
   /** `pid:startTime` of those that have had the stop signal. */
   readonly signalled = new Set<string>();
   /** Whether one of those below the main process had a handler for it. Null while none has had it. */
@@ -42,16 +38,18 @@ export class Tree {
     this.gauge = null;
   }
 
-  /** Samples every member. Shared pages count more than once, so the sum is an upper bound. */
+  /** Shared pages count more than once, so the sum is an upper bound. */
   sampleResident(): number {
-    let sum = 0;
-    for (const member of this.members.values()) {
-      const { pid } = member;
-      if (pid === this.mainPid) this.gauge ??= new MemoryGauge(pid);
-      member.residentBytes = pid === this.mainPid && this.gauge ? this.gauge.residentBytes() : readResidentBytes(pid);
-      sum += member.residentBytes;
-    }
+    const { mainPid, members } = this;
+    if (mainPid !== null) this.gauge ??= new MemoryGauge(mainPid);
+    let sum = this.gauge?.residentBytes() ?? 0;
+    if (mainPid === null || members.size > 1)
+      for (const pid of members.keys()) if (pid !== mainPid) sum += readResidentBytes(pid);
     return sum;
+  }
+
+  residentSizes(): { pid: number; residentBytes: number }[] {
+    return [...this.members.keys()].map((pid) => ({ pid, residentBytes: readResidentBytes(pid) }));
   }
 }
 
