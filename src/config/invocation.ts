@@ -5,15 +5,12 @@ import { pathToFileURL } from 'node:url';
 import { type Definition, passedOn } from '../core/definition.ts';
 import { CONSUMER_VARIABLE, type ConsumerSettings, LEAN_CONSUMER_FLAG } from '../core/queue-spec.ts';
 import { type Environment, forInstance, type Spec } from '../core/spec.ts';
+import { oncePerBurst } from '../os/burst.ts';
 import { assertAnswers } from '../os/mounts.ts';
 import { withPackagePrograms } from './search-path.ts';
 
-/** Follows the specs' symlinks as they stand now, each once, so that a swap in between cannot split them. */
 export function defineAll(specs: readonly Spec[], inherited: Environment): Definition[] {
-  const known = new Map<string, string>();
-  const follow = (folder: string): string =>
-    known.get(folder) ?? (known.set(folder, realFolder(folder)).get(folder) as string);
-  return specs.map((spec) => define(spec, inherited, spelledFolders(spec).map(follow)));
+  return specs.map((spec) => define(spec, inherited));
 }
 
 /** Without `folders`, the spec's symlinks are followed now. Only folders are: a virtualenv's `python` must stay a link. */
@@ -30,7 +27,8 @@ function spelledFolders({ cwd, argv, fileArgs }: Spec): string[] {
   return [cwd, ...fileArgs.map((index) => dirname(resolve(cwd, argv[index] ?? '')))];
 }
 
-function realFolder(folder: string): string {
+/** Each symlink is followed once, so that a swap in between cannot split the specs of one deploy. */
+const realFolder = oncePerBurst((folder): string => {
   try {
     assertAnswers(folder);
     return realpathSync.native(folder);
@@ -38,7 +36,7 @@ function realFolder(folder: string): string {
     // The spawn names the cause.
     return folder;
   }
-}
+});
 
 export interface Invocation {
   /** Without this package's own part; see `withOwnPrograms`. */

@@ -1,6 +1,7 @@
 import { delimiter, dirname, join } from 'node:path';
 import type { Definition } from '../core/definition.ts';
 import { foldersAbove } from '../core/paths.ts';
+import { oncePerBurst } from '../os/burst.ts';
 import { DEFAULT_PATH, statOf } from './runnable.ts';
 
 const STICKY = 0o1000;
@@ -21,13 +22,13 @@ export function withPackagePrograms(
   return bins.length === 0 ? path : [...bins, path ?? DEFAULT_PATH].join(delimiter);
 }
 
-function hasPackages(folder: string): boolean {
+const hasPackages = oncePerBurst((folder): boolean => {
   // The command itself may be about to install them.
   if (folder.includes(delimiter) || !['node_modules', 'package.json'].some((name) => statOf(join(folder, name))))
     return false;
   // In a folder such as /tmp, anyone could have put a program there.
   return ((statOf(folder)?.mode ?? STICKY) & STICKY) === 0;
-}
+});
 
 /** Each of them could put a program on the worker's PATH. */
 function ownersOf(folder: string): number[] {

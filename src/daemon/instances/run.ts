@@ -11,6 +11,7 @@ import { serverPolicyOf } from '../../core/server-settings.ts';
 import type { Spec } from '../../core/spec.ts';
 import { holdBundle } from '../../os/bundle.ts';
 import { adoptChild } from '../../os/children.ts';
+import { monotonicMs } from '../../os/clock.ts';
 import { watchExit } from '../../os/exit-watch.ts';
 import { withEndlessInput } from '../../os/pipe.ts';
 import type { ProcessInfo } from '../../os/procfs.ts';
@@ -46,12 +47,15 @@ const loadChecks = holdBundle<typeof import('../../entries/checks.ts')>('checks.
 
 /** The first health check waits for at least this long, whatever `min_uptime` says. */
 const EARLIEST_HEALTH_MS = 1000;
+/** A program this young has closed nothing yet, and a look at its descriptors would wait for its `exec`. */
+const LOADING_MS = 50;
 
 /** The processes of one run, from its spawn or adoption until they are gone. It reports what happens to them. */
 export class Run {
   readonly memory: MemoryWatch;
   readonly cpu = new CpuMeter();
   private definition: Definition | null = null;
+  private spawnedAt = 0;
   private knownSockets: RunSockets | undefined;
   private unreadyBecause: string | null = null;
   private check: { of: object; control: AbortController } | null = null;
@@ -74,6 +78,7 @@ export class Run {
     const definition = typeof launch === 'string' ? wanted : launch.definition;
     const { spec } = definition;
     this.definition = definition;
+    this.spawnedAt = monotonicMs();
     const failed = (cause: string): void => this.exited({ kind: 'spawn_failed' }, cause);
     try {
       if (typeof launch === 'string') throw new Error(launch);
@@ -148,7 +153,7 @@ export class Run {
     this.definition = definition;
     this.notices ??= this.noticesOf(definition.spec);
     this.watchServing(definition.spec, isServing);
-    this.context.pipes.ensureReader();
+    if (monotonicMs() - this.spawnedAt > LOADING_MS) this.context.pipes.ensureReader();
     this.memory.follow(definition.spec);
     this.context.processes.keepSampling(this.memory, samplesMemory);
     if (isEqual(check, this.check?.of ?? null)) return;
