@@ -5,7 +5,6 @@ import { messageOf } from '../core/failure.ts';
 import type { Alert } from '../core/fleet/events.ts';
 import { hidePasswords } from '../core/secrets.ts';
 import { asChatText } from '../core/webhook.ts';
-import { newMark } from '../os/mark.ts';
 import type { Setup } from '../store/setup.ts';
 import type { Errands } from './errands.ts';
 import type { Journal } from './journal.ts';
@@ -49,7 +48,13 @@ export class Alerts {
         continue;
       }
       this.queued.push(async () => {
-        const launch = { argv: hook.argv, cwd: dirname(config.file), env: { ...env }, user: null, mark: newMark() };
+        const launch = {
+          argv: hook.argv,
+          cwd: dirname(config.file),
+          env: { ...env },
+          user: null,
+          mark: this.errands.newMark(),
+        };
         const input = `${JSON.stringify(body)}\n`;
         const trouble = await this.processes.runBriefly(launch, hook.timeoutMs, input).catch(messageOf);
         if (trouble !== null) failed(trouble);

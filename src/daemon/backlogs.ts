@@ -6,7 +6,6 @@ import type { BacklogReading, Effect, Event } from '../core/fleet/events.ts';
 import { parseCount } from '../core/scaling.ts';
 import { hideSecrets } from '../core/secrets.ts';
 import { forInstance } from '../core/spec.ts';
-import { newMark } from '../os/mark.ts';
 import type { Errands } from './errands.ts';
 import type { Installation } from './installation.ts';
 import type { Processes } from './processes/processes.ts';
@@ -61,7 +60,7 @@ export class Backlogs {
       stdout = text;
     };
     const argv = backlog.argv.map((word) => forInstance(word, 0));
-    const request = { argv, cwd, env, user, mark: newMark(), secrets, onStdout };
+    const request = { argv, cwd, env, user, mark: errands.newMark(), secrets, onStdout };
     const running = processes.runBriefly(request, backlog.timeoutMs, '', signal);
     errands.add(running);
     const [error, waiting] = [await running, parseCount(stdout)];

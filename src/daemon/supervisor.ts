@@ -92,7 +92,7 @@ export class Supervisor {
   readonly reloader: Reloader = new Reloader(this);
   readonly stateDir: string;
   readonly waiting: Waiting = new Waiting(this);
-  readonly errands = new Errands(() => this.leaveIfIdle());
+  readonly errands: Errands;
   /** How many living processes it has taken over. */
   readonly adopted: number;
   setup: Setup;
@@ -114,8 +114,9 @@ export class Supervisor {
     { deaths, sockets = {} }: Legacy,
     handlersFor: (supervisor: Supervisor) => Handlers,
   ) {
-    const { machine, processes, errands, installation } = this;
     const { stateDir } = boot.location;
+    this.errands = new Errands(stateDir, () => this.leaveIfIdle());
+    const { machine, processes, errands, installation } = this;
     const wasInUse = isInUse(stateDir);
     const store = new FleetStore(stateDir, boot.setup);
     this.stateDir = stateDir;
@@ -169,7 +170,9 @@ export class Supervisor {
     this.instances.configure(this.setup.config.specs);
     journal.logs.configure(this.setup.config, journal.file);
     try {
-      const { runs, standbys } = findRuns(processes, boot.location);
+      const { runs, standbys, errands: left } = findRuns(processes, boot.location);
+      const timeoutMs = Math.max(0, ...this.setup.config.onEvent.map((hook) => hook.timeoutMs));
+      for (const tree of left) errands.inherit(tree, processes.sweeper, timeoutMs);
       const survivors = this.instances.takeOver(runs);
       this.standby = new Standby(
         {
@@ -292,7 +295,6 @@ export class Supervisor {
   leave(exitCode: number): void {
     reap();
     this.machine.takeEvents();
-    this.instances.flush();
     const { role, groups } = this.machine.fleet;
     const foundNothing = role.kind === 'attending' && role.found === 'stopped';
     this.exit(exitCode, foundNothing && !groups.some(isOccupied));

@@ -82,7 +82,7 @@ export class Upgrade {
 
   private async carryOut({ node, programDir }: RequestOf<'upgrade'>): Promise<never> {
     const { location } = this;
-    const { machine, instances, journal, errands, waiting, processes, reception } = this.supervisor;
+    const { machine, journal, errands, waiting, processes, reception } = this.supervisor;
     const { server } = reception;
     assertSupervising(machine.fleet);
     await reception.restore();
@@ -105,7 +105,6 @@ export class Upgrade {
       // Signals that have come so far are handled before an immediate.
       await new Promise(setImmediate);
       reap();
-      instances.flush();
       machine.takeEvents();
       assertSupervising(machine.fleet);
       const isLate = monotonicMs() > giveUpAt;

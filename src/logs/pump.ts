@@ -2,9 +2,9 @@ import { BEAT_MS, waitsForBeat } from '../core/log-pace.ts';
 import { monotonicMs } from '../os/clock.ts';
 import type { Fifo } from '../os/fifo.ts';
 import { type Readability, watchReadable } from '../os/libc.ts';
+import type { LineStart } from './line-start.ts';
 
 const NEWLINE = Buffer.from('\n');
-const NOTHING: Buffer = Buffer.alloc(0);
 /** An unfinished line stays in the pipe while it is this short. A longer one could fill the pipe. */
 const MOST_LEFT_BYTES = 4096;
 const MOST_LINE_BYTES = 2 ** 20;
@@ -22,36 +22,34 @@ type Next = 'data' | 'newline' | 'beat' | 'room';
  */
 export class Pump {
   private readonly readability: Readability;
-  /** The start of a long line. */
-  private carried = NOTHING;
-  private unfinishedSince: number | null = null;
+  private unfinishedSince: number | null;
   private timer: NodeJS.Timeout | undefined;
   private awaited: Next = 'data';
   private traffic = { since: 0, reads: 0, bytes: 0 };
 
   constructor(
     readonly fifo: Fifo,
+    private readonly carried: LineStart,
     /** The buffer is valid only during the call. `isCut`: its last newline is ours, not the writer's. */
     private readonly deliver: (lines: Buffer, isCut: boolean) => void,
     /** While it is true, output stays in the pipe, so that the writer waits. */
     private readonly isBackedUp: () => boolean,
   ) {
     this.readability = watchReadable(fifo.fd, this.pump);
+    this.unfinishedSince = carried.bytes.length > 0 ? monotonicMs() : null;
+    this.waitFor('data');
   }
 
   /** Delivers all that is there, ending an unfinished line. */
   drain(): void {
     for (let round = 0; round < MOST_DRAIN_ROUNDS && this.take(true) === 'taken'; round += 1);
-    this.flushCarried();
+    this.endLine(this.carried.bytes.length);
     this.waitFor('data');
-  }
-
-  flushCarried(): void {
-    this.endLine(this.carried.length);
   }
 
   close(): void {
     clearTimeout(this.timer);
+    this.carried.drop(this.carried.bytes.length);
     this.readability.close();
     this.fifo.close();
   }
@@ -70,7 +68,7 @@ export class Pump {
     const now = monotonicMs();
     const overdue = this.unfinishedSince !== null && now - this.unfinishedSince >= UNFINISHED_MS;
     const result = this.take(overdue);
-    if (overdue && this.unfinishedSince !== null) this.endLine(wholeCharacters(this.carried));
+    if (overdue && this.unfinishedSince !== null) this.endLine(wholeCharacters(this.carried.bytes));
     if (result === 'left') return 'newline';
     return this.isChatty(now) ? 'beat' : 'data';
   }
@@ -86,32 +84,29 @@ export class Pump {
   }
 
   private take(evenShort: boolean): 'taken' | 'left' | 'empty' {
-    const data = this.fifo.peek(MOST_LINE_BYTES - this.carried.length);
+    const { bytes: start } = this.carried;
+    const data = this.fifo.peek(Math.max(1, MOST_LINE_BYTES - start.length));
     if (data.length === 0) return 'empty';
     this.traffic.reads += 1;
     this.traffic.bytes += data.length;
     const end = data.lastIndexOf(10) + 1;
     if (end > 0) {
-      this.deliver(
-        this.carried.length > 0 ? Buffer.concat([this.carried, data.subarray(0, end)]) : data.subarray(0, end),
-        false,
-      );
+      this.deliver(start.length > 0 ? Buffer.concat([start, data.subarray(0, end)]) : data.subarray(0, end), false);
+      this.carried.drop(start.length);
       this.fifo.skip(end);
-      this.carried = NOTHING;
       this.unfinishedSince = null;
       return 'taken';
     }
     this.unfinishedSince ??= monotonicMs();
     if (data.length < MOST_LEFT_BYTES && !evenShort) return 'left';
-    this.carried = Buffer.concat([this.carried, data]);
-    this.fifo.skip(data.length);
-    if (this.carried.length >= MOST_LINE_BYTES) this.endLine(wholeCharacters(this.carried));
+    this.carried.takeFrom(this.fifo, data);
+    if (this.carried.bytes.length >= MOST_LINE_BYTES) this.endLine(wholeCharacters(this.carried.bytes));
     return 'taken';
   }
 
   private endLine(length: number): void {
-    if (length > 0) this.deliver(Buffer.concat([this.carried.subarray(0, length), NEWLINE]), true);
-    this.carried = Buffer.from(this.carried.subarray(length));
+    if (length > 0) this.deliver(Buffer.concat([this.carried.bytes.subarray(0, length), NEWLINE]), true);
+    this.carried.drop(length);
     this.unfinishedSince = null;
   }
 

@@ -81,6 +81,11 @@ export class Fifo {
     return buffer.subarray(0, length > 0 ? readSync(copyOut, buffer, 0, length, null) : 0);
   }
 
+  /** Returns how much has moved. */
+  moveTo(file: number, offset: number, length: number): number {
+    return Math.max(0, splice(this.fd, null, file, new BigInt64Array([BigInt(offset)]), length, SPLICE_F_NONBLOCK));
+  }
+
   skip(length: number): void {
     splice(this.fd, null, tools().nowhere, null, length, SPLICE_F_NONBLOCK);
   }

@@ -29,6 +29,17 @@ export function newMark(): number {
   return FIRST_MARK + 2 * Math.floor(Math.random() * 2 ** 51);
 }
 
+const ERRANDS = 2 ** 24;
+
+/** For a hook or other brief command. It is odd, and its high bits are `owner`, which is below 2^28. */
+export function newErrandMark(owner: number): number {
+  return FIRST_MARK + owner * ERRANDS + 2 * Math.floor((Math.random() * ERRANDS) / 2) + 1;
+}
+
+export function isErrandOf(owner: number, mark: number): boolean {
+  return mark % 2 === 1 && Math.floor((mark - FIRST_MARK) / ERRANDS) === owner;
+}
+
 export function withMark<Result>(mark: number, spawn: () => Result): Result {
   setLimit(BigInt(mark));
   try {

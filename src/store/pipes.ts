@@ -47,6 +47,11 @@ export function stderrPipeName({ name, index, serial }: InstanceKey): string {
   return [name, index, serial, 'stderr'].join(',');
 }
 
+/** The file with the start of an unfinished line. */
+export function lineStartName({ name, index, serial }: InstanceKey, stream: string): string {
+  return [name, index, serial, stream, 'line'].join(',');
+}
+
 export function parsePipePath(path: string): { stateDir: string; entry: PipeEntry } | null {
   const [stateDir, entry] = [join(path, '../../../..'), parsePipeName(basename(path))];
   return entry && dirname(dirname(path)) === statePath(stateDir, 'pipes') ? { stateDir, entry } : null;

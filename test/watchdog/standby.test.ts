@@ -32,6 +32,57 @@ async function outage(project, during) {
 }
 
 describe('the standby', { concurrency: 3 }, () => {
+  test('a long line that is unfinished at a kill loses no byte', async (t) => {
+    const project = createProject(t, {
+      log_dir: 'logs',
+      workers: {
+        a: {
+          command: `${untilFile('go')}; printf ${'x'.repeat(9000)}; ${untilFile('more')}; echo end; exec sleep 999`,
+        },
+      },
+    });
+    await project.start();
+    const { state_dir, pid, standby_pid } = await project.status();
+    const isCarried = () =>
+      readdirSync(`${state_dir}/private/pipes`, { recursive: true }).some((name) => name.endsWith(',line'));
+    kill(standby_pid, 'SIGSTOP');
+    project.write('go', '');
+    await until(() => isCarried() || project.lines('logs/a.log').length > 0);
+    kill(pid);
+    await until(() => !isAlive(pid));
+    project.write('more', '');
+    kill(standby_pid, 'SIGCONT');
+    await until(() => project.lines('logs/a.log').at(-1)?.endsWith('end'));
+    assert.equal(
+      project
+        .lines('logs/a.log')
+        .map((line) => line.split(' ')[2])
+        .join(''),
+      `${'x'.repeat(9000)}end`,
+    );
+    await until(() => !isCarried());
+  });
+
+  test("a killed supervisor's hook may finish, and is ended if it hangs", async (t) => {
+    const hook = (name, end) => ({
+      command: `echo $$ > ${name}; ${end}`,
+      events: ['supervisor_recovered'],
+      timeout: '5s',
+    });
+    const project = createProject(t, {
+      on_event: [hook('slow', `${untilFile('go')}; echo sent >> alerts`), hook('hung', 'exec sleep 999')],
+      workers: { a: sleeper() },
+    });
+    await project.start();
+    const { pid } = await outage(project, () => {});
+    const [slow, hung] = await Promise.all(['slow', 'hung'].map((name) => until(() => Number(project.lines(name)[0]))));
+    kill(pid);
+    await successorOf(project, pid);
+    project.write('go', '');
+    await until(() => project.lines('alerts').length === 2);
+    await until(() => !isAlive(slow) && !isAlive(hung));
+  });
+
   test('each replaces the other, the workers stay, and a stop or SIGTERM leaves neither', async (t) => {
     const project = createProject(t, { workers: { a: sleeper({ instances: 2 }) } });
     for (const end of [() => project.ok(['stop']), (pid) => kill(pid, 'SIGTERM')]) {

@@ -124,11 +124,6 @@ export class Instances {
     this.held.delete(serial);
   }
 
-  /** Before an exit that leaves the runs alive: what has left a pipe must reach the log. */
-  flush(): void {
-    for (const { pipes } of this.held.values()) pipes.flushCarried();
-  }
-
   private hold({ name, index, serial }: InstanceKey): Held {
     const known = this.held.get(serial);
     if (known) return known;

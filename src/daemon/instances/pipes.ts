@@ -3,11 +3,12 @@ import { join } from 'node:path';
 import { codeOf } from '../../core/failure.ts';
 import type { InstanceKey } from '../../core/fleet/state.ts';
 import type { Account } from '../../core/spec.ts';
+import { LineStart } from '../../logs/line-start.ts';
 import { Pump } from '../../logs/pump.ts';
 import { monotonicMs } from '../../os/clock.ts';
 import { Fifo, type RunEnds } from '../../os/fifo.ts';
 import { type ProcessId, readDescriptor } from '../../os/procfs.ts';
-import { pipeName, stderrPipeName } from '../../store/pipes.ts';
+import { lineStartName, pipeName, stderrPipeName } from '../../store/pipes.ts';
 import { startStandIn } from './stand-in.ts';
 
 export type Stream = 'stdout' | 'stderr';
@@ -107,12 +108,6 @@ export class Pipes {
     this.stderr?.drain();
   }
 
-  /** Before an exit that leaves the run alive: what has left the pipe must reach the log. */
-  flushCarried(): void {
-    this.stdout?.flushCarried();
-    this.stderr?.flushCarried();
-  }
-
   close(): void {
     if (this.stdout && this.path.startsWith(this.dir)) rmSync(this.path, { force: true });
     if (this.stderr) rmSync(this.stderrPath, { force: true });
@@ -144,7 +139,8 @@ export class Pipes {
       this.sink.deliver(lines, stream, isCut);
     };
     this.sink.opened();
-    return new Pump(new Fifo(path), deliver, this.sink.isBackedUp);
+    const carried = new LineStart(join(this.dir, lineStartName(this.key, stream)));
+    return new Pump(new Fifo(path), carried, deliver, this.sink.isBackedUp);
   }
 
   private pathFor(mark: number, main: ProcessId | null): string {

@@ -1,6 +1,7 @@
 import { realpathSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { Failure } from '../../core/failure.ts';
+import { isErrandOf } from '../../os/mark.ts';
 import {
   listDescriptors,
   type ProcessId,
@@ -11,6 +12,7 @@ import {
 } from '../../os/procfs.ts';
 import { isConfigOf, type Location } from '../../store/location.ts';
 import { listPipes, type PipeEntry, parsePipePath, pipeName, pipesDir, stderrPipeName } from '../../store/pipes.ts';
+import { ownerOfErrands } from '../errands.ts';
 import type { Processes } from '../processes/processes.ts';
 import type { Stray } from '../processes/tracker.ts';
 import type { Tree } from '../processes/tree.ts';
@@ -29,7 +31,7 @@ export interface FoundRun {
 export function findRuns(
   { tracker, sweeper }: Processes,
   location: Location,
-): { runs: FoundRun[]; standbys: ProcessId[] } {
+): { runs: FoundRun[]; standbys: ProcessId[]; errands: Tree[] } {
   const { stateDir, configFile } = location;
   const found = new Map<number, Omit<FoundRun, 'main'>>();
   const add = (entry: PipeEntry, pipePath: string, stderrPath?: string): void =>
@@ -66,7 +68,11 @@ export function findRuns(
   }
   for (const mark of checks)
     sweeper.clear(tracker.track(mark), { signal: 'SIGKILL', onlyMain: false, cleared: () => {} });
-  if (found.size > known || checks.size > 0) {
+  const owner = ownerOfErrands(stateDir);
+  const errands = [...new Set(strays.map(({ mark }) => mark))].flatMap((mark) =>
+    isErrandOf(owner, mark) ? tracker.track(mark) : [],
+  );
+  if (found.size > known || checks.size > 0 || errands.length > 0) {
     tracker.rescan();
     noteMains();
     tracker.discover();
@@ -75,7 +81,7 @@ export function findRuns(
     ...survivor,
     main: mains.get(survivor.entry.mark) ?? unrecordedMain(survivor),
   }));
-  return { runs, standbys };
+  return { runs, standbys, errands };
 }
 
 /** The supervisor was killed between the spawn and recording the pid. */
