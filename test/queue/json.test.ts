@@ -2,7 +2,6 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
 import { parseRedisUrl } from '../../src/core/redis-url.ts';
-import { Prefetch } from '../../src/queue/consumer/pool.ts';
 import { editEnvelope } from '../../src/queue/envelope.ts';
 import { parseAnswer } from '../../src/queue/handlers/answer.ts';
 import { membersOf, oneLine, parseExact, stringifyExact } from '../../src/queue/json.ts';
@@ -43,16 +42,6 @@ test('printable JSON has no control character and the same meaning', () => {
     assert.deepEqual(JSON.parse(shown), JSON.parse(json));
   });
   fc.assert(holds, SEEDED);
-});
-
-test('a consumer claims ahead only for a handler that has shown itself fast', () => {
-  const aheadAt = (concurrency, elapsedMs) => {
-    const prefetch = new Prefetch(concurrency);
-    assert.equal(prefetch.ahead, 0);
-    for (let run = 0; run < 100; run++) prefetch.record(1, elapsedMs);
-    return prefetch.ahead;
-  };
-  assert.deepEqual([aheadAt(1, 0.001), aheadAt(1, 0.9), aheadAt(1, 50), aheadAt(100, 1000)], [256, 4, 0, 0]);
 });
 
 test('the answers of a lines handler', () => {

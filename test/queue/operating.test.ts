@@ -39,11 +39,11 @@ async function operated(t, queue, worker = {}, work = '') {
     names: () => events().map(({ event }) => event),
     push: (count) => redis.lpush(waitingKey('q'), ...range(count).map((n) => envelope('q', n))),
     becomes: (code) => until(async () => (await project.cli(['status'])).code === code),
-    /** Waits until the supervisor has read the queue's state so many more times, which it does once a second. */
+    /** Waits until the supervisor has looked at Redis so many more times, which it does once a second. */
     async readings(count) {
       const monitor = await redis.monitor();
       let seen = 0;
-      monitor.on('monitor', (_time, [name, key]) => (seen += name === 'HMGET' && key.endsWith('history:q')));
+      monitor.on('monitor', (_time, [name], source) => (seen += name === 'INFO' && source === 'lua'));
       await until(() => seen >= count).finally(() => monitor.disconnect());
     },
   };

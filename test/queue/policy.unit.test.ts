@@ -92,14 +92,15 @@ test('a queue is overdue unless it is paused, or is catching up after a pause', 
 });
 
 test('a new consumer stays unproven for a rate by the minute, and after a failure, but not for a pause alone', () => {
-  const after = (reply, run) => {
+  const after = (reply, run, isChecking = false) => {
     const standing = new Standing([]);
     if (run !== undefined) standing.answered(run);
     standing.heard({ waitMs: 0, standsBy: false, paused: [], rateWaitMs: 0, ...reply }, true, 500);
-    standing.update(false, undefined);
+    standing.update(false, undefined, isChecking);
     const { unproven = false, rateWaitMs } = JSON.parse(standing.registration.json);
     return rateWaitMs ?? unproven;
   };
+  assert.deepEqual([after({}), after({}, undefined, true)], [false, true]);
   const [paused, failure] = [{ paused: [{}] }, { isFirstRun: true }];
   assert.deepEqual([after(paused), after(paused, failure)], [false, true]);
   assert.deepEqual([after({ rateWaitMs: 60_000 }), after({ rateWaitMs: 60_000 }, null)], [60_500, false]);

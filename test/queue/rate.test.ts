@@ -57,7 +57,9 @@ describe('a rate', { concurrency: 3 }, () => {
     await until(() => redis.exists('{redis-queue}-limited:q'));
     const calls = await watchCalls(t, redis);
     const count = (name, ending) => calls.filter((call) => call[0] === name && call[1].endsWith(ending)).length;
-    await until(() => count('GET', 'pulse') >= 5);
+    const leaseEnd = async () => Number((await redis.zrange('{redis-queue}-leases', 0, 0, 'WITHSCORES'))[1]);
+    const firstEnd = await leaseEnd();
+    await until(async () => (await leaseEnd()) > firstEnd + 1000);
     assert.ok(count('LRANGE', 'starts:q') <= 1);
     assert.deepEqual([seen.length, await redis.llen(waitingKey('q'))], [305, 95]);
   });

@@ -9,6 +9,7 @@ import { Redis } from 'ioredis';
 import { CONSUMER_VARIABLE, QUEUE_DEFAULTS } from '../../src/core/queue-spec.ts';
 import { BIN, ROOT } from '../support/project.ts';
 import { startRedis } from '../support/redis.ts';
+import { startRelay } from '../support/relay.ts';
 import { until } from '../support/until.ts';
 
 /** As built: its thread needs the bundles. */
@@ -123,6 +124,12 @@ export async function setUp(t, serverArgs = []) {
     newQueue,
     /** Runs `tsup-ervisor queue …` on this Redis. */
     cli: (...args) => box.run([process.execPath, BIN, 'queue', ...args, '--redis', server.url]),
+    /** The URL of this Redis from far away. */
+    async distantUrl(roundTripMs) {
+      const relay = await startRelay(server.port, roundTripMs);
+      t.after(relay.close);
+      return `redis://127.0.0.1:${relay.port}`;
+    },
     notes: () => box.lines('notes'),
     push: (values) => redis.lpush(waitingKey('q'), ...values.map((data, id) => envelope('q', data, { id }))),
     waiting: async () => (await redis.lrange(waitingKey('q'), 0, -1)).reverse().map((raw) => JSON.parse(raw).data),

@@ -23,13 +23,15 @@ import { isolationMs, killsConsumers, suspectWeights, weightOf } from './crashes
 import { decide, failedRunOf, isFirstRun } from './decide.ts';
 import { HeldMessages } from './held.ts';
 import { HoldBack } from './hold-back.ts';
+import { Isolation } from './isolation.ts';
 import { Lease } from './lease.ts';
 import { RunnerPool } from './pool.ts';
+import { Prefetch, STALE } from './prefetch.ts';
 import type { Answer, Delivery, Runner } from './runner.ts';
 import { Standing } from './standing.ts';
 
-/** Messages claimed ahead that have not started by then are behind a slow one: others should have them. */
-const STALE_MS = 100;
+/** How often it asks whether another consumer has succeeded, after a failure of its own. */
+const STREAK_POLL_MS = 2000;
 /** How long a stop waits for Redis to take the last answers. */
 const STOP_PATIENCE_MS = 30_000;
 /** These mean that the settings are wrong, and that waiting will not help. */
@@ -58,6 +60,8 @@ export class Consumer {
   readonly #store: Store;
   readonly #participant: Participant;
   readonly #pool: RunnerPool;
+  readonly #prefetch: Prefetch;
+  readonly #isolation: Isolation;
   readonly #arrivals: Arrivals;
   readonly #lease: Lease;
   readonly #holdBack: HoldBack;
@@ -72,9 +76,9 @@ export class Consumer {
   #saidHeld = false;
   #outage: 'none' | 'away' | 'refused' = 'none';
   #mayHaveMessages = true;
-  #readySinceMs = 0;
+  /** The reply to the last request for messages. */
+  #lastHeard = { more: false, standsBy: false, isCalm: false, atMs: 0 };
   #probe: Delivery | undefined;
-  #isolation: { delivery: Delivery; lengthMs: number; untilMs: number } | undefined;
   /** When it last saw that another consumer had the serial turn. */
   #stoodByAtMs = Number.NEGATIVE_INFINITY;
   #claimsAfterMs = 0;
@@ -98,13 +102,16 @@ export class Consumer {
       weights: suspectWeights(spec.concurrency),
     };
     this.#standing = new Standing(lanes);
-    this.#arrivals = new Arrivals(url, this.#participant.lanes, () => this.#lookForMessages());
-    this.#pool = new RunnerPool(spec, options.newRunner, this.#held, {
-      mayStart: (nowMs) => nowMs - this.#readySinceMs < STALE_MS && this.#lease.validAt(nowMs),
+    this.#arrivals = new Arrivals(url, spec, lanes, () => this.#lookForMessages());
+    this.#prefetch = new Prefetch(spec.serial ? 1 : spec.concurrency);
+    this.#pool = new RunnerPool(spec, options.newRunner, this.#held, this.#prefetch, {
+      mayStart: ({ readySinceMs }, nowMs) =>
+        nowMs - readySinceMs < this.#prefetch.staleMs && this.#lease.validAt(nowMs),
       onAnswer: (delivery, answer) => this.#settle(delivery, answer),
       onFree: () => this.#wakeup.wake(),
       onFatal: (error) => this.#fail(error),
     });
+    this.#isolation = new Isolation(this.#held, this.#pool);
     this.started = this.#start();
     this.finished = this.#live();
   }
@@ -132,7 +139,7 @@ export class Consumer {
   }
 
   async #live(): Promise<void> {
-    const watchdog = setInterval(() => this.#watch(), STALE_MS);
+    const watchdog = setInterval(() => this.#watch(), STALE.ms);
     try {
       await this.started;
       await this.#consume();
@@ -153,7 +160,7 @@ export class Consumer {
     const awaitsHandler = this.#participant.serial && !this.#options.supervised;
     while (!this.#stopping || held.running.size > 0 || (awaitsHandler && this.#pool.busy)) {
       const { want, probe } = this.#demand(uptimeMs());
-      const claims = want > 0 && this.#mayHaveMessages && (this.#pool.hasIdle || held.ready.length === 0);
+      const claims = want > 0 && this.#mayHaveMessages && this.#pool.isRunningLow;
       const reports = (held.hasUnrecorded && !this.#pool.hasLongBatch) || !this.#standing.registration.recorded;
       if (claims || reports || this.#doubtsLease) await this.#exchange(want, probe);
       else await this.#wakeup.wait();
@@ -162,26 +169,12 @@ export class Consumer {
 
   /** How many messages to claim now, and which. */
   #demand(nowMs: number): { want: number; probe?: ExchangeRequest['probe'] } {
-    if (this.#stopping || nowMs < this.#claimsAfterMs || this.#isolates(nowMs)) return { want: 0 };
-    if (!this.#holdBack.holding) return { want: this.#pool.wanted };
+    if (this.#stopping || nowMs < this.#claimsAfterMs || this.#isolation.advance(nowMs)) return { want: 0 };
+    // With no backlog, a new message is for a consumer that can start it.
+    if (!this.#holdBack.holding) return { want: this.#lastHeard.more || this.#pool.hasIdle ? this.#pool.wanted : 0 };
     const isProbing = this.#probe !== undefined && this.#held.running.has(this.#probe);
     const probe = isProbing || !this.#pool.hasIdle ? null : this.#holdBack.probeAt(nowMs);
     return probe === null ? { want: 0 } : { want: 1, probe: probe === 'oldest' ? undefined : probe };
-  }
-
-  /** Whether a suspect has the consumer to itself. Starts it once it is alone, or has waited long enough. */
-  #isolates(nowMs: number): boolean {
-    const [isolation, held] = [this.#isolation, this.#held];
-    if (!isolation) return false;
-    if (held.isolated && (held.count === 1 || nowMs >= isolation.untilMs) && this.#pool.hasIdle) {
-      held.ready.push(held.isolated);
-      held.isolated = undefined;
-      isolation.untilMs = nowMs + isolation.lengthMs;
-      this.#dispatch();
-    }
-    if (held.isolated || (held.running.has(isolation.delivery) && nowMs < isolation.untilMs)) return true;
-    this.#isolation = undefined;
-    return false;
   }
 
   async #leave(): Promise<void> {
@@ -208,11 +201,16 @@ export class Consumer {
     const expected = held.count;
     const sentAtMs = uptimeMs();
     if (request.want > 0) this.#mayHaveMessages = false;
+    // A calm standby does not ask, so for all it knows the other has had the turn until now.
+    if (this.#lastHeard.isCalm) this.#stoodByAtMs = sentAtMs;
+    if (request.want > 0) this.#lastHeard.isCalm = false;
     try {
       const reply = await exchange(this.#store, this.#participant, registration.json, request).catch((error) => {
         held.restore(request.settlements);
         throw error;
       });
+      // The first request also has to connect.
+      if (this.#everJoined && this.#outage === 'none') this.#prefetch.requested(uptimeMs() - sentAtMs);
       if (this.#outage !== 'none') this.#options.log('Redis is back.');
       this.#outage = 'none';
       registration.recorded = true;
@@ -274,29 +272,35 @@ export class Consumer {
       this.#outage = refused ? 'refused' : 'away';
     }
     this.#mayHaveMessages = true;
+    this.#prefetch.disconnected();
     await sleep(POLL_MS);
   }
 
   #onClaims({ probe }: ExchangeRequest, reply: ExchangeReply): void {
-    const { claims, more, waitMs, standsBy, streak, paused, rateWaitMs } = reply;
+    const { claims, more, waitMs, standsBy, isCalm, streak, paused, rateWaitMs } = reply;
     const [held, nowMs] = [this.#held, uptimeMs()];
+    this.#lastHeard = { more, standsBy, isCalm, atMs: nowMs };
+    if (paused.length > 0 && held.ready.some(({ lane }) => paused.includes(lane))) held.giveBackReady();
     if (standsBy && this.#participant.serial) this.#stoodByAtMs = nowMs;
     const isIdle = claims.length + held.count === 0 && !standsBy && probe !== 'untried';
     this.#standing.heard(reply, claims.length + held.count === 0, nowMs);
     this.#holdBack.heard(streak, isIdle, nowMs);
-    this.#followHoldBack();
     if (isIdle && !this.#stopping) this.#pool.prepare();
+    this.#followHoldBack();
     // What was claimed before a give-back was decided goes back with the rest, in order.
-    if (held.mustGiveBack || more) this.#mayHaveMessages = true;
-    else this.#arrivals.expect(rateWaitMs || (probe === 'untried' ? POLL_MS : waitMs), paused);
     if (!held.mustGiveBack && claims.length > 0) this.#admit(claims);
+    if (held.mustGiveBack || more) this.#mayHaveMessages = true;
+    else if (isCalm) this.#arrivals.expect(0, { paused, standsBy });
+    else this.#arrivals.expect(rateWaitMs || (probe === 'untried' ? POLL_MS : waitMs), { paused, standsBy: false });
   }
 
   #admit(claims: readonly Claim[]): void {
     const { spec, onRenewed } = this.#options;
     const tracked: [Claim, StateKeys][] = [];
+    const nowMs = uptimeMs();
+    this.#lease.showIdle(false);
     for (const claim of claims) {
-      const delivery = this.#read(claim);
+      const delivery = this.#read(claim, nowMs);
       if (!delivery) continue;
       const { crashes, stateKeys } = delivery;
       if (crashes && killsConsumers(crashes, spec.maxAttempts) && !this.#holdBack.blamesHandler) {
@@ -309,30 +313,21 @@ export class Consumer {
       if (stateKeys) tracked.push([claim, stateKeys]);
       if (this.#holdBack.holding) this.#probe = delivery;
       const lengthMs = crashes ? isolationMs(crashes, this.#participant.weights, spec.maxAttempts) : 0;
-      if (lengthMs > 0) {
-        this.#held.isolated = delivery;
-        this.#isolation = { delivery, lengthMs, untilMs: uptimeMs() + lengthMs };
-      } else {
-        this.#held.ready.push(delivery);
-      }
+      if (lengthMs > 0) this.#isolation.begin(delivery, lengthMs, nowMs);
+      else this.#held.addReady(delivery, this.#participant.lanes);
     }
     // Written before any handler can block the event loop. An outage shows in the next exchange.
     if (tracked.length > 0) markRunning(this.#store, this.#participant, tracked).catch(() => {});
     if (spec.serial) this.#lease.hasTurn = true;
     onRenewed?.(this.#lease.renewedAtMs);
-    this.#dispatch();
-  }
-
-  #dispatch(): void {
-    this.#readySinceMs = uptimeMs();
     this.#pool.dispatch();
   }
 
-  #read(claim: Claim): Delivery | null {
+  #read(claim: Claim, readySinceMs: number): Delivery | null {
     const { lane, ticket, raw, crashes } = claim;
     const envelope = lane.bare ? wrapBareValue(raw, lane.queue) : readEnvelope(raw);
     const stateKeys = envelope?.fields.track === true ? stateKeysOf(this.#store.base, envelope.fields) : undefined;
-    if (envelope) return { lane, ticket, raw, crashes, envelope, stateKeys };
+    if (envelope) return { lane, ticket, raw, crashes, envelope, stateKeys, readySinceMs };
     this.#held.settled.push({ claim, move: { to: 'failed' } });
     const fault = lane.bare ? 'is not JSON' : 'is not a JSON object with "data"';
     this.#options.log(printable(`A message of ${lane.queue} ${fault}, and is moved to the failed list as it is.`));
@@ -357,7 +352,7 @@ export class Consumer {
     if (holding !== this.#wasHolding) this.#mayHaveMessages = true;
     if (holding && !this.#wasHolding) this.#held.giveBackReady();
     this.#wasHolding = holding;
-    this.#standing.update(holding, failing);
+    this.#standing.update(holding, failing, this.#pool.isChecking);
     const isHeld = holding && failing !== undefined;
     if (isHeld !== this.#saidHeld) {
       const held = `Holding back the queue until a message succeeds. The last error: ${failing}`;
@@ -376,10 +371,13 @@ export class Consumer {
     this.#lease.showResponsive();
     this.#options.onRenewed?.(this.#lease.renewedAtMs);
     if (nowMs - this.#lease.renewedAtMs >= CUT_OFF_MS) this.#stopHandlers('it is cut off from Redis');
-    if (held.ready.length > 0 && nowMs - this.#readySinceMs >= STALE_MS) {
-      this.#pool.stalled(nowMs - this.#readySinceMs);
+    this.#lease.showIdle(held.count === 0 && (!this.#lastHeard.standsBy || this.#lastHeard.isCalm));
+    const waitedMs = held.ready.reduce((most, { readySinceMs }) => Math.max(most, nowMs - readySinceMs), 0);
+    if (waitedMs >= this.#prefetch.staleMs) {
+      this.#prefetch.stalled(waitedMs);
       held.giveBackReady();
     }
+    if (this.#holdBack.remembersFailure && nowMs - this.#lastHeard.atMs >= STREAK_POLL_MS) this.#mayHaveMessages = true;
     this.#holdBack.review(held.running.size === 0, nowMs);
     this.#followHoldBack();
     // Probes and isolation go by the clock.

@@ -1,4 +1,5 @@
 import type { Settlement } from '../store/exchange.ts';
+import type { Lane } from '../store/keys.ts';
 import type { GiveBack } from '../store/lease.ts';
 import { pageLength } from '../store/store.ts';
 import type { Delivery } from './runner.ts';
@@ -20,6 +21,14 @@ export class HeldMessages {
 
   get hasUnrecorded(): boolean {
     return this.settled.length > 0 || this.mustGiveBack;
+  }
+
+  /** Puts it behind those of its own lane and of more urgent ones. */
+  addReady(delivery: Delivery, lanes: readonly Lane[]): void {
+    const last = this.ready.at(-1);
+    const rank = ({ lane }: Delivery): number => lanes.indexOf(lane);
+    if (!last || last.lane === delivery.lane) this.ready.push(delivery);
+    else this.ready.splice(this.ready.findLastIndex((other) => rank(other) <= rank(delivery)) + 1, 0, delivery);
   }
 
   start(most: number): Delivery[] {

@@ -58,6 +58,11 @@ export class HoldBack {
     return this.#hold !== undefined;
   }
 
+  /** A failure that no success has followed. Another consumer's would clear it. */
+  get remembersFailure(): boolean {
+    return this.#last !== undefined;
+  }
+
   /** So much has failed, here or elsewhere, that one more failure proves nothing about its message. */
   get blamesHandler(): boolean {
     return Math.max(this.#streak, this.#sharedStreak) >= STREAK.parallel;

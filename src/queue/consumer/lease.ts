@@ -47,6 +47,11 @@ export class Lease {
     Atomics.store(this.#shared, SHARED.hasTurn, has ? 1n : 0n);
   }
 
+  /** While it is idle, the lease is renewed less often. */
+  showIdle(isIdle: boolean): void {
+    Atomics.store(this.#shared, SHARED.isIdle, isIdle ? 1n : 0n);
+  }
+
   showResponsive(): void {
     Atomics.store(this.#shared, SHARED.responsiveAt, BigInt(Math.floor(uptimeMs())));
   }

@@ -2,34 +2,8 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { QueueSpec } from '../../core/queue-spec.ts';
 import { uptimeMs } from '../clock.ts';
 import type { HeldMessages } from './held.ts';
+import type { Prefetch } from './prefetch.ts';
 import type { Answer, Delivery, Runner } from './runner.ts';
-
-/** How much work a consumer claims ahead of its handlers. A kill repeats about this much. */
-const AHEAD_MS = 4;
-const MOST_AHEAD = 256;
-/** The weight of each message in the average. */
-const WEIGHT = 0.2;
-
-/** Measures the handler, to tell how many messages may be claimed before a handler is free for them. */
-export class Prefetch {
-  readonly #concurrency: number;
-  #averageMs: number;
-
-  constructor(concurrency: number) {
-    this.#concurrency = concurrency;
-    // Slow until shown otherwise.
-    this.#averageMs = 2 * AHEAD_MS * concurrency;
-  }
-
-  record(messages: number, elapsedMs: number): void {
-    const weight = 1 - (1 - WEIGHT) ** messages;
-    this.#averageMs += weight * (elapsedMs / messages - this.#averageMs);
-  }
-
-  get ahead(): number {
-    return Math.min(MOST_AHEAD, Math.floor((AHEAD_MS * this.#concurrency) / this.#averageMs));
-  }
-}
 
 /** A handler that never waits would block the event loop, so the pool yields this often. */
 const LONGEST_TURN_MS = 5;
@@ -37,7 +11,7 @@ const LONGEST_TURN_MS = 5;
 const LONGEST_PIPELINE = 16;
 
 export interface PoolEvents {
-  mayStart(nowMs: number): boolean;
+  mayStart(next: Delivery, nowMs: number): boolean;
   onAnswer(delivery: Delivery, answer: Answer): void;
   onFree(): void;
   onFatal(error: unknown): void;
@@ -46,17 +20,18 @@ export interface PoolEvents {
 /** A consumer's runners, which work through the messages that are ready. */
 export class RunnerPool {
   readonly #idle: Runner[];
-  readonly #busy = new Set<Runner>();
+  /** Each with the time at which its message started. */
+  readonly #busy = new Map<Runner, number>();
   readonly #interrupted = new Set<Runner>();
   readonly #prefetch: Prefetch;
   readonly #spec: QueueSpec;
   readonly #held: HeldMessages;
   readonly #events: PoolEvents;
-  #prepared = false;
+  #preparation: 'due' | 'running' | 'over' = 'due';
 
-  constructor(spec: QueueSpec, newRunner: () => Runner, held: HeldMessages, events: PoolEvents) {
+  constructor(spec: QueueSpec, newRunner: () => Runner, held: HeldMessages, prefetch: Prefetch, events: PoolEvents) {
     this.#idle = Array.from({ length: spec.serial ? 1 : spec.concurrency }, newRunner);
-    this.#prefetch = new Prefetch(this.#idle.length);
+    this.#prefetch = prefetch;
     this.#spec = spec;
     this.#held = held;
     this.#events = events;
@@ -77,7 +52,19 @@ export class RunnerPool {
 
   /** A rate counts a message when it is claimed, so under one each must start at once. */
   get #ahead(): number {
-    return this.#spec.rate ? 0 : this.#prefetch.ahead;
+    return this.#spec.rate ? 0 : this.#prefetch.ahead(this.#runsOlderThan);
+  }
+
+  readonly #runsOlderThan = (ageMs: number): number => {
+    const latestMs = uptimeMs() - ageMs;
+    let count = 0;
+    for (const startMs of this.#busy.values()) if (startMs < latestMs) count++;
+    return count;
+  };
+
+  /** So few are ready that more should be claimed, though there is nothing to report. */
+  get isRunningLow(): boolean {
+    return this.hasIdle || this.#held.ready.length <= this.#prefetch.reserve;
   }
 
   /** How many more messages to claim. */
@@ -87,17 +74,26 @@ export class RunnerPool {
 
   /** Very fast handlers with most of a batch to go: their answers can wait a millisecond, and share a request. */
   get hasLongBatch(): boolean {
-    return this.#held.ready.length > Math.max(LONGEST_PIPELINE, this.#ahead / 2);
+    const { length } = this.#held.ready;
+    return length > LONGEST_PIPELINE && length > (this.#ahead + this.#prefetch.reserve) / 2;
   }
 
   /** With nothing to do, tries one handler, so that a release whose handler cannot start fails at once. */
   prepare(): void {
-    if (this.#prepared) return;
-    this.#prepared = true;
+    if (this.#preparation !== 'due') return;
+    this.#preparation = 'running';
     this.#idle
       .at(-1)
       ?.prepare?.()
-      .catch((error) => this.#events.onFatal(error));
+      .then(
+        () => (this.#preparation = 'over'),
+        (error) => this.#events.onFatal(error),
+      );
+  }
+
+  /** The script of a `process` handler has not passed its syntax check yet. */
+  get isChecking(): boolean {
+    return this.#preparation === 'running' && this.#spec.handler === 'process';
   }
 
   dispatch(): void {
@@ -108,13 +104,8 @@ export class RunnerPool {
     }
   }
 
-  /** The running messages are slow. Without this, what was given back would be claimed ahead again. */
-  stalled(elapsedMs: number): void {
-    this.#prefetch.record(1, elapsedMs * this.#spec.concurrency);
-  }
-
   interrupt(reason: string): void {
-    for (const runner of this.#busy) {
+    for (const runner of this.#busy.keys()) {
       if (this.#interrupted.has(runner)) continue;
       this.#interrupted.add(runner);
       runner.interrupt(reason);
@@ -122,7 +113,7 @@ export class RunnerPool {
   }
 
   async close(): Promise<void> {
-    await Promise.all([...this.#idle, ...this.#busy].map((runner) => runner.close()));
+    await Promise.all([...this.#idle, ...this.#busy.keys()].map((runner) => runner.close()));
   }
 
   async #work(runner: Runner): Promise<void> {
@@ -130,9 +121,9 @@ export class RunnerPool {
     const settle = (delivery: Delivery, answer: Answer): void => {
       if (answer.kind === 'done' || !this.#interrupted.has(runner)) this.#events.onAnswer(delivery, answer);
     };
-    this.#busy.add(runner);
     let startMs = uptimeMs();
     for (let turnEndsMs = startMs + LONGEST_TURN_MS, deliveries = this.#take(runner, startMs); deliveries; ) {
+      this.#busy.set(runner, startMs);
       try {
         await runner.run(deliveries, settle);
       } catch (error) {
@@ -141,7 +132,7 @@ export class RunnerPool {
       this.#held.abandon(deliveries);
       this.#interrupted.delete(runner);
       let endMs = uptimeMs();
-      this.#prefetch.record(deliveries.length, endMs - startMs);
+      this.#prefetch.handled(deliveries.length, endMs - startMs);
       if (endMs > turnEndsMs && this.#held.ready.length > 0) {
         await nextTurn();
         endMs = uptimeMs();
@@ -156,14 +147,17 @@ export class RunnerPool {
   }
 
   #take(runner: Runner, nowMs: number): [Delivery, ...Delivery[]] | null {
-    const { ready } = this.#held;
-    if (ready.length === 0) return null;
-    if (!this.#events.mayStart(nowMs)) {
+    const [next] = this.#held.ready;
+    if (!next) return null;
+    if (!this.#events.mayStart(next, nowMs)) {
       this.#held.giveBackReady();
       return null;
     }
     // A serial message may not even be on its way to the handler while the one before it can still fail.
-    const share = runner.pipelined && !this.#spec.serial ? Math.floor(this.#ahead / this.#spec.concurrency) : 1;
+    const share =
+      runner.pipelined && !this.#spec.serial
+        ? Math.floor((this.#ahead - this.#prefetch.reserve) / this.#spec.concurrency)
+        : 1;
     return this.#held.start(Math.max(1, Math.min(share, LONGEST_PIPELINE))) as [Delivery, ...Delivery[]];
   }
 }

@@ -5,6 +5,8 @@ import type { StateKeys } from '../store/keys.ts';
 
 export interface Delivery extends Claim {
   readonly envelope: Envelope;
+  /** Since when it waits for a runner, in `uptimeMs`. */
+  readySinceMs: number;
   /** If it is tracked. */
   readonly stateKeys: StateKeys | undefined;
 }

@@ -38,8 +38,8 @@ export class Standing {
     this.#isIdle = holdsNothing && !awaitsRate && !(isKeptWaiting && this.#hasFailedNewMessage);
   }
 
-  update(holding: boolean, failing: string | undefined): void {
-    const unproven = (!this.#hasProvedItself && (holding || !this.#isIdle)) || undefined;
+  update(holding: boolean, failing: string | undefined, isChecking: boolean): void {
+    const unproven = (!this.#hasProvedItself && (holding || isChecking || !this.#isIdle)) || undefined;
     const rateWaitMs = unproven && this.#rateWaitMs;
     const last = this.registration;
     if (failing !== last.failing || unproven !== last.unproven || rateWaitMs !== last.rateWaitMs)

@@ -1,13 +1,14 @@
 -- Renews a lease. Replies with whether it could, how many delayed messages are due, some consumers that are
--- dead, and the holder of its queue's turn if that has been silent, with its registration.
+-- dead, the holder of its queue's turn if that has been silent, with its registration, since when consumers have been
+-- heard, and the time.
 --
 -- KEYS  absent, leases, consumers, turns, pulse, epoch, delayed
 -- ARGV  consumer, its registration as JSON, the lease in ms, 1 if it has a serial turn by its own clock, how long a
---       silence is in ms
+--       silence is in ms, the grace in ms, and from when until when it was heard in a rest that has just ended, or 0 and 0
 -- @include turn
 
 -- After a gap in all heartbeats Redis itself may have been away, so consumers get time to renew before any counts as dead.
-local PULSE_GAP_MS, GRACE_MS = 2000, 3000
+local PULSE_GAP_MS, GRACE_MS = 2000, tonumber(ARGV[6])
 
 allow_when_full()
 local consumer, lease_ms, now = ARGV[1], tonumber(ARGV[3]), now_ms()
@@ -20,6 +21,7 @@ elseif renewed then
 end
 
 local heard_since = math.min(now, tonumber(call('GET', base .. 'pulse') or now))
+if now - ARGV[8] < GRACE_MS then heard_since = math.min(heard_since, tonumber(ARGV[7])) end
 call('SET', base .. 'pulse', heard_since, 'PX', PULSE_GAP_MS)
 local dead = now - heard_since >= GRACE_MS and call('ZRANGEBYSCORE', leases, '-inf', now, 'LIMIT', 0, 10) or {}
 
@@ -28,4 +30,4 @@ if holder and tonumber(call('ZSCORE', leases, holder) or now) - lease_ms + ARGV[
   silent = { holder, call('HGET', consumers, holder) or '{}' }
 end
 
-return { renewed and 1 or 0, call('ZCOUNT', delayed, '-inf', now_seconds()), dead, silent }
+return { renewed and 1 or 0, call('ZCOUNT', delayed, '-inf', (now + 1) / 1000), dead, silent, heard_since, now }

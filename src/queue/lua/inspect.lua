@@ -3,10 +3,5 @@
 --
 -- KEYS  absent
 
-local refusal, info = (redis.pcall('SET', KEYS[1], '', 'XX') or {}).err or '', ''
-for _, section in ipairs({ 'memory', 'persistence', 'stats' }) do
-  local text = redis.pcall('INFO', section)
-  if type(text) ~= 'string' then break end
-  info = info .. text
-end
-return { refusal, info }
+local refusal, info = (redis.pcall('SET', KEYS[1], '', 'XX') or {}).err or '', redis.pcall('INFO')
+return { refusal, type(info) == 'string' and info or '' }

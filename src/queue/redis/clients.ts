@@ -4,6 +4,7 @@ import { type ConnectionOptions, checkServerIdentity } from 'node:tls';
 import { Cluster, Redis, type RedisOptions } from 'ioredis';
 import { messageOf } from '../../core/failure.ts';
 import { type Address, formatAddress, type HostAndPort, type RedisTarget } from '../../core/redis-url.ts';
+import type { Tracking } from './tracking.ts';
 
 export type Client = Redis | Cluster;
 
@@ -16,6 +17,8 @@ export interface Topology {
 
 /** The session that the clients belong to. */
 export interface ClientOwner {
+  /** If it is to be told of changes. */
+  readonly tracking: Tracking | undefined;
   /** Gets each client, to close it in the end. Throws if the session has ended. */
   own<Kind extends Client>(client: Kind): Kind;
   /** Gets each client whose socket carries requests. */
@@ -36,8 +39,8 @@ const SINGLE_USE = {
   disconnectTimeout: 0,
 } as const satisfies RedisOptions;
 
-type ServerOptions = typeof SINGLE_USE &
-  Pick<RedisOptions, 'username' | 'password' | 'db' | 'tls' | 'lazyConnect' | 'connectTimeout'>;
+type ServerOptions = Omit<typeof SINGLE_USE, 'protocol'> &
+  Pick<RedisOptions, 'protocol' | 'username' | 'password' | 'db' | 'tls' | 'lazyConnect' | 'connectTimeout'>;
 
 /** Connects to the master that has `key`: through Sentinel, in a Cluster, or at `address`. */
 export async function connect(
@@ -49,7 +52,7 @@ export async function connect(
 ): Promise<Client> {
   if (target.sentinel) return connectThroughSentinel(target, topology, owner);
   if (topology.clusterNodes.length === 0) {
-    const server = owner.own(new Redis({ ...optionsFor(target, address), ...address }));
+    const server = owner.own(new Redis({ ...optionsFor(target, address, owner), ...address }));
     await connectServer(server, owner);
     // A node that has never met another does not know its own address, and serves as a plain server.
     const slots = await server.cluster('SLOTS').catch(() => []);
@@ -87,7 +90,7 @@ async function connectToCluster(
       slotsRefreshTimeout: DISCOVERY_MS,
       // Names are kept, since certificates are checked against them.
       dnsLookup: (name, found) => found(null, name),
-      redisOptions: optionsFor(target, target.addresses[0]),
+      redisOptions: optionsFor(target, target.addresses[0], owner),
     }),
   );
   let cause: Error | undefined;
@@ -100,6 +103,8 @@ async function connectToCluster(
   });
   cluster.on('refresh', () => {
     topology.clusterNodes = cluster.nodes().map(addressOf);
+    // The node that was to tell of changes may no longer have the keys.
+    if (cluster.status === 'ready') owner.tracking?.onChange(null);
   });
   cluster.on('error', () => {}).on('end', () => owner.end(cause ?? new Error('the connection was closed')));
   try {
@@ -117,7 +122,7 @@ async function connectThroughSentinel(target: RedisTarget, topology: Topology, o
   const [first] = target.addresses;
   const master = owner.own(
     new Redis({
-      ...optionsFor(target, first),
+      ...optionsFor(target, first, owner),
       name: target.sentinel?.name,
       sentinels: distinct([...topology.sentinels, ...target.addresses.filter((address) => 'host' in address)]),
       sentinelUsername: target.sentinel?.username,
@@ -158,10 +163,19 @@ async function connectThroughSentinel(target: RedisTarget, topology: Topology, o
   return master;
 }
 
-function optionsFor(target: RedisTarget, address: Address): ServerOptions {
+function optionsFor(target: RedisTarget, address: Address, { tracking }: ClientOwner): ServerOptions {
   const { username, password, db } = target;
   const tls = tlsOptions(target, address);
-  return { ...SINGLE_USE, username, password, db, tls, lazyConnect: true, connectTimeout: 0 };
+  return {
+    ...SINGLE_USE,
+    protocol: tracking ? 3 : 2,
+    username,
+    password,
+    db,
+    tls,
+    lazyConnect: true,
+    connectTimeout: 0,
+  };
 }
 
 function tlsOptions({ tls, addresses: [first] }: RedisTarget, address: Address): ConnectionOptions | undefined {

@@ -5,6 +5,7 @@ import { uptimeMs } from '../clock.ts';
 import { LUA_SOURCES } from '../lua/sources.ts';
 import { connect, type Topology } from './clients.ts';
 import { isRefusal, type Request, Session, Unanswered } from './session.ts';
+import type { OnChange } from './tracking.ts';
 
 /** How long a request is tried, and the longest silence. */
 export const PATIENCE_MS = 2500;
@@ -56,17 +57,19 @@ export class Connection {
   readonly #topology: Topology;
   readonly #key: string;
   readonly #patienceMs: number;
+  readonly #onChange: OnChange | undefined;
   #session: Session | undefined;
   #addressNumber = 0;
   #closed = false;
 
   /** All keys share the hash slot of `key`. With no patience, only a dead connection or address is retried. */
-  constructor(url: string, key: string, patienceMs: number = PATIENCE_MS) {
+  constructor(url: string, key: string, patienceMs: number = PATIENCE_MS, onChange?: OnChange) {
     this.#target = parseRedisUrl(url);
     this.#topology = topologies.get(url) ?? { clusterNodes: [], sentinels: [] };
     topologies.set(url, this.#topology);
     this.#key = key;
     this.#patienceMs = patienceMs;
+    this.#onChange = onChange;
   }
 
   async call<T>(request: Request<T>, options: CallOptions = {}): Promise<T> {
@@ -100,6 +103,11 @@ export class Connection {
     }
   }
 
+  /** Reads keys, whose next change then goes to `onChange`. Null if Redis will not tell of changes. */
+  watch<T>(request: Request<T>): Promise<T | null> {
+    return this.call((client, session) => session.watch(() => request(client, session)));
+  }
+
   /** Runs a file of `../lua`. Strings in the reply are Buffers: a message need not be UTF-8. */
   run<T>(script: string, keys: readonly Argument[], args: readonly Argument[], options?: CallOptions): Promise<T> {
     const name = `lua:${script}`;
@@ -126,7 +134,10 @@ export class Connection {
 
   #currentSession(): Session {
     if (!this.#session || this.#session.ended) {
-      this.#session = new Session((owner) => connect(this.#target, this.#address, this.#topology, this.#key, owner));
+      this.#session = new Session(
+        (owner) => connect(this.#target, this.#address, this.#topology, this.#key, owner),
+        this.#onChange,
+      );
     }
     return this.#session;
   }

@@ -1,11 +1,12 @@
 import type { Redis } from 'ioredis';
 import type { Client, ClientOwner } from './clients.ts';
+import { type OnChange, Tracking } from './tracking.ts';
 
 const TICK_MS = 250;
 /** A large message may take a while to upload before any answer can come. */
 const SLOWEST_UPLOAD_BYTES_PER_MS = 1000;
 
-export type Request<T> = (client: Client) => Promise<T>;
+export type Request<T> = (client: Client, session: Session) => Promise<T>;
 
 /** The socket was lost after the request was written, so Redis may have carried it out. */
 export class Unanswered extends Error {}
@@ -17,6 +18,7 @@ export function isRefusal(error: unknown): boolean {
 
 /** One client, from connect to close. It ends at the first request that gets no answer. */
 export class Session implements ClientOwner {
+  readonly tracking: Tracking | undefined;
   readonly #clients: Client[] = [];
   readonly #carriers: Redis[] = [];
   /** Each rejects a request that is waiting. */
@@ -26,7 +28,8 @@ export class Session implements ClientOwner {
   #endedBy: Error | null = null;
   #watchdog: NodeJS.Timeout | undefined;
 
-  constructor(connect: (owner: ClientOwner) => Promise<Client>) {
+  constructor(connect: (owner: ClientOwner) => Promise<Client>, onChange?: OnChange) {
+    this.tracking = onChange && new Tracking(onChange);
     this.#connecting = connect(this).then(
       (client) => {
         this.#client = client;
@@ -56,7 +59,7 @@ export class Session implements ClientOwner {
       const write = (): void => {
         if (this.#endedBy || !this.#client) return;
         written = true;
-        request(this.#client).then(
+        request(this.#client, this).then(
           (reply) => {
             forget();
             resolve(reply);
@@ -69,6 +72,11 @@ export class Session implements ClientOwner {
       if (this.#client) write();
       else void this.#connecting.then(write);
     });
+  }
+
+  /** See `Tracking`. */
+  async watch<T>(request: () => Promise<T>): Promise<T | null> {
+    return this.tracking ? this.tracking.read(this.#carriers, request) : null;
   }
 
   own<Kind extends Client>(client: Kind): Kind {

@@ -3,8 +3,9 @@ import { messageOf } from '../../core/failure.ts';
 import { formatDuration } from '../../core/units.ts';
 import { after, pause, uptimeMs } from '../clock.ts';
 import { Locks } from '../lock.ts';
-import { CUT_OFF_MS, giveBack, HEARTBEAT_MS, type Heartbeat, heartbeat, promote } from '../store/lease.ts';
+import { CUT_OFF_MS, giveBack, HEARTBEAT_MS, type Heard, type Heartbeat, heartbeat, promote } from '../store/lease.ts';
 import { Store } from '../store/store.ts';
+import { Rest } from './rest.ts';
 import { type LeaseRenewal, type LockRenewal, type Notice, type Renewal, SHARED } from './thread.ts';
 
 type Notify = (notice: Notice) => void;
@@ -48,14 +49,19 @@ async function keepLease(
     return left;
   };
 
-  while (!ended.aborted) {
+  const onRenewed = (atMs: number): void => void Atomics.store(shared, SHARED.renewedAt, BigInt(Math.floor(atMs)));
+  const rest = new Rest(url, namespace, term, { isIdle: () => Atomics.load(shared, SHARED.isIdle) === 1n, onRenewed });
+  ended.addEventListener('abort', () => rest.close());
+
+  for (let rested: Heard | null = null; !ended.aborted; ) {
     const sentAtMs = uptimeMs();
     let choresLeft = 0;
+    let restsFrom: Heard | null = null;
     try {
       const hasTurn = hasTurnAt(shared, sentAtMs - CUT_OFF_MS) === 'valid';
-      const { renewed, due, dead } = await heartbeat(store, term, hasTurn);
-      if (renewed || hasTurn)
-        Atomics.store(shared, SHARED.renewedAt, BigInt(Math.floor(renewed ? sentAtMs : -CUT_OFF_MS)));
+      const { renewed, heard, due, dead } = await heartbeat(store, term, hasTurn, rested);
+      if (renewed || hasTurn) onRenewed(renewed ? sentAtMs : -CUT_OFF_MS);
+      if (renewed && due + dead.length === 0) restsFrom = heard;
       if (!renewed) notify({ lost: true, text: '' });
       for (const consumer of dead) choresLeft += await recover(consumer).catch(complain);
       // Page after page, until the next heartbeat is due.
@@ -66,7 +72,10 @@ async function keepLease(
     } catch (error) {
       complain(error);
     }
-    if (choresLeft === 0) await pause(HEARTBEAT_MS, ended);
+    [rested] = await Promise.all([
+      restsFrom && rest.take(restsFrom, ended),
+      choresLeft === 0 && pause(HEARTBEAT_MS, ended),
+    ]);
   }
   store.connection.close();
 }

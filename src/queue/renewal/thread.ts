@@ -28,6 +28,8 @@ export const SHARED = {
   responsiveAt: 1,
   /** 1 while the consumer runs messages under a serial turn. */
   hasTurn: 2,
+  /** 1 while it holds no message, and waits for no other consumer. */
+  isIdle: 3,
 } as const;
 
 export interface LockRenewal {

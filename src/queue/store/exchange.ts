@@ -102,6 +102,8 @@ export interface ExchangeReply {
   readonly waitMs: number;
   /** It waits because another consumer has the turn, or messages, or for a costly probe. */
   readonly standsBy: boolean;
+  /** It stands by for a serial turn, and no message is waiting or held. */
+  readonly isCalm: boolean;
   /** More could have been claimed. */
   readonly more: boolean;
   readonly paused: readonly Lane[];
@@ -109,6 +111,19 @@ export interface ExchangeReply {
   readonly rateWaitMs: number;
   readonly claims: readonly Claim[];
 }
+
+type Reply = [
+  lost: number,
+  holding: number,
+  streak: number,
+  waitMs: number,
+  more: number,
+  claimed: Buffer[][],
+  suspects: [ticket: number, digest: Buffer, deaths: number, alone: number][],
+  paused: number[],
+  rateWaitMs: number,
+  isCalm: number,
+];
 
 export async function exchange(
   store: Store,
@@ -159,20 +174,9 @@ export async function exchange(
     place: probe && request.probePlace,
   });
 
-  type Reply = [
-    number,
-    number,
-    number,
-    number,
-    number,
-    Buffer[][],
-    [number, Buffer, number, number][],
-    number[],
-    number,
-  ];
   const args = [consumer, registrationJson, header, ...texts];
   const reply = await store.run<Reply>('exchange', keys, args, { once: true });
-  const [lost, holding, streak, waitMs, more, claimed, suspects, paused, rateWaitMs] = reply;
+  const [lost, holding, streak, waitMs, more, claimed, suspects, paused, rateWaitMs, isCalm] = reply;
   const records = new Map(
     suspects.map(([ticket, digest, deaths, alone]) => [ticket, { digest: String(digest), deaths, alone: alone === 1 }]),
   );
@@ -189,6 +193,7 @@ export async function exchange(
     streak,
     waitMs: Math.abs(waitMs),
     standsBy: waitMs > 0,
+    isCalm: isCalm === 1,
     more: more === 1,
     paused: paused.flatMap((number) => lanes[number - 1] ?? []),
     rateWaitMs,

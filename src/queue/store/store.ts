@@ -1,5 +1,6 @@
 import { Failure } from '../../core/failure.ts';
 import { type Argument, type CallOptions, Connection } from '../redis/connection.ts';
+import type { OnChange } from '../redis/tracking.ts';
 import { keyBase, type Namespace } from './keys.ts';
 
 /** What one request carries at most, beyond a single message: Redis serves nobody else meanwhile. */
@@ -14,10 +15,10 @@ export class Store {
   /** The keys that each script last asked for. It usually needs the same ones again. */
   readonly #requested = new Map<string, readonly Buffer[]>();
 
-  constructor(url: string, { prefix, keys }: Namespace, patienceMs?: number) {
+  constructor(url: string, { prefix, keys }: Namespace, patienceMs?: number, onChange?: OnChange) {
     this.namespace = { prefix, keys };
     this.base = keyBase(this.namespace);
-    this.connection = new Connection(url, `${this.base}absent`, patienceMs);
+    this.connection = new Connection(url, `${this.base}absent`, patienceMs, onChange);
   }
 
   keys(...names: readonly string[]): string[] {
@@ -43,12 +44,18 @@ export class Store {
 }
 
 /** How many of the items, from the first, fit in one request. */
-export function pageLength<Item>(items: readonly Item[], bytesOf: (item: Item) => number): number {
+export function pageLength<Item>(
+  items: readonly Item[],
+  bytesOf: (item: Item) => number,
+  messagesOf: (item: Item) => number = () => 1,
+): number {
   let length = 0;
+  let messages = 0;
   let bytes = 0;
   for (const item of items) {
-    if (length === PAGE.messages || bytes >= PAGE.bytes) break;
+    if (messages >= PAGE.messages || bytes >= PAGE.bytes) break;
     length++;
+    messages += messagesOf(item);
     bytes += bytesOf(item);
   }
   return length;
