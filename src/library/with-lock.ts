@@ -23,7 +23,8 @@ export class LockLost extends Error {
 }
 
 const SHORTEST_TTL_MS = 100;
-const RETRY_MS = 50;
+/** Drawn at random up to this, or those who wait would all ask at once, and only one of them succeed. */
+const RETRY_MS = { first: 4, longest: 64 } as const;
 
 /** Runs `work` under a lock that is renewed meanwhile, even if it blocks the event loop. Its signal aborts on a loss. */
 export async function withLock<T>(
@@ -38,14 +39,14 @@ export async function withLock<T>(
   const waitMs = durationMs('wait', options.wait ?? 0);
   const term = { name: nonEmptyText('The lock name', name), token: randomUUID(), ttlMs };
 
-  const { Locks, startRenewalThread } = await import('../entries/queue-client.ts');
-  const locks = new Locks(options.redis);
-  try {
+  const { usingLocks, startRenewalThread } = await import('../entries/queue-client.ts');
+  return usingLocks(options.redis, async (locks) => {
     const keepRenewing = await startRenewalThread();
     const deadlineMs = uptimeMs() + waitMs;
-    while ((await locks.acquire(term)) !== 'acquired') {
+    for (let mostMs: number = RETRY_MS.first; (await locks.acquire(term)) !== 'acquired'; ) {
       if (uptimeMs() >= deadlineMs) throw new LockHeld(`The lock "${name}" is held by another run.`);
-      await sleep(RETRY_MS);
+      await sleep(Math.random() * mostMs);
+      mostMs = Math.min(RETRY_MS.longest, 2 * mostMs);
     }
 
     const lost = new AbortController();
@@ -64,7 +65,5 @@ export async function withLock<T>(
       // If this fails, the lock expires.
       await locks.release(term).catch(() => {});
     }
-  } finally {
-    locks.close();
-  }
+  });
 }

@@ -29,6 +29,15 @@ describe('withLock', { concurrency: true }, () => {
     assert.equal(await redis.exists(KEY), 0);
   });
 
+  it('connects only once for locks that follow each other', async (t) => {
+    const { server, redis } = await setUp(t);
+    const lock = () => library.withLock('report', String, { redis: server.url });
+    await lock();
+    await redis.config('RESETSTAT');
+    for (let count = 0; count < 20; count++) await lock();
+    assert.match(await redis.info('stats'), /total_connections_received:0\b/);
+  });
+
   it('is renewed while the event loop is blocked, and expires when its holder is killed', async (t) => {
     const { server, redis, start, write } = await setUp(t);
     const block = 'Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0)';

@@ -2,7 +2,8 @@ import { writeSync } from 'node:fs';
 import { messageOf } from '../../core/failure.ts';
 import { formatDuration } from '../../core/units.ts';
 import { after, pause, uptimeMs } from '../clock.ts';
-import { Locks } from '../lock.ts';
+import type { Locks } from '../lock.ts';
+import { usingLocks } from '../spare-locks.ts';
 import { CUT_OFF_MS, giveBack, HEARTBEAT_MS, type Heard, type Heartbeat, heartbeat, promote } from '../store/lease.ts';
 import { Store } from '../store/store.ts';
 import { Rest } from './rest.ts';
@@ -17,7 +18,7 @@ const LONGEST_LOCK_RENEWAL_MS = 500;
 
 /** Resolves after `ended`, when no request is on its way. */
 export async function keepRenewing(renewal: Renewal, notify: Notify, ended: AbortSignal): Promise<void> {
-  if (renewal.kind === 'lock') await keepLock(renewal, notify, ended);
+  if (renewal.kind === 'lock') await usingLocks(renewal.url, (locks) => keepLock(locks, renewal, notify, ended), 0);
   else await Promise.all([keepLease(renewal, notify, ended), killWhenBlocked(renewal, ended)]);
 }
 
@@ -106,8 +107,12 @@ async function killWhenBlocked(
 }
 
 // Renewal goes on after a loss, to keep others out for as long as the holder may still be running.
-async function keepLock({ url, term, requestedAtMs }: LockRenewal, notify: Notify, ended: AbortSignal): Promise<void> {
-  const locks = new Locks(url, 0);
+async function keepLock(
+  locks: Locks,
+  { term, requestedAtMs }: LockRenewal,
+  notify: Notify,
+  ended: AbortSignal,
+): Promise<void> {
   let trouble = '';
   const expireFrom = (sentAtMs: number): NodeJS.Timeout =>
     after(sentAtMs + term.ttlMs * TRUSTED_SHARE - uptimeMs(), () =>
@@ -128,5 +133,4 @@ async function keepLock({ url, term, requestedAtMs }: LockRenewal, notify: Notif
     await pause(Math.min(trouble ? HEARTBEAT_MS : LONGEST_LOCK_RENEWAL_MS, term.ttlMs / 8), ended);
   }
   clearTimeout(expiry);
-  locks.close();
 }
