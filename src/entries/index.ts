@@ -2,6 +2,7 @@ export type { CancelOutcome, QueueStats } from '../core/queue-state.ts';
 export { Queue } from '../library/queue.ts';
 export type {
   MessageState,
+  MessageToSend,
   PeekedMessage,
   QueueOptions,
   SendOptions,

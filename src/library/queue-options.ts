@@ -30,6 +30,10 @@ export interface SendOptions {
   readonly track?: boolean;
 }
 
+export interface MessageToSend extends SendOptions {
+  readonly data: unknown;
+}
+
 export interface SubscribeOptions {
   /** Messages at once. Default: 1. */
   readonly concurrency?: number;

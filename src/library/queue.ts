@@ -4,21 +4,16 @@ import { parseRedisUrl } from '../core/redis-url.ts';
 import type { Consumer } from '../queue/consumer/consumer.ts';
 import { attemptsOf, scalarText } from '../queue/envelope.ts';
 import type { Handler } from '../queue/handler.ts';
-import { parseExact, stringifyExact } from '../queue/json.ts';
-import {
-  durationMs,
-  nonEmptyText,
-  refuse,
-  requireFunction,
-  requireKnownOptions,
-  wholeNumber,
-} from '../queue/options.ts';
+import { parseExact } from '../queue/json.ts';
+import { nonEmptyText, requireFunction, requireKnownOptions, wholeNumber } from '../queue/options.ts';
 import type { Namespace } from '../queue/store/keys.ts';
+import type { Outgoing } from '../queue/store/outgoing.ts';
 import { PEEK_LIMIT } from '../queue/store/peek.ts';
 import type { Sender } from '../queue/store/send.ts';
 import type { Store } from '../queue/store/store.ts';
 import {
   type MessageState,
+  type MessageToSend,
   namespaceOf,
   type PeekedMessage,
   type QueueOptions,
@@ -26,6 +21,7 @@ import {
   type SubscribeOptions,
   specOf,
 } from './queue-options.ts';
+import { allOutgoingOf, outgoingOf, SEND_OPTIONS } from './sending.ts';
 import { watchWait } from './watch-wait.ts';
 
 type Client = typeof import('../entries/queue-client.ts');
@@ -56,13 +52,14 @@ export class Queue {
 
   /** Resolves with the message's id once Redis has it. Rejects within seconds if Redis is unreachable. */
   async send(name: string, data: unknown, options: SendOptions = {}): Promise<string> {
-    requireKnownOptions(options, ['delay', 'unique', 'track']);
-    const queue = queueName(name);
-    const unique = options.unique === undefined ? undefined : nonEmptyText('unique', options.unique);
-    const sending = { delayMs: durationMs('delay', options.delay ?? 0), track: Boolean(options.track), unique };
-    if (['undefined', 'function', 'symbol'].includes(typeof data)) refuse('The data', data, 'a JSON value');
-    const dataJson = stringifyExact(data);
-    return this.#tracked(this.#loaded.then(({ sender }) => sender.send(queue, dataJson, sending)));
+    requireKnownOptions(options, SEND_OPTIONS);
+    const [id = ''] = await this.#send([outgoingOf(queueName(name), data, options)]);
+    return id;
+  }
+
+  /** Queues all of the messages, in order, or none. Resolves with their ids. At most 10,000, and 16 MB together. */
+  async sendMany(name: string, messages: readonly MessageToSend[]): Promise<string[]> {
+    return this.#send(allOutgoingOf(queueName(name), messages));
   }
 
   /** The state of a message sent with `track` or `unique`. Null if there is none, or its result has expired. */
@@ -182,6 +179,10 @@ export class Queue {
       while (this.#unfinished.size > 0) await Promise.allSettled(this.#unfinished);
       (await this.#loaded).store.connection.close();
     }
+  }
+
+  #send(messages: readonly Outgoing[]): Promise<string[]> {
+    return this.#tracked(this.#loaded.then(({ sender }) => sender.send(messages)));
   }
 
   #ask<T>(request: (client: Client, store: Store) => Promise<T>): Promise<T> {

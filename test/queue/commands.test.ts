@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { BIN } from '../support/project.ts';
 import { until } from '../support/until.ts';
 import { DELAYED, envelope, FAILED, lastingKeys, library, range, setUp, waitingKey } from './support.ts';
@@ -81,6 +82,22 @@ describe('the queue commands', { concurrency: 3 }, () => {
     assert.match(unwaited.stderr, warning);
     assert.doesNotMatch(right.stderr, /No worker/);
     assert.deepEqual([typo.code, unwaited.code, foreign.code, foreign.stderr], [1, 0, 0, '']);
+  });
+
+  it('send - --wait prints many results in the order of the lines, with a failure among them', async (t) => {
+    const { piped, queue } = await setUpCli(t);
+    const handler = async (n) => {
+      if (n % 100 === 0) await sleep(20);
+      if (n === 333) throw new library.Discard('no');
+      return n;
+    };
+    await queue.subscribe('q', handler, { concurrency: 5 });
+    const { code, stdout } = await piped(range(700).join('\n'), '--wait');
+    const results = stdout
+      .trim()
+      .split('\n')
+      .map((line) => JSON.parse(line).result);
+    assert.deepEqual([code, results], [1, range(700).with(333, null)]);
   });
 
   it('send - --wait names every message that it sent, however it ends', async (t) => {

@@ -1,16 +1,17 @@
 import { isUtf8 } from 'node:buffer';
 import { readFileSync } from 'node:fs';
-import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { EXIT, Failure, messageOf } from '../../core/failure.ts';
+import { EXIT, Failure } from '../../core/failure.ts';
 import { isJson } from '../json.ts';
 import { durationMs } from '../options.ts';
 import { printable } from '../printable.ts';
 import { RedisFailure } from '../redis/connection.ts';
-import { readState, Sender } from '../store/send.ts';
-import type { Store } from '../store/store.ts';
+import { newOutgoing, type Outgoing } from '../store/outgoing.ts';
+import { readState, readStates, Sender } from '../store/send.ts';
+import { PAGE, type Store } from '../store/store.ts';
 import type { Namespaces } from './namespaces.ts';
 import { print, printableJson } from './output.ts';
+import { sendLines } from './send-lines.ts';
 
 export interface SendFlags {
   readonly delay?: string;
@@ -20,7 +21,7 @@ export interface SendFlags {
   readonly track: boolean;
 }
 
-const MOST_IN_FLIGHT = 256;
+const MOST_READ_AT_ONCE = 256;
 const OUTAGE_PATIENCE_MS = 30_000;
 
 export async function send(namespaces: Namespaces, name: string, json: string, flags: SendFlags): Promise<void> {
@@ -33,11 +34,12 @@ export async function send(namespaces: Namespaces, name: string, json: string, f
 
   const awaited = new Set<string>();
   const sender = new Sender(store);
-  const sendOne = (dataJson: string): Promise<string> => sender.send(queue, dataJson, sending);
+  const outgoingOf = (dataJson: string): Outgoing => newOutgoing(queue, dataJson, sending);
   // With --wait, stdout is for the results alone.
-  const report = async (id: string): Promise<void> => {
-    if (flags.wait) awaited.add(id);
-    else await print(printable(id));
+  const sendAll = async (messages: readonly Outgoing[]): Promise<void> => {
+    const ids = await sender.send(messages);
+    if (flags.wait) for (const id of ids) awaited.add(id);
+    else await print(ids.map((id) => printable(id)).join('\n'));
   };
   if (json !== '-' && !isJson(json)) {
     throw usage(`The data is not JSON: ${printable(json, 60)}. Quote it for the shell: '{"order": 7}', '"text"'.`);
@@ -47,8 +49,8 @@ export async function send(namespaces: Namespaces, name: string, json: string, f
     throw usage('The arguments are not UTF-8. Convert them, for example with iconv.');
   }
   try {
-    if (json === '-') await sendLines(sendOne, report);
-    else await report(await sendOne(json.trim()));
+    if (json === '-') await sendLines(outgoingOf, sendAll);
+    else await sendAll([outgoingOf(json.trim())]);
     await printResults(store, awaited, performance.now() + timeoutMs);
   } catch (error) {
     // Without their ids, the messages that were sent could neither be asked about nor told from the others.
@@ -65,67 +67,54 @@ export async function result(namespaces: Namespaces, id: string): Promise<void> 
   throw unknownId(id);
 }
 
-// Sends without waiting for each answer, and reports in order. It stops at the first bad line.
-async function sendLines(
-  sendOne: (dataJson: string) => Promise<string>,
-  report: (id: string) => Promise<void>,
-): Promise<void> {
-  const lines = createInterface({ input: process.stdin.setEncoding('latin1'), crlfDelay: Number.POSITIVE_INFINITY });
-  let reported: Promise<void> = Promise.resolve();
-  let failure: Failure | undefined;
-  let number = 0;
-  let sends = 0;
-  const fail = (line: number, error: unknown): void => {
-    failure ??= new Failure(`Line ${line}: ${messageOf(error)} Each printed id is a message that was sent.`);
-    lines.close();
-  };
-  for await (const line of lines) {
-    const lineNumber = ++number;
-    const bytes = Buffer.from(line, 'latin1');
-    const dataJson = bytes.toString().trim();
-    if (dataJson === '') continue;
-    if (!isUtf8(bytes) || !isJson(dataJson)) {
-      await reported;
-      failure ??= usage(
-        `Line ${lineNumber} is not JSON in UTF-8: ${printable(dataJson, 60)}. The lines before it were sent.`,
-      );
-    }
-    if (failure) break;
-    const sent = sendOne(dataJson).catch((error: unknown) => fail(lineNumber, error));
-    reported = Promise.all([sent, reported]).then(([id]) => (id ? report(id) : undefined));
-    if (++sends % MOST_IN_FLIGHT === 0) await reported;
-  }
-  await reported;
-  process.stdin.destroy();
-  if (failure) throw failure;
-}
-
 /** Removes each id that it has printed. */
 async function printResults(store: Store, ids: Set<string>, deadlineMs: number): Promise<void> {
   const errors: string[] = [];
-  for (const id of ids) {
-    const json = await untilFinished(store, id, deadlineMs);
-    const { state, error } = JSON.parse(json);
-    if (state === 'failed') errors.push(`Message ${printable(id)} failed: ${printable(String(error), 200)}`);
-    await print(printableJson(`{"id":${JSON.stringify(id)},${json.slice(1)}`));
-    ids.delete(id);
+  const all = [...ids];
+  // It reads further ahead while results are ready and small.
+  for (let at = 0, count = 1; at < all.length; ) {
+    const results = await untilFinished(store, all.slice(at, at + count), deadlineMs);
+    const lines = results.map(({ id, json, state, error }) => {
+      if (state === 'failed') errors.push(`Message ${printable(id)} failed: ${printable(String(error), 200)}`);
+      return printableJson(`{"id":${JSON.stringify(id)},${json.slice(1)}`);
+    });
+    const text = lines.join('\n');
+    await print(text);
+    for (const { id } of results) ids.delete(id);
+    at += results.length;
+    count = text.length > PAGE.bytes ? 1 : Math.min(MOST_READ_AT_ONCE, 2 * results.length);
   }
   if (errors.length > 0) throw new Failure(errors.join('\n'));
 }
 
-async function untilFinished(store: Store, id: string, deadlineMs: number): Promise<string> {
+interface Finished {
+  readonly id: string;
+  readonly json: string;
+  readonly state: string;
+  readonly error: unknown;
+}
+
+/** Waits for the first, and gives it with those behind it that have finished too. */
+async function untilFinished(store: Store, ids: readonly string[], deadlineMs: number): Promise<Finished[]> {
+  const [first = ''] = ids;
   let answeredMs = performance.now();
-  for (let pauseMs = 2; ; pauseMs = Math.min(100, pauseMs * 2)) {
+  for (let pauseMs = 2, asked = ids; ; pauseMs = Math.min(100, pauseMs * 2), asked = [first]) {
     try {
-      const json = await readState(store, id);
-      if (json === null) throw unknownId(id);
-      if (['done', 'failed'].includes(JSON.parse(json).state)) return json;
+      const states = await readStates(store, asked);
+      if (states[0] === null) throw unknownId(first);
+      const finished: Finished[] = [];
+      for (const [index, json] of states.entries()) {
+        const { state, error } = JSON.parse(json ?? '{}');
+        if (json === null || !['done', 'failed'].includes(state)) break;
+        finished.push({ id: asked[index] ?? '', json, state, error });
+      }
+      if (finished.length > 0) return finished;
       answeredMs = performance.now();
     } catch (error) {
       if (!(error instanceof RedisFailure)) throw error;
-      if (performance.now() - answeredMs > OUTAGE_PATIENCE_MS) throw stillQueued(id, error.message);
+      if (performance.now() - answeredMs > OUTAGE_PATIENCE_MS) throw stillQueued(first, error.message);
     }
-    if (performance.now() > deadlineMs) throw stillQueued(id, 'There is no result yet.');
+    if (performance.now() > deadlineMs) throw stillQueued(first, 'There is no result yet.');
     await sleep(pauseMs);
   }
 }

@@ -1,26 +1,17 @@
 import { randomUUID } from 'node:crypto';
-import { EXIT, Failure, messageOf } from '../../core/failure.ts';
-import { formatSize } from '../../core/units.ts';
+import { messageOf } from '../../core/failure.ts';
 import { uptimeMs } from '../clock.ts';
-import { MOST_MESSAGE_BYTES, newEnvelope } from '../envelope.ts';
-import { PATIENCE_MS, RedisFailure } from '../redis/connection.ts';
-import { type StateKeys, stateKeysOf, waitingLane } from './keys.ts';
-import { pageLength, type Store } from './store.ts';
+import { type Argument, PATIENCE_MS, RedisFailure } from '../redis/connection.ts';
+import { stateKeysOf, waitingLane } from './keys.ts';
+import { bytesOf, type Outgoing } from './outgoing.ts';
+import { PAGE, pageLength, type Store } from './store.ts';
 
-export interface Sending {
-  readonly delayMs: number;
-  readonly track: boolean;
-  readonly unique: string | undefined;
-}
-
-interface Outgoing {
-  readonly id: string;
-  readonly text: string;
-  readonly list: string;
-  readonly delayMs: number;
-  readonly stateKeys: StateKeys;
+/** Messages that are queued together or not at all. */
+interface Sending {
+  readonly queue: string;
+  readonly messages: readonly Outgoing[];
   readonly deadlineMs: number;
-  readonly resolve: (id: string) => void;
+  readonly resolve: (ids: string[]) => void;
   readonly reject: (error: RedisFailure) => void;
 }
 
@@ -28,7 +19,7 @@ interface Outgoing {
 export class Sender {
   readonly #store: Store;
   readonly #receiptKey: string;
-  #waiting: Outgoing[] = [];
+  #waiting: Sending[] = [];
   #batches = 0;
   #busy = false;
 
@@ -37,29 +28,15 @@ export class Sender {
     this.#receiptKey = `${store.base}sent:${randomUUID()}`;
   }
 
-  /** Resolves with the message's id once Redis has it, or with that of the first message with its unique key. */
-  async send(queue: string, dataJson: string, { delayMs, unique, track }: Sending): Promise<string> {
-    if (unique === '') throw new Failure('The unique key is empty. Give one, or leave the option out.', EXIT.usage);
-    const message = {
-      id: randomUUID(),
-      queue,
-      dataJson,
-      delayMs,
-      unique,
-      track: track || unique !== undefined,
-    };
-    const text = newEnvelope(message);
-    const bytes = Buffer.byteLength(text);
-    if (bytes > MOST_MESSAGE_BYTES) {
-      throw new Failure(
-        `The message is ${bytes} bytes, over the limit of ${formatSize(MOST_MESSAGE_BYTES)}. Store the data elsewhere and send a reference to it.`,
-      );
-    }
-    const list = waitingLane(this.#store.namespace, queue).key;
-    const stateKeys = stateKeysOf(this.#store.base, message);
-    const deadlineMs = uptimeMs() + PATIENCE_MS;
+  /**
+   * Queues messages of one queue, all or none. Resolves once Redis has them: for each with its id, or with that of the
+   * first message with its unique key.
+   */
+  send(messages: readonly Outgoing[]): Promise<string[]> {
+    const queue = messages[0]?.queue;
+    if (queue === undefined) return Promise.resolve([]);
     return new Promise((resolve, reject) => {
-      this.#waiting.push({ id: message.id, text, list, delayMs, stateKeys, deadlineMs, resolve, reject });
+      this.#waiting.push({ queue, messages, deadlineMs: uptimeMs() + PATIENCE_MS, resolve, reject });
       if (!this.#busy) void this.#flush();
     });
   }
@@ -67,46 +44,72 @@ export class Sender {
   async #flush(): Promise<void> {
     this.#busy = true;
     while (this.#waiting.length > 0) {
-      const batch = this.#waiting.splice(
-        0,
-        pageLength(this.#waiting, ({ text }) => text.length),
+      const length = pageLength(
+        this.#waiting,
+        ({ messages }) => bytesOf(messages),
+        ({ messages }) => messages.length,
       );
+      const batch = this.#waiting.splice(0, length);
       try {
         await this.#sendBatch(batch);
       } catch (error) {
-        const uncertain = error instanceof RedisFailure && error.uncertain;
-        for (const { reject } of batch) reject(notSent(messageOf(error), uncertain));
-        const nowMs = uptimeMs();
-        for (const { reject, deadlineMs } of this.#waiting) if (deadlineMs < nowMs) reject(notSent(messageOf(error)));
+        const [cause, nowMs] = [messageOf(error), uptimeMs()];
+        for (const sending of batch) fail(sending, cause, error instanceof RedisFailure && error.uncertain);
+        for (const sending of this.#waiting) if (sending.deadlineMs < nowMs) fail(sending, cause);
         this.#waiting = this.#waiting.filter(({ deadlineMs }) => deadlineMs >= nowMs);
       }
     }
     this.#busy = false;
   }
 
-  async #sendBatch(batch: readonly Outgoing[]): Promise<void> {
-    const keys = new Set([this.#receiptKey, `${this.#store.base}delayed`]);
-    const args: (string | number)[] = [++this.#batches];
-    for (const { text, list, delayMs, stateKeys } of batch) {
-      keys.add(list).add(stateKeys[0]).add(stateKeys[1]);
-      args.push(text, list, delayMs, ...stateKeys);
+  async #sendBatch(batch: readonly Sending[]): Promise<void> {
+    const { base, namespace } = this.#store;
+    const keys = new Set([this.#receiptKey, `${base}delayed`]);
+    const args: Argument[] = [++this.#batches];
+    for (const { queue, messages } of batch) {
+      const list = waitingLane(namespace, queue).key;
+      keys.add(list);
+      args.push(list, messages.length);
+      // Where the length of the current run of plain messages stands. Lua can pass on only so many at once.
+      let runAt = 0;
+      for (const message of messages) {
+        if (message.track || message.delayMs > 0) {
+          const stateKeys = stateKeysOf(base, message);
+          keys.add(stateKeys[0]).add(stateKeys[1]);
+          args.push(message.delayMs, message.text, ...stateKeys);
+          runAt = 0;
+        } else {
+          if (runAt === 0 || args.length - runAt > PAGE.messages) runAt = args.push(0) - 1;
+          args[runAt] = runAt + 1 - args.push(message.text);
+        }
+      }
     }
     const options = { deadlineMs: batch[0]?.deadlineMs };
-    const exceptions = await this.#store.run<[number, Buffer, Buffer][]>('send', [...keys], args, options);
-    for (const [index, kind, detail] of exceptions) {
-      if (String(kind) === 'duplicate') batch[index]?.resolve(String(detail));
-      else batch[index]?.reject(notSent(`Redis refused a request: ${detail}.`));
+    const exceptions = await this.#store.run<[number, number, Buffer, Buffer][]>('send', [...keys], args, options);
+    const ids = batch.map(({ messages }) => messages.map(({ id }) => id));
+    for (const [index, number, kind, detail] of exceptions) {
+      const sending = batch[index];
+      if (String(kind) === 'duplicate') ids[index]?.splice(number, 1, String(detail));
+      else if (sending) fail(sending, `Redis refused a request: ${detail}.`);
     }
-    for (const { id, resolve } of batch) resolve(id);
+    for (const [index, { resolve }] of batch.entries()) resolve(ids[index] ?? []);
   }
 }
 
-function notSent(cause: string, uncertain: boolean = false): RedisFailure {
-  const fate = uncertain ? 'The message may or may not have been queued.' : 'The message was not queued.';
-  return new RedisFailure(`${cause} ${fate}`, uncertain);
+function fail({ messages, reject }: Sending, cause: string, uncertain: boolean = false): void {
+  const fate =
+    messages.length === 1
+      ? `The message ${uncertain ? 'may or may not have been' : 'was not'} queued.`
+      : `${uncertain ? 'Either all or none' : 'None'} of the ${messages.length} messages were queued.`;
+  reject(new RedisFailure(`${cause} ${fate}`, uncertain));
 }
 
 /** The stored JSON of a tracked message: `state`, `result` and `error`. Null if unknown or expired. */
-export function readState(store: Store, id: string): Promise<string | null> {
-  return store.connection.call((client) => client.get(`${store.base}result:${id}`));
+export async function readState(store: Store, id: string): Promise<string | null> {
+  return (await readStates(store, [id]))[0] ?? null;
+}
+
+export function readStates(store: Store, ids: readonly string[]): Promise<(string | null)[]> {
+  // One request for each: while a Cluster moves the slot, it refuses one for several keys.
+  return store.connection.call((client) => Promise.all(ids.map((id) => client.get(`${store.base}result:${id}`))));
 }
