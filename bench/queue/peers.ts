@@ -9,12 +9,15 @@ export interface Mode {
   readonly serial?: boolean;
   /** The messages wait in the delayed set, all due. */
   readonly delayed?: boolean;
+  /** A handler sleeps for a time in this range. */
+  readonly handlerMs?: readonly [least: number, most: number];
 }
 
 /** A queue library, reduced to what the benchmark asks of it. Each runs in a process of its own, and is never closed. */
 export interface Peer {
   fill(count: number, mode: Mode): Promise<void>;
-  send(): Promise<unknown>;
+  send(data: unknown): Promise<unknown>;
+  sendMany(data: readonly unknown[]): Promise<unknown>;
   consume(handler: () => Promise<void>, mode: Mode): Promise<unknown>;
 }
 
@@ -43,7 +46,12 @@ export const PEERS: Readonly<Record<string, (url: string) => Peer>> = {
     const queue = new (require('../../dist/index.cjs').Queue)(url);
     return {
       fill: (count, mode) => fillRedis(new Redis(url), count, mode),
-      send: () => queue.send('q', ORDER),
+      send: (data) => queue.send('q', data),
+      sendMany: (all) =>
+        queue.sendMany(
+          'q',
+          all.map((data) => ({ data })),
+        ),
       consume: (handler, { concurrency, serial }) => queue.subscribe('q', handler, { concurrency, serial }),
     };
   },
@@ -58,7 +66,8 @@ export const PEERS: Readonly<Record<string, (url: string) => Peer>> = {
         const job = { name: 'order', data: ORDER, opts: delayed ? { delay: 1 } : {} };
         for (const ids of pages(count)) await queue.addBulk(ids.map(() => job));
       },
-      send: () => queue.add('order', ORDER),
+      send: (data) => queue.add('order', data),
+      sendMany: (all) => queue.addBulk(all.map((data) => ({ name: 'order', data }))),
       consume: (handler, { concurrency = 1 }) => new Worker('q', handler, { connection, concurrency }).waitUntilReady(),
     };
   },

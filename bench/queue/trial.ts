@@ -1,6 +1,22 @@
 // One step of one trial, in a fresh process: `trial.ts PEER URL STEP COUNT MODE`. Prints its figures as JSON.
+import assert from 'node:assert';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Mode, PEERS, type Peer } from './peers.ts';
+import { Redis } from 'ioredis';
+import { idleCommandRate, statistic } from './load.ts';
+import { type Mode, ORDER, PEERS, type Peer } from './peers.ts';
+
+const WARM_UP_MS = 600;
+/** Its multiples spread evenly over a range, and are the same for each peer. */
+const GOLDEN_RATIO = 0.618_033_988_75;
+
+/** Calls a second, over as long again as it has warmed up. */
+async function callRate(call: () => Promise<unknown>): Promise<number> {
+  for (const endMs = performance.now() + WARM_UP_MS; performance.now() < endMs; ) await call();
+  const startMs = performance.now();
+  let calls = 0;
+  for (; performance.now() < startMs + WARM_UP_MS; calls++) await call();
+  return (calls / (performance.now() - startMs)) * 1000;
+}
 
 const STEPS: Readonly<Record<string, (peer: Peer, count: number, mode: Mode) => Promise<unknown>>> = {
   fill: (peer, count, mode) => peer.fill(count, mode),
@@ -18,6 +34,57 @@ const STEPS: Readonly<Record<string, (peer: Peer, count: number, mode: Mode) => 
       void peer.consume(handler, mode);
     }),
 
+  /** For `forMs`, on a backlog. `busyShare` is the part of the time that its places had a handler running. */
+  async work(peer, forMs, mode) {
+    const { handlerMs: [leastMs, mostMs] = [0, 0], concurrency = 1 } = mode;
+    const runs: { startMs: number; endMs: number }[] = [];
+    await peer.consume(async () => {
+      const run = { startMs: performance.now(), endMs: Number.POSITIVE_INFINITY };
+      await sleep(Math.round(leastMs + ((runs.push(run) * GOLDEN_RATIO) % 1) * (mostMs - leastMs)));
+      run.endMs = performance.now();
+    }, mode);
+    await sleep(forMs / 2);
+    const fromMs = performance.now();
+    await sleep(forMs);
+    const untilMs = performance.now();
+    let busyMs = 0;
+    for (const { startMs, endMs } of runs) busyMs += Math.max(0, Math.min(endMs, untilMs) - Math.max(startMs, fromMs));
+    return {
+      perSecond: (runs.filter(({ startMs }) => startMs >= fromMs).length / (untilMs - fromMs)) * 1000,
+      busyShare: busyMs / (untilMs - fromMs) / concurrency,
+    };
+  },
+
+  send: async (peer) => ({ perSecond: await callRate(() => peer.send(ORDER)) }),
+
+  /** The least that any sender must do. */
+  async push() {
+    const redis = new Redis(url);
+    return { perSecond: await callRate(() => redis.lpush('bare', JSON.stringify(ORDER))) };
+  },
+
+  async sendMany(peer, count) {
+    const orders = Array.from({ length: count }, () => ORDER);
+    return { perSecond: count * (await callRate(() => peer.sendMany(orders))) };
+  },
+
+  /** Each consumer has connections of its own. */
+  async idle(_peer, count) {
+    await Promise.all(Array.from({ length: count }, () => newPeer().consume(async () => {}, {})));
+    return { perSecond: await idleCommandRate(new Redis(url)) };
+  },
+
+  async largeMessage(peer, count) {
+    await Promise.all(Array.from({ length: count }, () => newPeer().consume(async () => {}, {})));
+    await peer.send(ORDER);
+    await sleep(1000);
+    const redis = new Redis(url);
+    const before = await statistic(redis, 'total_net_output_bytes');
+    await peer.send('x'.repeat(200_000));
+    await sleep(300);
+    return { bytes: (await statistic(redis, 'total_net_output_bytes')) - before };
+  },
+
   async latency(peer, count, mode) {
     let arrived = (_atMs: number): void => {};
     await peer.consume(async () => arrived(performance.now()), mode);
@@ -28,7 +95,7 @@ const STEPS: Readonly<Record<string, (peer: Peer, count: number, mode: Mode) => 
         arrived = resolve;
       });
       const sentMs = performance.now();
-      await peer.send();
+      await peer.send(ORDER);
       delaysMs.push((await arrival) - sentMs);
     }
     return { delaysMs };
@@ -36,6 +103,6 @@ const STEPS: Readonly<Record<string, (peer: Peer, count: number, mode: Mode) => 
 };
 
 const [name = '', url = '', step = '', count, mode = '{}'] = process.argv.slice(2);
-const peer = PEERS[name]?.(url);
-const figures = peer && (await STEPS[step]?.(peer, Number(count), JSON.parse(mode)));
+const newPeer = (): Peer => PEERS[name]?.(url) ?? assert.fail(`there is no peer ${name}`);
+const figures = await STEPS[step]?.(newPeer(), Number(count), JSON.parse(mode));
 process.stdout.write(JSON.stringify(figures ?? {}), () => process.exit());
