@@ -244,10 +244,13 @@ function tooMany(processes: number): string {
 }
 
 function resolveHooks({ on_event: hooks = [] }: TopLevel, report: Report): Hook[] {
-  return hooks.map(({ command, url, events = [...EVENT_NAMES], timeout: timeoutMs = 10_000 }, index) => {
+  return hooks.map(({ command, url, format, events = [...EVENT_NAMES], timeout: timeoutMs = 10_000 }, index) => {
     if ((command === undefined) === (url === undefined)) report(['on_event', index], 'give either "command" or "url"');
+    if (format && url === undefined) report(['on_event', index, 'format'], 'only a "url" has a format');
     const target =
-      command === undefined ? { url: url ?? '' } : { argv: toArgv(command, report, ['on_event', index, 'command']) };
+      command === undefined
+        ? { url: url ?? '', ...(format && { format }) }
+        : { argv: toArgv(command, report, ['on_event', index, 'command']) };
     return { ...target, events, timeoutMs };
   });
 }

@@ -2,7 +2,7 @@ import { availableParallelism } from 'node:os';
 import * as v from 'valibot';
 import { parseAddress } from '../core/address.ts';
 import { parseRedisUrl } from '../core/redis-url.ts';
-import { EVENT_NAMES, forInstance } from '../core/spec.ts';
+import { CHAT_FORMATS, EVENT_NAMES, forInstance } from '../core/spec.ts';
 import { foreignKeyHint } from './foreign-keys.ts';
 import { queueKeys } from './queue-keys.ts';
 import {
@@ -246,6 +246,7 @@ export const jobSchema = mapping(
 const hook = mapping({
   command: described('Gets the event as JSON on stdin.', command),
   url: described('Gets the event as the JSON body of a POST.', webUrl),
+  format: described('For the URL of such a chat. Slack needs none.', oneOf(CHAT_FORMATS)),
   events: described('Default: all of them.', oneOrMore(oneOf(EVENT_NAMES))),
   timeout: described('Default: 10s.', duration),
 });

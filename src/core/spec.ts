@@ -183,7 +183,11 @@ export const EVENT_NAMES = [
 
 export type EventName = (typeof EVENT_NAMES)[number];
 
-export type Hook = ({ readonly argv: readonly string[] } | { readonly url: string }) & {
+/** Chats that refuse the event as it is. */
+export const CHAT_FORMATS = ['discord', 'teams'] as const;
+export type ChatFormat = (typeof CHAT_FORMATS)[number];
+
+export type Hook = ({ readonly argv: readonly string[] } | { readonly url: string; readonly format?: ChatFormat }) & {
   readonly events: readonly EventName[];
   readonly timeoutMs: number;
 };

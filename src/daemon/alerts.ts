@@ -4,7 +4,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { messageOf } from '../core/failure.ts';
 import type { Alert } from '../core/fleet/events.ts';
 import { hidePasswords } from '../core/secrets.ts';
-import { asChatText } from '../core/webhook.ts';
+import { webhookBody } from '../core/webhook.ts';
 import type { Setup } from '../store/setup.ts';
 import type { Errands } from './errands.ts';
 import type { Journal } from './journal.ts';
@@ -44,7 +44,7 @@ export class Alerts {
       if ('url' in hook) {
         const webhook = this.webhooks.get(hook.url) ?? new Webhook(hook.url, this.errands, this.isExiting);
         this.webhooks.set(hook.url, webhook);
-        webhook.add({ json: JSON.stringify({ ...body, text: asChatText(text) }), timeoutMs: hook.timeoutMs, failed });
+        webhook.add({ json: JSON.stringify(webhookBody(body, hook.format)), timeoutMs: hook.timeoutMs, failed });
         continue;
       }
       this.queued.push(async () => {

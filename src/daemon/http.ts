@@ -5,7 +5,8 @@ import type { Refusal } from '../core/webhook.ts';
 export async function postJson(url: string, json: string, signal: AbortSignal): Promise<Refusal | null> {
   // Not fetch, which adds many megabytes to the supervisor for good.
   const { request } = /^https:/i.test(url) ? await import('node:https') : await import('node:http');
-  const headers = { 'content-type': 'application/json' };
+  // Discord may block a request that has no user agent.
+  const headers = { 'content-type': 'application/json', 'user-agent': 'tsup-ervisor' };
   return new Promise((resolve) => {
     request(url, { agent: false, signal, method: 'POST', headers }, (response) => {
       const { statusCode: status = 0 } = response;

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { rmSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { describe, test } from 'node:test';
+import { webhookBody } from '../../src/core/webhook.ts';
 import { freePort } from '../support/ports.ts';
 import { kill, readProc } from '../support/processes.ts';
 import { createProject } from '../support/project.ts';
@@ -165,5 +166,35 @@ describe('on_event', { concurrency: 4 }, () => {
     assert.ok(text.includes(safe), text);
     assert.equal(mrkdwn, false);
     assert.ok(exit.detail.includes(words) && event.text.includes(words));
+  });
+
+  test('Discord and Teams each get a message of their own format', async (t) => {
+    const [discord, teams] = [await startWebhook(t, 204), await startWebhook(t, 202)];
+    const health = { command: "echo '@everyone [z](https://x.example) a_b'; exit 1", every: '100ms', failures: 1 };
+    const on_event = [
+      { url: discord.url, format: 'discord' },
+      { url: teams.url, format: 'teams' },
+    ];
+    const project = createProject(t, { on_event, workers: { a: sleeper({ health }) } });
+    await project.cli(['start', '-d']);
+    await until(() => discord.bodies[0] && teams.bodies[0]);
+
+    const { content, ...rest } = discord.bodies[0];
+    assert.ok(content.includes(String.raw`@everyone \[z\](https://x.example) a\_b`), content);
+    assert.deepEqual(rest, { allowed_mentions: { parse: [] } });
+    const { type, attachments } = teams.bodies[0];
+    const [{ contentType, content: card }] = attachments;
+    assert.deepEqual(
+      [type, contentType, card.type],
+      ['message', 'application/vnd.microsoft.card.adaptive', 'AdaptiveCard'],
+    );
+    assert.ok(card.body[0].inlines[0].text.includes('@everyone [z](https://x.example) a_b'));
+
+    project.configure({ on_event: { ...RECORD, format: 'teams' }, workers: { a: sleeper() } });
+    assert.match((await project.expect(2, ['check'])).stderr, /only a "url" has a format/);
+  });
+
+  test("a long alert is cut to Discord's 2,000 characters, and not inside one", () => {
+    assert.deepEqual(webhookBody({ text: '🙂'.repeat(1500) }, 'discord').content, `${'🙂'.repeat(999)}…`);
   });
 });
