@@ -50,6 +50,13 @@ function copyCheckout(project, leftOut) {
   return copy;
 }
 
+async function gitUrl(project, run) {
+  const copy = copyCheckout(project, ['dist']);
+  const author = ['-c', 'user.name=test', '-c', 'user.email=test@example.com'];
+  for (const args of [['init'], ['add', '.'], [...author, 'commit', '-m', 'all']]) await run('git', args, copy);
+  return `git+file://${copy}`;
+}
+
 async function pack(project, run) {
   const copy = copyCheckout(project, []);
   const manifest = JSON.parse(readFileSync(join(copy, 'package.json'), 'utf8'));
@@ -84,16 +91,20 @@ async function assertLibraryWorks(project, run) {
 }
 
 describe('the package', { concurrency: 2 }, () => {
-  test('installs from a git URL', async (t) => {
+  test('installs globally from a git URL by way of npm pack, which the direct way points to', async (t) => {
     const project = createProject(t, CONFIG, FILES);
-    const [run, copy] = [shellOf(project), copyCheckout(project, ['dist'])];
-    for (const args of [
-      ['init'],
-      ['add', '.'],
-      ['-c', 'user.name=test', '-c', 'user.email=test@example.com', 'commit', '-m', 'all'],
-    ])
-      await run('git', args, copy);
-    await run('npm', ['install', `git+file://${copy}`]);
+    const run = shellOf(project);
+    const url = await gitUrl(project, run);
+    const install = (what) => run('npm', ['install', '--global', '--prefix', project.home, what]);
+    await assert.rejects(install(url), /npm pack --silent GIT_URL/);
+    await install(await run('npm', ['pack', '--silent', url]));
+    await assertSupervises(project, join(project.home, 'bin/tsup-ervisor'));
+  });
+
+  test('installs from a git URL as a dependency', async (t) => {
+    const project = createProject(t, CONFIG, FILES);
+    const run = shellOf(project);
+    await run('npm', ['install', await gitUrl(project, run)]);
     await assertSupervises(project, project.path('node_modules/.bin/tsup-ervisor'));
     await assertLibraryWorks(project, run);
   });
@@ -109,13 +120,6 @@ describe('the package', { concurrency: 2 }, () => {
     const [, schema] = /^# yaml-language-server: \$schema=(\.\/\S+)/.exec(project.read('new.yaml'));
     assert.equal(JSON.parse(project.read(schema)).title, 'supervisor.yaml');
     assert.match(project.read('node_modules/tsup-ervisor/dist/third-party-licences.txt'), /^execa \d/m);
-  });
-
-  test('installs from its tarball globally', async (t) => {
-    const project = createProject(t, CONFIG, FILES);
-    const run = shellOf(project);
-    await run('npm', ['install', '--global', '--prefix', project.home, await pack(project, run)]);
-    await assertSupervises(project, join(project.home, 'bin/tsup-ervisor'));
   });
 
   test('an upgrade under a running supervisor breaks nothing, and restart --supervisor moves to it', async (t) => {
