@@ -31,21 +31,40 @@ unpack() {
   for package in "$programs"/apt/archives/*.deb; do dpkg-deb --extract "$package" "$programs/root"; done
   rm -r "$programs/apt"
 
-  local root=$programs/root libraries php_options=()
+  local root=$programs/root libraries
   libraries=$(find "$root" -name 'lib*.so*' -printf '%h\n' | sort -u | paste -sd:)
-  for extension in "$root"/usr/lib/php/*/{ctype,iconv,mbstring,tokenizer,posix,sockets,igbinary,redis}.so; do
-    [ -e "$extension" ] && php_options+=(-d "extension=$extension")
-  done
-  launcher php "$root"/usr/bin/php[0-9]* -n "${php_options[@]}"
+  php_launcher
   for name in redis-server redis-cli promtool supervisord tini dumb-init time chpst systemd-analyze; do launcher "$name" "$root/usr/bin/$name"; done
   launcher cron "$root/usr/sbin/cron"
 }
 
-# launcher NAME PROGRAM ARGUMENT…: puts an unpacked program on the PATH.
+# The unpacked PHP, or else the machine's, with the unpacked extensions and libraries. A variable names the settings,
+# so that they also reach a PHP that this one starts.
+php_launcher() {
+  mkdir -p "$programs/php" "$root/usr/share/php"
+  # Debian's libraries find each other by relative paths, so they must all be in one tree.
+  [ ! -d /usr/share/php ] || tar -cC /usr/share/php . | tar -xC "$root/usr/share/php" --skip-old-files
+  {
+    echo "include_path=\".:$root/usr/share/php\""
+    echo "memory_limit=-1"
+    for extension in "$root"/usr/lib/php/*/{ctype,iconv,mbstring,tokenizer,posix,sockets,igbinary,redis,pdo,pdo_sqlite,dom,xml}.so; do
+      [ ! -e "$extension" ] || echo "extension=\"$extension\""
+    done
+  } >"$programs/php/unpacked.ini"
+  local unpacked=("$root"/usr/bin/php[0-9]*) settings=$programs/php
+  if [ -e "${unpacked[0]}" ]; then
+    launcher php "${unpacked[0]}" "PHP_INI_SCAN_DIR=${settings@Q}"
+  else
+    launcher php /usr/bin/php "PHP_INI_SCAN_DIR=:${settings@Q}"
+  fi
+}
+
+# launcher NAME PROGRAM [VARIABLE=VALUE]: puts an unpacked program on the PATH.
 launcher() {
   [ -e "$2" ] || return 0
-  printf '#!/bin/sh\nexport LD_LIBRARY_PATH=%s PYTHONPATH=%s\nexec %s "$@"\n' \
-    "${libraries@Q}" "${root@Q}/usr/lib/python3/dist-packages" "$(printf '%q ' "${@:2}")" >"$programs/bin/$1"
+  rm -f "$programs/bin/$1"
+  printf '#!/bin/sh\nexport LD_LIBRARY_PATH=%s PYTHONPATH=%s %s\nexec %s "$@"\n' \
+    "${libraries@Q}" "${root@Q}/usr/lib/python3/dist-packages" "${3:-}" "${2@Q}" >"$programs/bin/$1"
   chmod +x "$programs/bin/$1"
 }
 

@@ -10,15 +10,20 @@ for program in wrk gunicorn uvicorn; do need "$program" command -v "$program"; d
 for package in celery redis; do need "python3-$package" /usr/bin/python3 -c "import $package"; done
 need iproute2 env "PATH=$PATH:/usr/sbin" sh -c 'command -v ip'
 need tzdata test -e /usr/share/zoneinfo/UTC
-for package in php-cli php-redis; do borrow "$package" php -r 'exit(extension_loaded("redis") ? 0 : 1);'; done
-borrow php-laravel-framework test -e /usr/share/php/Illuminate -o -e "$programs/root/usr/share/php/Illuminate"
+php_library() { test -e "/usr/share/php/$1" -o -e "$programs/root/usr/share/php/$1"; }
+borrow php-cli command -v php
+borrow php-redis php --ri redis
+borrow php-sqlite3 php --ri pdo_sqlite
+borrow php-laravel-framework php_library Illuminate
+borrow php-symfony-framework-bundle php_library Symfony/Bundle/FrameworkBundle
+borrow php-symfony-redis-messenger php_library Symfony/Component/Messenger/Bridge/Redis
 for package in redis-server redis-tools; do borrow "$package" command -v redis-server; done
 borrow cron env "PATH=$PATH:/usr/sbin" sh -c 'command -v cron'
 borrow supervisor command -v supervisord
 borrow prometheus command -v promtool
 for package in tini dumb-init time; do borrow "$package" type -P "$package"; done
 borrow systemd command -v systemd-analyze
-borrow php-vlucas-phpdotenv test -d /usr/share/php/Dotenv -o -d "$programs/root/usr/share/php/Dotenv"
+borrow php-vlucas-phpdotenv php_library Dotenv
 borrow python3-dotenv env "PYTHONPATH=$programs/root/usr/lib/python3/dist-packages" /usr/bin/python3 -c 'import dotenv'
 borrow runit command -v chpst
 prepare

@@ -40,10 +40,10 @@ export async function get(where, path = '/', options = {}) {
 export const pidAt = async (where) => Number.parseInt(await get(where), 10);
 
 /** Runs `wrk` until `stop`, which resolves to how many requests were answered and how many failed. */
-export function startLoad(port, { keepAlive, connections = 8 }) {
+export function startLoad(port, { keepAlive, connections = 8, path = '/' }) {
   const close = keepAlive ? [] : ['-H', 'Connection: close'];
   const options = ['-t1', `-c${connections}`, '-d1h', '--timeout', '30s', ...close];
-  const wrk = spawn('wrk', [...options, `http://127.0.0.1:${port}/`], { stdio: ['ignore', 'pipe', 'inherit'] });
+  const wrk = spawn('wrk', [...options, `http://127.0.0.1:${port}${path}`], { stdio: ['ignore', 'pipe', 'inherit'] });
   const output = text(wrk.stdout);
   return async () => {
     wrk.kill('SIGINT');

@@ -40,6 +40,7 @@ describe('watchdog --systemd', { concurrency: 2 }, () => {
       const { stdout, stderr } = await project.ok(['watchdog', '--systemd', ...flags], { env });
       assert.equal(stderr, '');
       const read = verify(project, stdout, flags);
+      assert.equal(/\tWants: network-online\.target/.test(read), flags.includes('--system'));
       // Its dump quotes as a shell does, and `$$` becomes `$` only at the start.
       const [, command] = /ExecStart:\n\s*Command Line: (.*)/.exec(read);
       const last = spawnSync('sh', ['-c', `for word in ${command}; do :; done; printf %s "$word"`], {
