@@ -1,6 +1,6 @@
 import type { Job, Replacement } from '../core/fleet/state.ts';
 import type { Ending, EndingPhase, Life, Phase } from '../core/life/state.ts';
-import type { Config, Environment, Spec } from '../core/spec.ts';
+import type { Config, Environment, Health, Readiness, Spec } from '../core/spec.ts';
 import type { StateFile } from './file.ts';
 import type { FleetFile, SetupFile, StoredDefinition, StoredGroup, StoredInstance } from './shapes.ts';
 
@@ -52,6 +52,8 @@ function specFrom1({ id: _id, launchId: _launchId, ...spec }: Spec1): Spec {
   return {
     ...spec,
     runtime,
+    ready: answeredByAnyone(spec.ready),
+    health: spec.health && answeredByAnyone(spec.health),
     isStopSignalGiven: spec.stopSignal !== 'SIGTERM',
     argv: argv.filter((_, index) => kept.includes(index)),
     scriptArg: scriptArg === null ? null : kept.indexOf(scriptArg),
@@ -60,6 +62,11 @@ function specFrom1({ id: _id, launchId: _launchId, ...spec }: Spec1): Spec {
     redisUrl: consumer === undefined ? null : JSON.parse(consumer).redisUrl,
     ...(spec.job && { minUptimeMs: 0 }),
   };
+}
+
+/** Version 0.1.0 did not ask who answers a check, and a worker that passed then must not be restarted as unhealthy. */
+function answeredByAnyone<Check extends Readiness | Health>(check: Check): Check {
+  return check.kind === 'port' || check.kind === 'http' ? { ...check, external: true } : check;
 }
 
 interface Definition1 {

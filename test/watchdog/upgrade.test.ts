@@ -1,6 +1,8 @@
 import assert from 'node:assert/strict';
 import { createHash } from 'node:crypto';
+import { once } from 'node:events';
 import { copyFileSync, mkdirSync, readlinkSync, renameSync, rmSync, symlinkSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { environmentOf, isAlive, kill, readProc } from '../support/processes.ts';
@@ -98,6 +100,24 @@ describe('an upgrade from the released build', { concurrency: 3 }, () => {
       assert.doesNotMatch(stored, /consumer\.cjs|tsx\/dist|old-node\/node/);
     });
   }
+
+  test('a check that another program answers goes on passing until the edited file is reloaded', async (t) => {
+    let checks = 0;
+    const proxy = createServer((_, response) => response.end(String(checks++))).listen(0, '127.0.0.1');
+    await once(proxy, 'listening');
+    t.after(() => proxy.close());
+    const health = { http: `http://127.0.0.1:${proxy.address().port}/`, every: '100ms' };
+    const config = (more) => ({ workers: { js: { script: 'a.js', ready, health: { ...health, ...more } } } });
+    const project = createProject(t, config({}), FILES);
+    await project.start(releasedCli());
+    const before = await project.pids();
+    project.configure(config({ external: true }));
+    await project.ok(['restart', '--supervisor']);
+    checks = 0;
+    await until(async () => checks > 5 || (await project.exits('js')).length > 0);
+    await project.ok(['reload']);
+    assert.deepEqual(await project.pids(), before);
+  });
 
   test('with a broken file, what was stored still starts on the new Node', async (t) => {
     const project = createProject(
