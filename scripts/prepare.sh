@@ -47,7 +47,7 @@ php_launcher() {
   {
     echo "include_path=\".:$root/usr/share/php\""
     echo "memory_limit=-1"
-    for extension in "$root"/usr/lib/php/*/{ctype,iconv,mbstring,tokenizer,posix,sockets,igbinary,redis,pdo,pdo_sqlite,dom,xml}.so; do
+    for extension in "$root"/usr/lib/php/*/{ctype,iconv,mbstring,tokenizer,posix,sockets,igbinary,redis,pdo,pdo_sqlite,dom,xml,intl}.so; do
       [ ! -e "$extension" ] || echo "extension=\"$extension\""
     done
   } >"$programs/php/unpacked.ini"

@@ -5,28 +5,20 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { globSync } from 'glob';
 import { parseEnvFile } from '../../src/config/env-file.ts';
 import { ROOT } from '../support/project.ts';
 
 const INHERITED = { OUTER: 'out er' };
-const LIBRARIES = globSync(`${ROOT}/.programs/root/usr/lib/*-linux-*`).join(':');
-const ENV = { ...INHERITED, LD_LIBRARY_PATH: LIBRARIES, HOME: '/home/someone', PATH: process.env.PATH };
+const ENV = { ...INHERITED, HOME: '/home/someone', PATH: process.env.PATH };
 const PIECES = String.raw`a n t M é 1 / : = # ~ - $ \ \\ \" \n \$ " ' $A $$ $2y$10$ pa$word`
   .split(' ')
   .concat(' ', '\n', '${A}', '${OUTER}', '${NOPE}', '${NOPE:-d}', '${NOPE-d}', '${');
-
-/** Where phpdotenv was only unpacked, so was the mbstring that it needs. */
-function unpackedExtensions() {
-  const files = globSync(`${ROOT}/.programs/root/usr/lib/php/*/mbstring.so`);
-  return files.flatMap((file) => ['-d', `extension=${file}`, '-d', 'display_startup_errors=0']);
-}
 
 /** What each program makes of V in each file, or null where it refuses. */
 function readByOthers(files) {
   const run = (program, args) => execFileSync(program, [...args, ...files], { env: ENV, encoding: 'utf8' });
   const sh = `for f; do (set -e; PATH=; cd "\${f%/*}"; . "$f"; printf '+%s' "\${V?}") 2>/dev/null; printf '\\0'; done`;
-  const php = `set_include_path('${ROOT}/.programs/root/usr/share/php:/usr/share/php'); require 'Dotenv/autoload.php';
+  const php = `require 'Dotenv/autoload.php';
     echo json_encode(array_map(function ($file) {
       try { return Dotenv\\Dotenv::parse("OUTER='out er'\\n" . file_get_contents($file))['V'] ?? null; }
       catch (Exception $error) { return null; }
@@ -37,10 +29,9 @@ from dotenv import dotenv_values
 logging.disable()
 print(json.dumps([dotenv_values(file).get('V') for file in sys.argv[1:]]))`;
   const bySh = run('sh', ['-c', sh, 'sh']).split('\0');
-  const [byPhp, byPython] = [
-    run('php', [...unpackedExtensions(), '-r', php, '--']),
-    run('/usr/bin/python3', ['-c', python]),
-  ].map((text) => JSON.parse(text));
+  const [byPhp, byPython] = [run('php', ['-r', php, '--']), run('/usr/bin/python3', ['-c', python])].map((text) =>
+    JSON.parse(text),
+  );
   return files.map((_, index) => [
     bySh[index].startsWith('+') ? bySh[index].slice(1) : null,
     byPhp[index],

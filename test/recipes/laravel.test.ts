@@ -8,7 +8,8 @@ import { assertKeepsItsPromises, assertScalesByBacklog, blockOf, createShop } fr
 const migration = (name, code) => ({
   [`database/migrations/2027_01_01_000000_${name}.php`]: `<?php return new class extends Illuminate\\Database\\Migrations\\Migration { function up() { ${code} } };`,
 });
-const HELD_MIGRATION = migration('held', "work('migration');");
+const RECORDED_MIGRATION = migration('recorded', "work('migration');");
+const scriptOf = (heading, shop) => blockOf(heading, 'sh').replaceAll('/srv/shop', shop.dir);
 
 async function laravel(t, edit = undefined) {
   const files = { 'bootstrap/cache/keep': '' };
@@ -66,11 +67,23 @@ describe('the recipe for Laravel', { concurrency: 3 }, () => {
     const [before] = await shop.workers('orders');
     shop.release('42', migration('bad', "app('db')->statement('alter table missing add x');"));
     await shop.sh('ln -sfn releases/r1 current', '.');
-    const script = blockOf('Switch, and go back on a failure', 'sh').replaceAll('/srv/shop', shop.dir);
+    const script = scriptOf('Switch, and go back on a failure', shop);
     await assert.rejects(shop.sh(script, '.'), ({ stdout, stderr }) => /no such table: missing/.test(stdout + stderr));
     assert.equal((await shop.sh('readlink current', '.')).stdout, 'releases/r1\n');
     assert.equal((await shop.workers('orders'))[0].pid, before.pid);
     await shop.ok(['status'], CURRENT);
+  });
+
+  test('after an update in place, restart all migrates before a new worker starts', async (t) => {
+    const { shop } = await started(t);
+    const [before] = await shop.workers('orders');
+    for (const [file, code] of Object.entries(RECORDED_MIGRATION)) shop.write(`current/${file}`, code);
+    const restart = shop.spawn(['restart', 'all'], CURRENT);
+    await shop.begun('migration');
+    assert.ok([before.pid, null].includes((await shop.workers('orders'))[0].pid));
+    shop.finish('migration');
+    assert.equal((await restart.done).code, 0);
+    assert.notEqual((await shop.workers('orders'))[0].pid, before.pid);
   });
 
   test('a background task of the scheduler holds up no deploy, and a stop waits for it', async (t) => {
@@ -95,9 +108,9 @@ describe('the recipe for Laravel', { concurrency: 3 }, () => {
     const { shop, send } = await started(t);
     await send('a b');
     await shop.begun('a');
-    shop.release('r2', HELD_MIGRATION);
+    shop.release('r2', RECORDED_MIGRATION);
     for (const id of ['migration', 'b']) shop.finish(id);
-    const maintenance = shop.sh(blockOf('Pause for maintenance', 'sh'));
+    const maintenance = shop.sh(scriptOf('Pause for maintenance', shop));
     await until(async () => (await shop.workers('orders'))[0].state === 'stopping');
     shop.finish('a');
     await maintenance;
