@@ -74,11 +74,11 @@ describe('the recipe for Laravel', { concurrency: 3 }, () => {
     await shop.ok(['status'], CURRENT);
   });
 
-  test('after an update in place, restart all migrates before a new worker starts', async (t) => {
+  test('after an update in place, restart migrates before a new worker starts', async (t) => {
     const { shop } = await started(t);
     const [before] = await shop.workers('orders');
     for (const [file, code] of Object.entries(RECORDED_MIGRATION)) shop.write(`current/${file}`, code);
-    const restart = shop.spawn(['restart', 'all'], CURRENT);
+    const restart = shop.spawn(['restart', 'migrate', 'orders'], CURRENT);
     await shop.begun('migration');
     assert.ok([before.pid, null].includes((await shop.workers('orders'))[0].pid));
     shop.finish('migration');
