@@ -1,4 +1,7 @@
+import { once } from 'node:events';
 import { appendFileSync, readdirSync, readFileSync, statSync } from 'node:fs';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { stringify } from 'yaml';
@@ -8,6 +11,19 @@ import { cpuMs, privateMb } from './idle.ts';
 import { median, medianOf, OURS, type Row } from './rows.ts';
 import { onSite, type Site } from './site.ts';
 import { timeRespawns } from './supervising.ts';
+
+const COMMANDS = [
+  'check',
+  'status',
+  'reload',
+  'why w0',
+  'show w0',
+  'list',
+  'exec w0 -- true',
+  'metrics',
+  'logs -n 50',
+  'restart --supervisor',
+];
 
 const row = (measure: string, value: number, unit = 'ms'): Row => ({
   measure,
@@ -22,6 +38,7 @@ export async function wideRows(): Promise<Row[]> {
     bareNode,
     ...[1, 100, 1000].map((count) => (site: Site) => everyCommand(site, count)),
     manyJobs,
+    healthChecks,
     largeLogs,
     busyHost,
     underFire,
@@ -48,12 +65,15 @@ async function everyCommand(site: Site, count: number): Promise<Row[]> {
   await sleep(2500);
   const rows: Row[] = [];
   const about = `${count.toLocaleString('en')} worker${count === 1 ? '' : 's'}`;
-  for (const command of ['check', 'status', 'reload', 'why w0', 'metrics', 'logs -n 50', 'restart --supervisor']) {
+  for (const command of COMMANDS) {
     rows.push(row(`\`${command}\`, ${about}`, await medianOf(5, () => site.time(ours(...command.split(' '))))));
   }
   rows.push(
     row(`kill -9 of the supervisor until the next listens, ${about}`, await medianOf(3, () => timeTakeover(site))),
   );
+  rows.push(row(`\`add --no-apply\`, ${about}`, await site.time(ours('add', 'x', '--no-apply', '--', 'true'))));
+  rows.push(row(`\`pause\`, ${about}`, await site.time(ours('pause'))));
+  rows.push(row(`\`resume\`, ${about}`, await site.time(ours('resume'))));
   return [...rows, row(`\`stop\`, ${about}`, await site.time(ours('stop')))];
 }
 
@@ -91,6 +111,27 @@ async function manyJobs(site: Site): Promise<Row[]> {
     row('From its slot until a job runs, 1,000 jobs, worst of 15', Math.max(...lateMs)),
     row('Idle CPU, 1,000 jobs', (cpuMs(pids) - before) / 20, 'ms/s'),
   ];
+}
+
+async function healthChecks(site: Site): Promise<Row[]> {
+  const [instances, everySeconds, rounds] = [50, 2, 3];
+  const server = createServer((_, response) => response.end()).listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  const http = `http://127.0.0.1:${(server.address() as AddressInfo).port}/`;
+  const rows: Row[] = [];
+  for (const [kind, check] of Object.entries({ http: { http, external: true }, command: { command: ['true'] } })) {
+    const health = { ...check, every: `${everySeconds}s` };
+    site.write('supervisor.yaml', stringify({ workers: { w: { command: 'sleep 99999', instances, health } } }));
+    await site.time(ours('start', '-d'));
+    await sleep(everySeconds * 1000);
+    const pids = ownProcesses(site, OUR_SUPERVISOR);
+    const before = cpuMs(pids);
+    await sleep(rounds * everySeconds * 1000);
+    rows.push(row(`CPU of one \`${kind}\` health check`, (cpuMs(pids) - before) / (rounds * instances)));
+    await site.time(ours('stop'));
+  }
+  server.close();
+  return rows;
 }
 
 async function largeLogs(site: Site): Promise<Row[]> {
