@@ -1,9 +1,8 @@
 import { basename } from 'node:path';
+import { isShell, QUOTED, scriptOf, unquote, WORD } from '../core/shell.ts';
 
-export const QUOTED = /'[^']*'|"(?:\\.|[^"\\])*"|\\./gs;
 export const QUOTED_OR_COMMENT = new RegExp(String.raw`${QUOTED.source}|(?<!\S)#[^\n]*`, 'gs');
-const WORD = /(?:'[^']*'|"[^"]*"|[^\s'"])+/g;
-const LEADING_ASSIGNMENTS = /^(?:\w+=(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s'"\\])*\s+)*/;
+const LEADING_ASSIGNMENTS = new RegExp(String.raw`^(?:\w+=(?:${QUOTED.source}|[^\s'"\\])*\s+)*`);
 const SHELL_WORDS =
   /^(?:[.:!]|cd|exec|exit|eval|export|set|unset|source|trap|ulimit|umask|wait|read|command|if|for|while|until|case)(?:\s|$)/;
 const SHELL_SHEBANG = /^#! *(?:\S*\/env +)?((?:\S*\/)?(?:ba|da)?sh)(?: +-([eux]+))? *\n/;
@@ -24,7 +23,7 @@ export function parseCommandLine(line: string): string[] | null {
 export function splitWords(line: string): string[] | null {
   const unquoted = line.replace(/'[^']*'|"[^"$`\\]*"/g, '_').replace(/\n+$/, '');
   if (/[|&;<>()$`\\"'*?[{\n]|(?:^|\s)[#~]|[^\S \t]/.test(unquoted)) return null;
-  return (line.match(WORD) ?? []).map((word) => word.replace(/'([^']*)'|"([^"]*)"/g, '$1$2'));
+  return (line.match(WORD) ?? []).map((word) => unquote(word));
 }
 
 /** Puts `exec` before a single command, so that signals and the exit code are the worker's own. */
@@ -72,7 +71,7 @@ export function hasComment(line: string): boolean {
 export function isShellScript(words: readonly unknown[], index: number): boolean {
   if (!/^(?:-\w*c|--command)$/.test(String(words[index - 1]))) return false;
   const earlier = words.slice(Math.max(0, index - 20), index);
-  return earlier.some((word) => /(?:^|\/)(?:(?:ba|da|a|z|k)?sh|su|runuser|flock|script)$/.test(String(word)));
+  return earlier.map(String).some((word) => isShell(word) || /(?:^|\/)(?:su|runuser|flock|script)$/.test(word));
 }
 
 /** How the shell reads a `$` at this place of its script. Null where only a shell could tell. */
@@ -96,7 +95,7 @@ export const PREFIX = /^(\w+=.*|-.*|\d+|(.*\/)?(exec|env|nice|ionice|nohup|stdbu
  * `isMain` tells that no shell stays above it.
  */
 export function finalProgram(argv: readonly string[]): { name: string; args: string[]; isMain: boolean } {
-  const script = /(^|\/)(ba|da)?sh$/.test(argv[0] ?? '') && /^-\w*c$/.test(argv[1] ?? '') ? argv[2] : undefined;
+  const script = scriptOf(argv);
   const lastCommand = script
     ?.replace(QUOTED, '_')
     .trim()

@@ -1,8 +1,9 @@
 import { spawnSync } from 'node:child_process';
 import { realpathSync } from 'node:fs';
 import { basename, resolve } from 'node:path';
+import { QUOTED, scriptOf, TOKEN } from '../core/shell.ts';
 import type { Environment } from '../core/spec.ts';
-import { isShellScript, PREFIX, QUOTED, QUOTED_OR_COMMENT, splitWords } from './command-line.ts';
+import { PREFIX, QUOTED_OR_COMMENT, splitWords } from './command-line.ts';
 import { statOf, whyUnrunnable, whyUnwritable } from './runnable.ts';
 
 /** After one of these, only running the script would tell what a name means, or whether it is reached. */
@@ -11,23 +12,14 @@ const BUILT_IN =
   /^(?::|\[|test|echo|printf|true|false|export|set|shopt|trap|ulimit|umask|wait|read|command|type|hash|kill|pwd|shift|time|declare|readonly)$/;
 /** Before `&&`, these decide whether the rest is reached. */
 const GUARD = /^(?:(?:.*\/)?(?:test|\[|which)|command|type|hash)$/;
-const TOKEN = new RegExp(
-  String.raw`&&|\|\||\d*(?:[<>]&[\d-]|>>|[<>])|[;|&\n]|#.*|(?:${QUOTED.source}|[^\s;|&<>'"\\])+`,
-  'g',
-);
 
 /** Why a command cannot work, as far as reading it shows. It looks into a shell's script, and past programs such as `nice`. */
 export function whyCommandFails(argv: readonly string[], cwd: string, env: Environment): string | null {
-  const [shell = '', option, script = ''] = argv;
+  const [shell = '', option = ''] = argv;
+  const script = scriptOf(argv);
   const direct = whyProgramFails(argv, cwd, env);
   // A login shell sets a PATH of its own.
-  if (
-    direct !== null ||
-    !isShellScript(argv, 2) ||
-    !/(?:^|\/)(?:ba|da)?sh$/.test(shell) ||
-    !/^-[eux]*c$/.test(option ?? '')
-  )
-    return direct;
+  if (direct !== null || script === undefined || !/^-[eux]*c$/.test(option)) return direct;
   const [, required] =
     [...script.matchAll(/\$\{(\w+):?\?/g)].find(([, name = '']) => !(name in env) && !script.includes(`${name}=`)) ??
     [];
@@ -130,11 +122,11 @@ function* stepsOf(script: string): Generator<Step> {
   let redirection = '';
   const text = script.replaceAll('\\\n', '');
   const hasDocument = text.includes('<<');
-  for (const [token] of `${text}\n`.matchAll(TOKEN)) {
+  for (const { 0: token, index } of `${text}\n`.matchAll(TOKEN)) {
     if (token.startsWith('#') || /^\d*[<>]&/.test(token)) continue;
-    const isSubstitution = /\$\(|`|\$\{[^}]*$/.test(token);
+    const isSubstitution = /\$\(|`|\$\{[^}]*$/.test(token) || text.startsWith('$(', index + token.length - 1);
     if (isSubstitution) yield step;
-    if (isSubstitution || /\(|^\{/.test(token.replace(QUOTED, '_')) || (hasDocument && token === '<')) return;
+    if (isSubstitution || /^[(){]/.test(token) || (hasDocument && token === '<')) return;
     if (/^[;|&\n]/.test(token)) {
       yield { ...step, end: token };
       step = { words: [], outputs: [], end: '' };

@@ -1,8 +1,8 @@
 import { basename } from 'node:path';
 import { EXIT, Failure } from '../core/failure.ts';
-import { isShellScript, QUOTED } from './command-line.ts';
+import { isShell, QUOTED } from '../core/shell.ts';
+import { isShellScript } from './command-line.ts';
 
-const SHELL = /^(?:ba|da|a|z|k)?sh$/;
 const LEADING_CD = /^(?:\s*cd [^;&|\n]*&&)+/;
 
 /** A job's command with the arguments of `run`. A shell gets them as parameters, so it never reads them as its language. */
@@ -12,7 +12,7 @@ export function withExtraArguments(argv: readonly string[], args: readonly strin
   const script = argv[at];
   if (script === undefined) return [...argv, ...args];
   const runner = basename(argv.slice(0, at).findLast((word) => !/^[-+]|^(?:pipefail|errexit)$/.test(word)) ?? '');
-  if (!SHELL.test(runner))
+  if (!isShell(runner))
     throw new Failure(
       'its command cannot take arguments, as what follows its -c is not given to a shell directly. Move it into a script.',
       EXIT.usage,

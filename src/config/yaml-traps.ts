@@ -1,5 +1,6 @@
 import { isMap, isScalar, isSeq, type Node, type Scalar } from 'yaml';
-import { hasComment, QUOTED } from './command-line.ts';
+import { QUOTED } from '../core/shell.ts';
+import { hasComment } from './command-line.ts';
 
 export interface Trap {
   readonly node: Node;

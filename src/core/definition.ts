@@ -1,5 +1,6 @@
 import { isEqual } from './equal.ts';
 import { serverPolicyOf } from './server-settings.ts';
+import { scriptOf } from './shell.ts';
 import type { Environment, Spec } from './spec.ts';
 import { listSome, snakeCase, variablesNamedIn } from './text.ts';
 
@@ -60,9 +61,8 @@ function variableIn({ spec, inherited }: Definition, name: string): string | und
 }
 
 /** Those that a `command` string leaves to the shell to expand. */
-function shellVariables({ argv: [program, option, script = ''] }: Spec): string[] {
-  const isShell = /(^|\/)(ba|da)?sh$/.test(program ?? '') && /^-\w*c$/.test(option ?? '');
-  return isShell ? variablesNamedIn(script) : [];
+function shellVariables({ argv }: Spec): string[] {
+  return variablesNamedIn(scriptOf(argv) ?? '');
 }
 
 /** What a program needs to run at all, and to speak the host's language and time. */

@@ -1,3 +1,4 @@
+import { TOKEN, unquote } from './shell.ts';
 import type { Environment } from './spec.ts';
 
 /** A command, in a crontab or a unit, that brings a supervisor up. Paths are as written there. */
@@ -10,8 +11,6 @@ export interface Launch {
   readonly env: Environment;
 }
 
-const WORD = /(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s;&|()<>'"\\])+|\d?>[>&]?\s*[^\s;&|)]+|[;&|()]+/gs;
-const PART = /'([^']*)'|"((?:\\.|[^"\\])*)"|\\(.)|([^'"\\]+)/gs;
 const PROGRAM = /(^|\/)tsup-ervisor(\.cjs|@[^/]*)?$/;
 const CRON_VARIABLE = /^\s*(\w+)\s*=\s*(["']?)(.*?)\2\s*$/;
 const CRON_ENTRY = /^\s*-?(?:@\w+|[\d*]\S*(?:\s+\S+){4})\s+((?:\\.|[^%\\])*)/;
@@ -47,13 +46,14 @@ function launchesInShell(line: string, startIn: string, inherited: Environment):
   const launches: Launch[] = [];
   let cwd = startIn;
   let words: string[] = [];
-  for (const token of [...(line.match(WORD) ?? []), ';']) {
-    if (token.startsWith('#') || /^[;&|()]/.test(token)) {
+  const tokens = [...(line.match(TOKEN) ?? []), ';'];
+  for (const [index, token] of tokens.entries()) {
+    const isRedirection = /^\d*[<>]/.test(token) || /^\d*[<>]+$/.test(tokens[index - 1] ?? '');
+    if (/^[#;&|()\n]/.test(token)) {
       if (words[0] === 'cd') cwd = within(cwd, words[1] ?? env.HOME ?? '/');
       launches.push(...launchesIn(words, cwd, env));
-      if (token.startsWith('#')) break;
       words = [];
-    } else if (!token.startsWith('>')) {
+    } else if (!isRedirection) {
       const word = unquote(token, env);
       const [, name, value = ''] = /^(\w+)=(.*)/s.exec(word) ?? [];
       if (name) env[name] = value;
@@ -86,17 +86,6 @@ function launchesIn(words: readonly string[], cwd: string, env: Environment): La
     .slice(0, at + 1)
     .filter((word, index) => word[0] === '/' && (index === at || /\/node$/.test(word)));
   return [{ command, programs, config, stateDir: stateDir ? within(cwd, stateDir) : undefined, env: { ...env } }];
-}
-
-function unquote(token: string, env: Environment): string {
-  const expand = (text: string): string =>
-    text.replace(
-      /\\([$"\\`])|\$(\w+)|\$\{(\w+)\}/g,
-      (_, escaped, name, braced) => escaped ?? env[name ?? braced] ?? '',
-    );
-  return token
-    .replace(/^~(?=\/|$)/, '${HOME}')
-    .replace(PART, (_, single, double, escaped, bare) => single ?? escaped ?? expand(double ?? bare));
 }
 
 function within(folder: string, path: string): string {

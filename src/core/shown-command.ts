@@ -1,7 +1,6 @@
 import { hideValues, isSecretName, secretsIn } from './secrets.ts';
+import { unquote, WORD } from './shell.ts';
 
-const SHELL_WORD = /(?:'[^']*'|"(?:\\.|[^"\\])*"|\$\{[^{}]*\}|\\.|[^\s'"\\;&|()<>])+/gs;
-const QUOTING = /'([^']*)'|"((?:\\.|[^"\\])*)"|\\(.)/gs;
 const DEFAULT_VALUE = /(\$\{(\w+):?[-=])([^{}]+)/g;
 /** `NAME=`, `--name=`, a header, or a key in JSON. A bare colon is not enough, as `auth:clear` is a subcommand. */
 const NAME_BEFORE_VALUE = /(?<![\w-])(?<!\$\{)(?:([\w-]+)(?:=|": *|: +)|(authorization|cookie|x-[\w-]+):)/gi;
@@ -50,6 +49,7 @@ function hideNamed(words: readonly string[], found: string[]): string[] {
       isSecretName(name) ? start + hide(value) : all,
     );
     if (/^--?[\w-]+$/.test(before) && isSecretName(before) && /^[^-]/.test(word)) return hide(word);
+    // Wider than `isShell`: the scripts of fish and tcsh hold secrets too.
     const isScript = /^-\w*c$/.test(before) && words.slice(0, index).some((one) => /(?:^|\/)[a-z]{0,2}sh$/.test(one));
     const named = isScript
       ? undefined
@@ -63,19 +63,13 @@ function hideNamed(words: readonly string[], found: string[]): string[] {
 
 /** Any word with spaces may be a command line of its own. */
 function hideInScript(script: string, found: string[]): string {
-  const unquoted = (word: string): string =>
-    word.replace(
-      QUOTING,
-      (_, single?: string, double?: string, escaped?: string) =>
-        single ?? double?.replace(/\\(["\\$`])/g, '$1') ?? escaped ?? '',
-    );
   const line = script.replaceAll('\\\n', ' ');
-  const words = (line.match(SHELL_WORD) ?? []).map(unquoted);
+  const words = (line.match(WORD) ?? []).map((word) => unquote(word));
   if (words[0] === line && /\s/.test(line)) return script;
   const shown = hideNamed(words, found);
   if (shown.every((word, index) => word === words[index])) return script;
   let index = -1;
-  return line.replace(SHELL_WORD, (typed) => {
+  return line.replace(WORD, (typed) => {
     index += 1;
     const word = shown[index] ?? '';
     return word === words[index] ? typed : /\s|^\$/.test(word) ? `"${word}"` : word;

@@ -1,3 +1,4 @@
+import { QUOTED } from '../../core/shell.ts';
 import { commandOf, markSplit, splittingCommand } from '../command.ts';
 import type { Value } from '../draft.ts';
 import { reference, referencesOf, type Template } from '../template.ts';
@@ -8,7 +9,7 @@ export function readCommand(keys: SectionKeys, sharedUmask: string | undefined, 
   const bare = outsideQuotes(line);
   const split = splitVariables(bare, keys);
   const own =
-    splitCommand(markSplit(line, QUOTED, (name) => split.has(name))) ??
+    splitCommand(markSplit(line, QUOTED.source, (name) => split.has(name))) ??
     keys.fail('command', 'a quote is never closed; " ;" and " #" begin a comment even inside one');
   if (/[“”‘’]/.test(bare)) keys.note('command: curly quotes are plain text, here as in supervisord');
   if (/(?:^|\s)(?:&&?|\|\|?|\d?>|<)|\$[\w{(]|^\w+=/.test(bare))
@@ -40,15 +41,13 @@ function splitVariables(bare: Template, { env }: SectionKeys): Set<string> {
   );
 }
 
-const QUOTED = String.raw`'[^']*'|"(?:\\.|[^"\\])*"|\\.`;
-const QUOTED_PIECE = new RegExp(QUOTED, 'gs');
-const WORD = new RegExp(String.raw`(?:${QUOTED}|[^ \t\r\n'"\\])+`, 'gs');
+const WORD = new RegExp(String.raw`(?:${QUOTED.source}|[^ \t\r\n'"\\])+`, 'gs');
 
 /** Python's `shlex.split`: quotes and backslashes, and nothing else of a shell. Null if a quote is open. */
 export function splitCommand(command: Template): Template[] | null {
   if (/['"\\]/.test(outsideQuotes(command))) return null;
   return (command.match(WORD) ?? []).map((word) =>
-    word.replace(QUOTED_PIECE, (piece) => {
+    word.replace(QUOTED, (piece) => {
       if (piece.startsWith('\\')) return piece.slice(1);
       return piece.startsWith('"') ? piece.slice(1, -1).replace(/\\(["\\])/g, '$1') : piece.slice(1, -1);
     }),
@@ -56,5 +55,5 @@ export function splitCommand(command: Template): Template[] | null {
 }
 
 function outsideQuotes(command: Template): Template {
-  return command.replace(QUOTED_PIECE, '_');
+  return command.replace(QUOTED, '_');
 }
