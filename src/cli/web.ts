@@ -1,8 +1,7 @@
 import { assertLinux } from '../client/client.ts';
-import { parseAddress } from '../core/address.ts';
+import { isLoopback, parseAddress } from '../core/address.ts';
 import { EXIT, exitCodeOf, Failure, messageOf } from '../core/failure.ts';
 import { type LocationOptions, locate } from '../store/location.ts';
-import { bracketed, isLoopback } from '../web/guards.ts';
 import { addressOf, linkOf, renewTokens, runningDashboards } from '../web/links.ts';
 import { serve } from '../web/serve.ts';
 import { print, warn } from './print.ts';
@@ -33,7 +32,7 @@ export async function runWeb(flags: WebFlags): Promise<void> {
     warn(messageOf(error));
     return process.exit(exitCodeOf(error));
   });
-  if (!isLoopback(bracketed(address.host)))
+  if (!isLoopback(address.host))
     warn('this is plain HTTP, so whoever can read the network can take over. An SSH tunnel is safer.', 'warning:');
   const what = isReadOnly ? 'The read-only dashboard' : 'The dashboard';
   // A pipe or file may be a log that others can read.

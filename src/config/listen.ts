@@ -1,14 +1,6 @@
 import { isIP, SocketAddress } from 'node:net';
-import { parseAddress } from '../core/address.ts';
-import {
-  addressesOf,
-  allAddressesOf,
-  checkedListener,
-  formatAddress,
-  isPath,
-  overlap,
-  portOf,
-} from '../core/listen.ts';
+import { formatAddress, parseAddress } from '../core/address.ts';
+import { addressesOf, allAddressesOf, checkedListener, isPath, overlap, portOf } from '../core/listen.ts';
 import {
   type Account,
   type Config,

@@ -1,5 +1,5 @@
+import { isLoopback } from '../core/address.ts';
 import { destinationOf } from '../core/destination.ts';
-import { isLoopback } from '../core/listen-call.ts';
 import { forInstance, INSTANCE_MARK, mostInstances, type Spec } from '../core/spec.ts';
 import { outOfRange } from './listen.ts';
 import type { Report } from './problems.ts';

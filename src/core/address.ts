@@ -1,8 +1,8 @@
 /** `8080`, `host:8080` or `[::1]:8080`. Without a host it is loopback. */
 export function parseAddress(address: string): { host: string; port: number } | undefined {
-  const [, bracketed, plain, port] = /^(?:(?:\[([\da-f:.]+)\]|([\w.-]*)):)?(\d{1,5})$/i.exec(address) ?? [];
+  const [, ipv6, plain, port] = /^(?:(?:\[([\da-f:.]+)\]|([\w.-]*)):)?(\d{1,5})$/i.exec(address) ?? [];
   if (!(Number(port) >= 1 && Number(port) <= 65_535)) return undefined;
-  return { host: bracketed ?? (plain || '127.0.0.1'), port: Number(port) };
+  return { host: ipv6 ?? (plain || '127.0.0.1'), port: Number(port) };
 }
 
 const IPV4_IN_IPV6 = '00000000000000000000ffff';
@@ -34,4 +34,30 @@ export function receiversOf<Listener extends { readonly address: string }>(
       : [address, anyIpv6];
   const best = ranks.find((rank) => listeners.some((listener) => listener.address === rank));
   return listeners.filter((listener) => listener.address === best);
+}
+
+/** As a URL spells it. */
+export function bracketed(host: string): string {
+  return host.includes(':') ? `[${host}]` : host;
+}
+
+export function formatAddress({ host, port }: { host: string; port: number | string }): string {
+  return `${bracketed(host)}:${port}`;
+}
+
+export function isIp(host: string): boolean {
+  return /:|^[\d.]+$/.test(host);
+}
+
+export function isLocalhost(host: string): boolean {
+  return /(^|\.)localhost$/i.test(host);
+}
+
+export function isLoopback(host: string): boolean {
+  return isLocalhost(host) || (isIp(host) && /^(7f.{6}|0{31}1)$/.test(toHex(host)));
+}
+
+/** `0.0.0.0` or `::`, which stand for every address of the host. */
+export function isWildcard(host: string): boolean {
+  return /^[0.:]+$/.test(host);
 }

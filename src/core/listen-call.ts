@@ -1,4 +1,4 @@
-import { parseAddress, toHex } from './address.ts';
+import { isIp, isLoopback, isWildcard, parseAddress, toHex } from './address.ts';
 import { FIRST_LISTEN_FD, portOf } from './listen.ts';
 
 /** What a Node server has asked to listen on. */
@@ -32,10 +32,6 @@ export function addressesAskedFor(call: ListenCall, addresses: readonly string[]
   return exact.length > 0 ? exact : onPort;
 }
 
-export function isLoopback(host: string): boolean {
-  return /(^|\.)localhost$/i.test(host) || (isIp(host) && /^(7f.{6}|0{31}1)$/.test(toHex(host)));
-}
-
 /**
  * Which connections to a shared address an app may get, by the local address that they came to: none that its own
  * socket would not have had. Null stands for all.
@@ -44,16 +40,12 @@ export function admission(address: string, host: string | null): ((local: string
   const bound = parseAddress(address)?.host;
   if (host === null || bound === undefined || isLoopback(bound)) return null;
   if (isLoopback(host)) return isLoopback;
-  const isOneAddress = isIp(host) && /[^0]/.test(toHex(host));
+  const isOneAddress = isIp(host) && !isWildcard(host);
   return isOneAddress && toHex(host) !== toHex(bound) ? (local) => toHex(local) === toHex(host) : null;
 }
 
 /** False if no connection to the address could be admitted. */
 export function canServe(address: string, host: string | null): boolean {
-  const bound = parseAddress(address)?.host ?? '';
-  return !/[^0]/.test(toHex(bound)) || (admission(address, host)?.(bound) ?? true);
-}
-
-function isIp(host: string): boolean {
-  return /:|^[\d.]+$/.test(host);
+  const bound = parseAddress(address)?.host;
+  return bound === undefined || isWildcard(bound) || (admission(address, host)?.(bound) ?? true);
 }

@@ -1,4 +1,4 @@
-import { parseAddress, toHex } from './address.ts';
+import { isLoopback, isWildcard, parseAddress, toHex } from './address.ts';
 import { destinationOf } from './destination.ts';
 import { forInstance, type Listener, mostInstances, type NetworkProbe, type Spec } from './spec.ts';
 
@@ -7,10 +7,6 @@ export const FIRST_LISTEN_FD = 3;
 
 export function isPath(address: string): boolean {
   return address.startsWith('/');
-}
-
-export function formatAddress({ host, port }: { host: string; port: number | string }): string {
-  return `${host.includes(':') ? `[${host}]` : host}:${port}`;
 }
 
 export function portOf(address: string): number | null {
@@ -58,7 +54,7 @@ export function keepsServing({ listen, replace }: Spec): boolean {
 /** The place in `listen` of the socket that a check connects to, or -1. */
 export function checkedListener(spec: Spec, probe: NetworkProbe, instance: number): number {
   const { host = null, port } = destinationOf(probe, instance) ?? {};
-  const isLocal = host === null || /(^|\.)localhost$|^127\.|^(::1?|0\.0\.0\.0)$/i.test(host);
+  const isLocal = host === null || isLoopback(host) || isWildcard(host);
   return addressesOf(spec, instance).findIndex(
     (address) => portOf(address) === port && (isLocal || parseAddress(address)?.host === host),
   );

@@ -1,3 +1,4 @@
+import { bracketed } from './address.ts';
 import { EXIT, Failure } from './failure.ts';
 
 export interface HostAndPort {
@@ -65,8 +66,7 @@ export function parseRedisUrl(url: string): RedisTarget {
 }
 
 export function formatAddress(address: Address): string {
-  if ('path' in address) return address.path;
-  return `${address.host.includes(':') ? `[${address.host}]` : address.host}:${address.port}`;
+  return 'path' in address ? address.path : `${bracketed(address.host)}:${address.port}`;
 }
 
 function parseAddress(text: string, defaultPort: string): Address {

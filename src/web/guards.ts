@@ -1,5 +1,6 @@
 import { createHmac, timingSafeEqual } from 'node:crypto';
 
+/** Only these very spellings, as a Host header is anyone's text. */
 const LOOPBACK = /^(?:localhost|127(?:\.\d{1,3}){3}|\[::1\])$/;
 
 export const SECURITY_HEADERS = {
@@ -12,22 +13,13 @@ export const SECURITY_HEADERS = {
   'cache-control': 'no-store',
 } as const;
 
-/** As a URL spells it. */
-export function bracketed(host: string): string {
-  return host.includes(':') ? `[${host}]` : host;
-}
-
-export function isLoopback(host: string): boolean {
-  return LOOPBACK.test(host);
-}
-
 /** Why a request is from or for another site. Any port will do, as the near end of a tunnel has its own. */
 export function whyForeign(
   { host = '', origin }: { readonly host?: string | undefined; readonly origin?: string | undefined },
   ownNames: readonly string[],
 ): string | null {
   const name = host.toLowerCase().replace(/:\d+$/, '');
-  if (!isLoopback(name) && !ownNames.includes(name))
+  if (!LOOPBACK.test(name) && !ownNames.includes(name))
     return 'The dashboard is not known by this host name. If the name is yours, give it with --allow-host.';
   const isOwnOrigin = origin === undefined || origin === `http://${host}` || origin === `https://${host}`;
   return isOwnOrigin ? null : 'Requests from other sites are refused.';

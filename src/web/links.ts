@@ -1,11 +1,11 @@
 import { randomBytes } from 'node:crypto';
 import { mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { bracketed, isWildcard } from '../core/address.ts';
 import { makeFolder } from '../os/folders.ts';
 import { type ProcessId, readLiving, readProcess } from '../os/procfs.ts';
 import { privateDir } from '../store/location.ts';
 import { attempt } from '../store/paths.ts';
-import { bracketed } from './guards.ts';
 
 /** What the private state holds of one dashboard. It outlasts the process, so that an open page recovers by itself. */
 export interface Access {
@@ -64,10 +64,6 @@ export function runningDashboards(stateDir: string): Access[] {
 
 export function renewTokens(stateDir: string): void {
   for (const access of allAccesses(stateDir)) write(stateDir, { ...access, token: newToken() });
-}
-
-export function isWildcard(host: string): boolean {
-  return /^[0.:]+$/.test(host);
 }
 
 export function addressOf({ host, port }: Place): string {

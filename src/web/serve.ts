@@ -1,10 +1,10 @@
 import { once } from 'node:events';
 import { createServer, type Server } from 'node:http';
 import { hostname, networkInterfaces } from 'node:os';
+import { bracketed, isWildcard } from '../core/address.ts';
 import { codeOf, Failure, messageOf } from '../core/failure.ts';
 import type { Location, LocationOptions } from '../store/location.ts';
-import { bracketed } from './guards.ts';
-import { type Access, claimAccess, currentToken, isWildcard, runningDashboards } from './links.ts';
+import { type Access, claimAccess, currentToken, runningDashboards } from './links.ts';
 import { Monitor } from './monitor.ts';
 import { createHandler } from './server.ts';
 

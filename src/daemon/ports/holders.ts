@@ -1,7 +1,7 @@
 import { lstatSync } from 'node:fs';
-import { fromHex, parseAddress, toHex } from '../../core/address.ts';
+import { formatAddress, fromHex, parseAddress, toHex } from '../../core/address.ts';
 import { codeOf, messageOf } from '../../core/failure.ts';
-import { formatAddress, isPath, overlap, portOf } from '../../core/listen.ts';
+import { isPath, overlap, portOf } from '../../core/listen.ts';
 import { plainText } from '../../core/text.ts';
 import { listDescriptors, listPids, readDescriptor, readProc } from '../../os/procfs.ts';
 import { listenersOn, unixSocketsAt } from '../../os/sockets.ts';
