@@ -1,5 +1,6 @@
 import { version as ownVersion } from '../../package.json';
 import { describeExit } from '../core/describe-exit.ts';
+import { failingIn } from '../core/failing.ts';
 import type { QueueStatus, Status, WorkerStatus } from '../core/status.ts';
 import { listSome, plainText, plural } from '../core/text.ts';
 import { formatDuration } from '../core/units.ts';
@@ -46,9 +47,8 @@ export function noteOnQueue({ paused, paused_queues = [], rate_limited }: QueueS
 
 /** What there is to say beyond the rows. Nothing, when all is well. */
 export function notesOn(status: Status): Note[] {
-  const { running, version, config_changed, deploy, workers, jobs, scaling = [], paused_since } = status;
+  const { running, version, config_changed, deploy, workers, jobs, paused_since } = status;
   const rows = [...workers, ...jobs];
-  const namesOf = (chosen: readonly { name: string }[]): string[] => [...new Set(chosen.map(({ name }) => name))];
   const notes: Note[] = [];
   const add = (colour: Note['colour'], text: string, more?: Partial<Note>): void =>
     void notes.push({ colour, text, ...more });
@@ -60,11 +60,8 @@ export function notesOn(status: Status): Note[] {
     add('plain', '"tsup-ervisor start -d" adopts them; "tsup-ervisor stop" ends them.');
     return notes;
   }
-  const failing = namesOf([
-    ...rows.filter((row) => row.failing),
-    ...[...scaling, ...status.queues].flatMap(({ worker, problem }) => (problem ? { name: worker } : [])),
-  ]);
-  const rolledBack = namesOf(rows.filter(({ rolled_back }) => rolled_back));
+  const failing = failingIn(status);
+  const rolledBack = [...new Set(rows.flatMap(({ name, rolled_back }) => (rolled_back ? name : [])))];
   if (paused_since)
     add('yellow', `Paused since ${formatMoment(paused_since)}. "tsup-ervisor resume" brings back what ran.`);
   if (failing.length > 0)

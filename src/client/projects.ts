@@ -1,8 +1,9 @@
 import { existsSync } from 'node:fs';
 import { noAnswerOf } from '../control/call.ts';
+import { failingIn } from '../core/failing.ts';
 import { messageOf } from '../core/failure.ts';
 import { projectName } from '../core/paths.ts';
-import { isHealthy, type Status, troubleOfQueue } from '../core/status.ts';
+import type { Status } from '../core/status.ts';
 import { listSome, plural } from '../core/text.ts';
 import { assertAnswers } from '../os/mounts.ts';
 import {
@@ -82,15 +83,12 @@ async function healthOf(location: Location, configExists: boolean): Promise<Heal
 }
 
 function healthIn(status: Status): Health {
-  const { pid, workers, jobs, queues, scaling = [], paused_since } = status;
-  const failing = new Set([
-    ...[...workers, ...jobs].flatMap((row) => (row.failing ? row.name : [])),
-    ...[...queues.filter(troubleOfQueue), ...scaling.filter(({ problem }) => problem)].map(({ worker }) => worker),
-  ]);
-  const isWell = isHealthy(status);
+  const { pid, workers, jobs, paused_since } = status;
+  const failing = failingIn(status);
+  const isWell = failing.length === 0;
   return {
     state: !isWell ? 'failing' : paused_since ? 'paused' : 'running',
-    problem: isWell ? null : `failing: ${listSome([...failing])}`,
+    problem: isWell ? null : `failing: ${listSome(failing)}`,
     pid,
     workers: { running: workers.filter(({ state }) => state === 'running').length, total: workers.length },
     jobs: jobs.length,

@@ -205,15 +205,6 @@ export interface ExitRecord extends Exit {
   readonly output: readonly string[];
 }
 
-export function isHealthy({ workers, jobs, queues, scaling = [] }: Status): boolean {
-  const isFailing = [...workers, ...jobs].some(({ failing }) => failing) || scaling.some(({ problem }) => problem);
-  return !isFailing && !queues.some(troubleOfQueue);
-}
-
-export function troubleOfQueue(queue: QueueStatus): string | undefined {
-  return 'error' in queue ? queue.error : queue.problem;
-}
-
 /** The names of the workers and jobs that are stopped or paused, in whole or in part. */
 export function switchedOffIn({ workers, jobs }: Status): string[] {
   const rows = [...workers, ...jobs].filter(({ state }) => state === 'stopped' || state === 'paused');

@@ -1,8 +1,9 @@
 import { notesOn } from '../client/notes.ts';
 import { summarize } from '../client/why.ts';
+import { isHealthy, troubleOfQueue } from '../core/failing.ts';
 import { type HostStatus, needsAttention } from '../core/hosts.ts';
 import { labelOf } from '../core/spec.ts';
-import { type ExitRecord, isHealthy, type Status, switchedOffIn, troubleOfQueue } from '../core/status.ts';
+import { type ExitRecord, type Status, switchedOffIn } from '../core/status.ts';
 import { plainText, plural } from '../core/text.ts';
 import type { Health, Problem, State, Totals, WorkerRow } from './api.ts';
 import { excerptOf, sum } from './rows.ts';

@@ -1,13 +1,7 @@
 import { isNearLimit, noteOn, noteOnQueue } from '../client/notes.ts';
 import { describeExit } from '../core/describe-exit.ts';
-import {
-  type ExitRecord,
-  type JobStatus,
-  type QueueStatus,
-  type Status,
-  troubleOfQueue,
-  type WorkerStatus,
-} from '../core/status.ts';
+import { troubleOfQueue } from '../core/failing.ts';
+import type { ExitRecord, JobStatus, QueueStatus, Status, WorkerStatus } from '../core/status.ts';
 import { plainText } from '../core/text.ts';
 import type { Paged, Run, State, Tone, WorkerRow } from './api.ts';
 

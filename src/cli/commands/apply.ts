@@ -3,9 +3,9 @@ import { assertLinux, type Client } from '../../client/client.ts';
 import { untilSettled } from '../../client/launch.ts';
 import { ownEnvironment, PROGRAM_DIR } from '../../client/setup.ts';
 import type { CallOptions } from '../../control/call.ts';
-import { describeExit } from '../../core/describe-exit.ts';
+import { troublesIn } from '../../core/failing.ts';
 import type { Outcome } from '../../core/fleet/events.ts';
-import { type Status, type Trouble, troubleOfQueue } from '../../core/status.ts';
+import type { Status, Trouble } from '../../core/status.ts';
 import { bringUp } from '../bring-up.ts';
 import { clientOf, deployingClientOf, examples } from '../context.ts';
 import { showDeploy } from '../deploying.ts';
@@ -40,30 +40,14 @@ async function apply(client: Client, hasStarted: boolean, { onProgress }: CallOp
   const status = isOpen || hasStarted ? await client.status() : null;
   return {
     ...outcome,
-    ...(status && isOpen && { troubles: troublesIn(status, hasStarted) }),
+    ...(status && isOpen && { troubles: troublesAfter(status, hasStarted) }),
     ...(status && hasStarted && { affected: Object.keys(status.totals) }),
   };
 }
 
-/** All for which `status` would not exit 0. */
-function troublesIn({ running, workers, jobs, queues, scaling = [] }: Status, hasStarted: boolean): Trouble[] {
-  const failing = [
-    ...(running ? [] : [['the supervisor', 'is not running']]),
-    ...workers.flatMap((one) =>
-      one.failing
-        ? [[`${one.name}.${one.instance}`, one.problem ?? (one.last_exit ? describeExit(one.last_exit) : one.state)]]
-        : [],
-    ),
-    ...jobs.flatMap(({ name, failing, problem, last_run }) => {
-      if (last_run?.failed && failing) return [[name, `its last run failed: ${describeExit(last_run)}`]];
-      // A start cannot help a slot that passed while the supervisor was down.
-      return problem && !(hasStarted && problem.startsWith('missed')) ? [[name, problem]] : [];
-    }),
-    ...scaling.flatMap(({ worker, instances, problem }) => (problem && instances === 0 ? [[worker, problem]] : [])),
-    ...queues.flatMap((queue) => {
-      const text = troubleOfQueue(queue);
-      return text === undefined || workers.some(({ problem }) => problem === text) ? [] : [[queue.worker, text]];
-    }),
-  ];
-  return failing.map(([label = '', text = '']) => ({ label, text, output: [] }));
+function troublesAfter(status: Status, hasStarted: boolean): Trouble[] {
+  const down = status.running ? [] : [{ label: 'the supervisor', text: 'is not running', output: [] }];
+  // A start cannot help a slot that passed while the supervisor was down.
+  const troubles = troublesIn(status).filter(({ text }) => !(hasStarted && text.startsWith('missed')));
+  return [...down, ...troubles.map(({ label, text, output }) => ({ label, text, output }))];
 }

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
+import { isHealthy } from '../../core/failing.ts';
 import { EXIT } from '../../core/failure.ts';
-import { isHealthy } from '../../core/status.ts';
 import { plainText } from '../../core/text.ts';
 import { clientOf, examples } from '../context.ts';
 import { paint, print, printJson } from '../print.ts';

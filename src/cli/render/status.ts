@@ -1,16 +1,9 @@
 import { isNearLimit, noteOn, noteOnQueue, notesOn } from '../../client/notes.ts';
 import { formatMoment } from '../../client/time.ts';
 import { describeExit } from '../../core/describe-exit.ts';
+import { troubleOfQueue } from '../../core/failing.ts';
 import { labelOf } from '../../core/spec.ts';
-import {
-  type JobStatus,
-  type QueueStatus,
-  type RunStatus,
-  type ScalingStatus,
-  type Status,
-  troubleOfQueue,
-  type WorkerStatus,
-} from '../../core/status.ts';
+import type { JobStatus, QueueStatus, RunStatus, ScalingStatus, Status, WorkerStatus } from '../../core/status.ts';
 import { plainText } from '../../core/text.ts';
 import { formatDuration, formatSize } from '../../core/units.ts';
 import { paint } from '../print.ts';

@@ -1,8 +1,9 @@
 import { noteOn, noteOnQueue } from '../../client/notes.ts';
 import { formatMoment } from '../../client/time.ts';
 import { describeExit } from '../../core/describe-exit.ts';
+import { troubleOfQueue } from '../../core/failing.ts';
 import { projectName } from '../../core/paths.ts';
-import { type JobStatus, type QueueStatus, type Status, troubleOfQueue, type WorkerStatus } from '../../core/status.ts';
+import type { JobStatus, QueueStatus, Status, WorkerStatus } from '../../core/status.ts';
 import { plural } from '../../core/text.ts';
 import { formatSize } from '../../core/units.ts';
 import { paint } from '../print.ts';

@@ -1,3 +1,4 @@
+import { failingIn } from '../failing.ts';
 import type { HostReport } from '../hosts.ts';
 import { hideSecrets } from '../secrets.ts';
 import { allInstances, hasRun, isSwitchedOn, outerTroubleOf, overdueOf } from './queries.ts';
@@ -12,13 +13,11 @@ export function reportHost(
   fleet: Fleet,
   now: number,
 ): Pick<HostReport, 'releases' | 'failing' | 'failing_count' | 'paused'> {
-  const { workers, jobs } = reportFleet(fleet, select(fleet, []), now, {
-    usage: new Map(),
-    logErrorOf: () => null,
-  });
-  const failing = new Set([...workers, ...jobs].flatMap((row) => (row.failing ? row.name : [])));
+  const rows = reportFleet(fleet, select(fleet, []), now, { usage: new Map(), logErrorOf: () => null });
+  const failing = new Set(failingIn({ ...rows, queues: [] }));
   const releases = new Map<string, string>();
   for (const group of fleet.groups) {
+    // `status` asks Redis for these. Here the fleet's last reading stands in.
     const isRedisTroubled = (fleet.queues.get(group.name)?.troubledSince ?? null) !== null;
     if (
       overdueOf(fleet, group) ||
