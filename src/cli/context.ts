@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { Client } from '../client/client.ts';
 import { EXIT, Failure } from '../core/failure.ts';
-import { assertFollows, configPath, type Location, locate } from '../store/location.ts';
+import { configPath, type Location, locate, locateForDeploy } from '../store/location.ts';
 
 export function locationOf(command: Command): Location {
   return locate(command.optsWithGlobals());
@@ -13,9 +13,7 @@ export function clientOf(command: Command): Client {
 
 /** For a command that is to bring in the release that its config's path leads to. */
 export function deployingClientOf(command: Command): Client {
-  const client = clientOf(command);
-  assertFollows(client.location, command.optsWithGlobals());
-  return client;
+  return new Client(locateForDeploy(command.optsWithGlobals()));
 }
 
 /** The file itself, even where its supervisor knows it by another path. */

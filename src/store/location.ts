@@ -101,8 +101,8 @@ export function configPath(options: LocationOptions): string {
 }
 
 /** Any spelling of a config that resolves to the same file finds the same supervisor. */
-export function locate(options: LocationOptions): Location {
-  const [asked, given] = [configPath(options), givenConfig(options)];
+export function locate(options: LocationOptions, asked: string = configPath(options)): Location {
+  const given = givenConfig(options);
   const { configFile, stateDir } = locateFile(asked, options);
   // A shell that stood in `current/` through a deploy is in the old release, and its `$PWD` leads to the new one.
   // But `$PWD` may be stale too, so it counts only for a supervisor that has run the file that is really here.
@@ -207,14 +207,20 @@ export function assertNoOtherRelease({ configFile, stateDir }: Location): void {
       );
 }
 
-/** A supervisor deploys what its own path leads to. A shell that a deploy has left in an old release means just that. */
-export function assertFollows({ stateDir }: Location, options: LocationOptions): void {
-  const [named, followed] = [configPath(options), configOf(stateDir)];
+/**
+ * Like `locate`, for a deploy. A supervisor deploys what its own path leads to, so this refuses a config that is
+ * elsewhere, unless the shell only stands in an old release.
+ */
+export function locateForDeploy(options: LocationOptions): Location {
+  const named = configPath(options);
+  const location = locate(options, named);
+  const { stateDir } = location;
+  const followed = configOf(stateDir);
   const real = realPath(named) ?? named;
-  if (followed === undefined || !isInUse(stateDir) || (realPath(followed) ?? followed) === real) return;
+  if (followed === undefined || !isInUse(stateDir) || (realPath(followed) ?? followed) === real) return location;
   const isChosen = givenConfig(options) !== undefined && dirname(named) !== logicalPath('.');
   const isLeftBehind = !isChosen && realPath(followed) !== followed && readReleases(stateDir).includes(real);
-  if (isLeftBehind || !existsSync(named) || hasMovedHere({ configFile: named, stateDir })) return;
+  if (isLeftBehind || !existsSync(named) || hasMovedHere({ configFile: named, stateDir })) return location;
   const remedy =
     real === named ? 'Point its symlink there, and deploy through that' : `Stop it, and start it with -c ${named}`;
   throw new Failure(`the supervisor was started from ${followed}, and does not follow ${named}. ${remedy}.`);

@@ -6,11 +6,10 @@ import { reachOrAttend } from '../../client/launch.ts';
 import { findRunPlan } from '../../client/run-plan.ts';
 import { lastSetup } from '../../client/setup.ts';
 import type { Results, RunPlan } from '../../control/protocol.ts';
-import { isEqual } from '../../core/equal.ts';
 import { EXIT, Failure } from '../../core/failure.ts';
 import { labelOf } from '../../core/spec.ts';
 import { readProcess } from '../../os/procfs.ts';
-import { clientOf, examples } from '../context.ts';
+import { assertAfterDashes, clientOf, examples } from '../context.ts';
 import { warn } from '../print.ts';
 import { showingProgress } from '../progress.ts';
 
@@ -28,7 +27,9 @@ export function addExecCommand(program: Command): void {
     .addHelpText('after', examples('exec orders -- php artisan tinker', 'exec orders -- bash', 'exec orders.2'))
     .action(async (label: string, words: string[], _flags: object, command: Command) => {
       assertLinux();
-      assertWhole(words);
+      assertAfterDashes(words, 'exec NAME -- COMMAND');
+      // An empty `-- "$@"` must not stop an instance.
+      if (words.length === 0 && process.argv.at(-1) === '--') throw new Failure('no command follows "--"', EXIT.usage);
       const { assertRunnable, becomeCommand, becomeWorker } = await import('../../entries/exec.ts');
       const client = clientOf(command);
       const plan = await findRunPlan(client, label);
@@ -40,12 +41,6 @@ export function addExecCommand(program: Command): void {
       // A deploy may have come while the instance was finishing.
       await becomeWorker({ ...(await findRunPlan(client, plan.name)), instance: index }, mark, tell);
     });
-}
-
-/** Without `--`, the `-c` of `sh -c` would be taken for ours. And an empty `-- "$@"` must not stop an instance. */
-function assertWhole(words: readonly string[]): void {
-  if (words.length === 0 ? process.argv.at(-1) === '--' : !isEqual(process.argv.slice(-words.length), words))
-    throw new Failure('give the whole command after "--", as in "exec NAME -- sh -c ls"', EXIT.usage);
 }
 
 /** Asks until the instance has ended, and whichever supervisor is there by then. */
