@@ -22,6 +22,8 @@ import { findTraps } from './yaml-traps.ts';
 export interface YamlDocument {
   /** What aliases point to is shared, not copied. */
   readonly data: unknown;
+  /** Its offsets count each line break as one character. */
+  readonly root: Node | null;
   /** The line of the deepest part of the path that exists, and whether all of it does. */
   find(path: Path): { line: number; exact: boolean };
 }
@@ -62,6 +64,7 @@ export function parseYaml(
   if (problems.size > 0) throw configFailure([...problems.values()]);
   return {
     data,
+    root,
     find(path) {
       let [node, offset] = [root as unknown, root?.range?.[0]];
       for (const part of path) {

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
-import { isMap, isNode, isScalar, type Pair, parseDocument, type YAMLMap } from 'yaml';
+import { isMap, isNode, isScalar, type Pair, type YAMLMap } from 'yaml';
 import { EXIT, Failure } from '../core/failure.ts';
-import { parseYaml } from './document.ts';
-import { isMapping } from './values.ts';
+import { parseYaml, type YamlDocument } from './document.ts';
+import { mappingOf } from './values.ts';
 
 export interface NewEntry {
   readonly section: 'workers' | 'jobs';
@@ -13,20 +13,25 @@ export interface NewEntry {
 }
 
 /** A config's text with one more worker or job. Text is only inserted, so every byte that was there stays. */
-export function insertEntry(source: string, file: string, entry: NewEntry): string {
+export function insertEntry(
+  source: string,
+  file: string,
+  entry: NewEntry,
+  { data, root }: YamlDocument = parseYaml(source, file),
+): string {
   const { section, name, settings } = entry;
-  const mapOf = (value: unknown): Record<string, unknown> => (isMapping(value) ? value : {});
-  const before = mapOf(parseYaml(source, file).data);
-  const names = [before.workers, before.jobs].flatMap((map) => Object.keys(mapOf(map)));
+  const before = mappingOf(data);
+  const names = [before.workers, before.jobs].flatMap((map) => Object.keys(mappingOf(map)));
   if (names.some((taken) => taken.normalize() === name.normalize()))
     throw new Failure(`${file} already has "${name}". Edit it there and run "tsup-ervisor reload".`, EXIT.usage);
 
-  // Of the same length, so that offsets hold.
-  const [at, added] = insertion(source.replace(/\r(?!\n)/g, '\n'), entry);
+  const [offset, added] = insertion(source.replace(/\r\n?/g, '\n'), root, entry);
+  // In the source, a line break may be two characters.
+  const at = (source.match(/\r\n|./gs) ?? []).slice(0, offset).join('').length;
   const newline = /\r\n?|\n/.exec(source)?.[0] ?? '\n';
   const text = source.slice(0, at) + added.replaceAll('\n', newline) + source.slice(at);
 
-  const wanted = { ...before, [section]: { ...mapOf(before[section]), [name]: settings } };
+  const wanted = { ...before, [section]: { ...mappingOf(before[section]), [name]: settings } };
   if (!readsAs(text, file, wanted))
     throw new Failure(
       `the way ${file} is written, an entry cannot be added without changing what else it means. Add this under "${section}" yourself:\n${entry.yaml.trimEnd()}`,
@@ -44,8 +49,7 @@ function readsAs(text: string, file: string, wanted: unknown): boolean {
 }
 
 /** Where to insert what. */
-function insertion(text: string, { section, name, settings, yaml }: NewEntry): [number, string] {
-  const { contents } = parseDocument(text, { schema: 'failsafe', uniqueKeys: false });
+function insertion(text: string, contents: unknown, { section, name, settings, yaml }: NewEntry): [number, string] {
   const root = isMap(contents) ? (contents as YAMLMap) : null;
   const pairs = root?.items ?? [];
   const index = pairs.findIndex(({ key }) => isScalar(key) && key.value === section);

@@ -33,7 +33,7 @@ import { defaultsSchema, fileSchema, jobSchema, type Settings, type TopLevel, wo
 import { absolutePath, type Scope, toArgv } from './scope.ts';
 import { withPackagePrograms } from './search-path.ts';
 import { markMigrations, resolveSpec } from './spec.ts';
-import { isMapping, parseFlag } from './values.ts';
+import { isMapping, mappingOf, parseFlag } from './values.ts';
 
 export interface LoadOptions {
   /** Absolute, as the user spelled it. */
@@ -85,7 +85,7 @@ export function loadConfig({ file, env, stateDir, text }: LoadOptions): Loaded {
       },
     ]);
 
-  const defaults = isMapping(data.defaults) ? data.defaults : {};
+  const defaults = mappingOf(data.defaults);
   const sharedEnv = reader.readEnvFiles(defaults.env_file, {}, () => {});
   const top = parseTopLevel(reader, data, sharedEnv);
   const secrets = { top: reader.takeSecrets(), byName: new Map<string, Secrets>() };
@@ -102,7 +102,7 @@ export function loadConfig({ file, env, stateDir, text }: LoadOptions): Loaded {
   };
 
   const entries = (['workers', 'jobs'] as const).flatMap((section) =>
-    Object.entries(isMapping(data[section]) ? data[section] : {})
+    Object.entries(mappingOf(data[section]))
       .filter(([key]) => !key.startsWith('x-'))
       .map(([key, raw]) => ({ path: [section, key] as const, name: key.normalize(), raw })),
   );
@@ -117,8 +117,7 @@ export function loadConfig({ file, env, stateDir, text }: LoadOptions): Loaded {
     checkName(name, paths.has(name), reportHere);
     paths.set(name, path);
     const isJob = path[0] === 'jobs';
-    const merged =
-      isMapping(raw) || isBlank(raw) ? withDefaults(name, isMapping(raw) ? raw : {}, defaults, isJob) : undefined;
+    const merged = isMapping(raw) || isBlank(raw) ? withDefaults(name, mappingOf(raw), defaults, isJob) : undefined;
     const own = {
       WORKER_NAME: name,
       WORKER_INSTANCE: INSTANCE_MARK,
@@ -196,7 +195,7 @@ export function loadConfig({ file, env, stateDir, text }: LoadOptions): Loaded {
 
 function parseTopLevel(reader: Reader, data: Raw, sharedEnv: Environment): TopLevel {
   // Here `defaults` is checked for unknown keys alone: its values may hold each worker's own variables.
-  const defaults = isMapping(data.defaults) ? data.defaults : {};
+  const defaults = mappingOf(data.defaults);
   for (const { path = [], message } of v.safeParse(defaultsSchema, defaults).issues ?? []) {
     if (path.length === 1 && path[0]?.origin === 'key') reader.reporter(['defaults'])([String(path[0].key)], message);
   }

@@ -10,7 +10,7 @@ import { expand, type Lookup } from './expand.ts';
 import { configFailure, MOST_PROBLEMS, type Path, type Problem, type Report } from './problems.ts';
 import { absolutePath } from './scope.ts';
 import { digest, readSource } from './source.ts';
-import { isMapping } from './values.ts';
+import { mappingOf } from './values.ts';
 
 const MOST_ENV_FILES = 20;
 
@@ -123,11 +123,14 @@ export class Reader {
 
   /** Counts what each worker and job takes from `defaults` and env files, before any of it is copied. */
   private countInherited(data: unknown): void {
-    const mapOf = (value: unknown): Record<string, unknown> => (isMapping(value) ? value : {});
-    const { defaults, workers, jobs } = mapOf(data);
+    const { defaults, workers, jobs } = mappingOf(data);
     const defaultsSize = sizeOf(defaults);
-    for (const [name, own] of [...Object.entries(mapOf(workers)), ...Object.entries(mapOf(jobs))]) {
-      const files = this.envPaths(mapOf(own).env_file || mapOf(defaults).env_file, { WORKER_NAME: name }, () => {});
+    for (const [name, own] of [...Object.entries(mappingOf(workers)), ...Object.entries(mappingOf(jobs))]) {
+      const files = this.envPaths(
+        mappingOf(own).env_file || mappingOf(defaults).env_file,
+        { WORKER_NAME: name },
+        () => {},
+      );
       for (const size of [defaultsSize, ...files.map((file) => this.envText(file).size)])
         this.budget.spend(size, 'the defaults and env files of each worker and job');
     }

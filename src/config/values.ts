@@ -119,6 +119,11 @@ export function isMapping(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
+/** Empty for anything else. */
+export function mappingOf(value: unknown): Record<string, unknown> {
+  return isMapping(value) ? value : {};
+}
+
 /** Picks by the shape of the input, so that an error is about the form that the user chose. */
 export function either<A, B>(isFirst: (input: unknown) => boolean, first: Schema<A>, second: Schema<B>): Schema<A | B> {
   // Only the generator of the JSON Schema asks without an input.

@@ -19,9 +19,10 @@ export async function addTyped(
   const edit: Edit = (source, env) => {
     const [mark = ''] = /^\ufeff?/.exec(source) ?? [];
     const before = source.slice(mark.length);
-    const hasDefault = Boolean(Object(parseYaml(before, file).data).defaults?.cwd);
+    const document = parseYaml(before, file);
+    const hasDefault = Boolean(Object(document.data).defaults?.cwd);
     const entry = entryOf(typed, { shell: logicalPath('.'), config: dirname(named), hasDefault });
-    const text = insertEntry(before, file, entry);
+    const text = insertEntry(before, file, entry, document);
     try {
       const { config, assertRunnable } = loadConfig({ file, env, stateDir, text });
       const added = config.specs.filter(({ name }) => name === typed.name.normalize());

@@ -1,7 +1,7 @@
 import * as v from 'valibot';
 import { isShellScript } from '../config/command-line.ts';
 import { jobSchema, workerSchema } from '../config/schema.ts';
-import { isMapping } from '../config/values.ts';
+import { isMapping, mappingOf } from '../config/values.ts';
 import { secretsIn } from '../core/secrets.ts';
 import { secretsInCommand } from '../core/shown-command.ts';
 import { type Environment, SUPERVISOR_LABEL } from '../core/spec.ts';
@@ -82,7 +82,7 @@ function mapTexts(settings: object, change: (text: string) => string | undefined
     if (typeof value === 'string') return change(value);
     const mapped = Array.isArray(value)
       ? value.map(map).filter((item) => item !== undefined)
-      : mapTexts(isMapping(value) ? value : {}, change);
+      : mapTexts(mappingOf(value), change);
     return Object.keys(mapped).length > 0 ? mapped : undefined;
   };
   return Object.fromEntries(

@@ -2,7 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { realpathSync } from 'node:fs';
 import { basename } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { isMapping } from '../../config/values.ts';
+import { isMapping, mappingOf } from '../../config/values.ts';
 import { codeOf } from '../../core/failure.ts';
 import { SHORTEST_SECRET, secretsIn } from '../../core/secrets.ts';
 import type { Environment } from '../../core/spec.ts';
@@ -81,8 +81,8 @@ function keepChosenVariables(app: unknown, envName: string | undefined): Record<
   const chosen = envName === undefined ? undefined : `env_${envName}`;
   for (const key of Object.keys(app))
     if (key.startsWith('env_') && key !== chosen && isMapping(app[key])) app[key] = {};
-  const over = chosen !== undefined && isMapping(app[chosen]) ? app[chosen] : {};
-  const base = isMapping(app.env) ? app.env : {};
+  const over = chosen !== undefined && mappingOf(app[chosen]);
+  const base = mappingOf(app.env);
   for (const name of Object.keys(over)) delete base[name];
   return { ...base, ...over };
 }
