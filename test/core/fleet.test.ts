@@ -132,3 +132,14 @@ test('apply does not wait for the first health check of the worker that gave it'
   assert.ok(world.run(60_000, () => asked.isOver));
   assert.equal(asked.outcome.waitsFor, 'app.0');
 });
+
+test('a worker that a reload turns into a job does not run beside the exec that held it', () => {
+  const world = running([specFor('app')]);
+  world.exec({ name: 'app', instance: 0 });
+  assert.ok(world.run(60_000, () => world.rules.holders.length > 0));
+  const job = { schedule: '100', timezone: null, overlap: 'allow', timeoutMs: null, catchUp: false, oneHost: null };
+  world.project.specs = [specFor('app', { job, restart: 'never', ready: { kind: 'after', afterMs: 0 } })];
+  world.ask({ type: 'reload', definitions: world.project.definitions() });
+  assert.ok(world.run(60_000, () => world.rules.living.length > 0));
+  assert.deepEqual(world.rules.holders, []);
+});

@@ -108,10 +108,12 @@ export function problemOf(fleet: Fleet, group: Group): string | null {
 export function beginRun(draft: Draft, name: string, request: number | null, args: readonly string[] = []): void {
   const group = draft.group(name);
   const { overlap, oneHost } = group.definition.spec.job ?? {};
+  // A hold from when it was a worker is no run of the job, and must end first.
+  const mayOverlap = overlap === 'allow' && !group.lock && group.holds.every(({ isJob }) => isJob);
   // Even where runs may overlap, those that wait for a dependency must not pile up.
   if (group.instances.some((one) => one.wanted && one.life.blocked && !hasRun(one)))
     turnDown(draft, name, request, 'the previous run is still waiting to begin', EXIT.busy);
-  else if (isBusy(group) && (overlap !== 'allow' || group.lock))
+  else if (isBusy(group) && !mayOverlap)
     turnDown(draft, name, request, 'the previous run is still in progress', EXIT.busy);
   else if (isRunningUnderOldName(draft.fleet, group))
     turnDown(draft, name, request, 'a run under its earlier name is still in progress', EXIT.busy);
