@@ -48,6 +48,8 @@ export class Project {
   /** By `name release`. */
   flaws = new Map();
   edits = 0;
+  /** For good, at the end of a history. */
+  isRepaired = false;
 
   constructor(random) {
     this.random = random;

@@ -155,6 +155,7 @@ function calmDown(world, repairs) {
   world.run(1, () => false);
   world.run(PATIENCE_MS, isQuiet);
   project.repair();
+  project.isRepaired = true;
   if (world.redisLocks.get('db')?.token === 'rival') world.rival('db');
   answer(
     world,
@@ -171,8 +172,7 @@ function calmDown(world, repairs) {
   startAndApply();
   for (const { name, override } of world.daemon.fleet.groups)
     if (override !== null) answer(world, { type: 'scale', name, count: null });
-  // A one-off that is replaced in mid-run may end too soon to pass, so it gets the time to finish.
-  world.run(20_000, () => false);
+
   const { troubles } = startAndApply();
   if (troubles.length > 0) throw new Violation('all settles', `a healthy project has ${JSON.stringify(troubles)}`);
 

@@ -345,7 +345,7 @@ export class Rules {
         (one.flaw || one.fault || one.wasKilled || hasFailed(one) || one.parent !== this.world.daemon);
       // It cannot be told from a worker that gives up with exit 0, as the run before it was cut off.
       const endsUnlikeBefore = (one) =>
-        labelOf(one) === label && one.definition.spec.restart === 'on-failure' && one.isFinishing;
+        labelOf(one) === label && one.definition.spec.restart === 'on-failure' && one.signals > 0;
       if (/^exit 0/.test(text) && this.history.some(endsUnlikeBefore)) continue;
       truly(
         /waits for|exec held|stop|unknown|pause|resume|is down/.test(text) || this.history.some(isReal),
@@ -374,7 +374,11 @@ export class Rules {
     const workers = this.living.filter(isWorker);
     if (type === 'start' && isOk)
       for (const one of workers.filter(
-        (process) => isAbout(process) && process.startedAt === since && process.flaw === 'crashes at once',
+        (process) =>
+          isAbout(process) &&
+          process.pid > asked.serial0 &&
+          process.startedAt === since &&
+          process.flaw === 'crashes at once',
       ))
         truly(false, () => `${labelOf(one)} is not ready`);
     if (type === 'restart' && isOk) {
