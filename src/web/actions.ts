@@ -18,12 +18,28 @@ import { excerptOf } from './rows.ts';
 
 const MOST_TROUBLES = 3;
 
+type ProcessRequest = Exclude<ActionRequest, QueueRequest>;
+type Work = (options: CallOptions) => Promise<ActionResult>;
+
+/** What a request comes to. Throws a Refusal for a name that this project does not have. */
+export function workFor(monitor: Monitor, request: ActionRequest): Work {
+  if (!isForQueue(request)) {
+    assertKnown(monitor, request);
+    return (options) => onProcesses(monitor, request, options);
+  }
+  const { redis, config } = monitor.sources;
+  // A command would then take the messages of every app on this Redis.
+  if (!redis || !config.specs.some(({ queue }) => queue)) throw new Refusal(404, 'The config has no queue.');
+  const namespaces = redis.namespacesOf(request.worker ?? '', ('name' in request && request.name) || undefined);
+  return async () => {
+    const lines: string[] = [];
+    await onQueues(namespaces, request, async (text) => void lines.push(text)).finally(() => redis.forgetReadings());
+    return { result: 'done', text: lines.join('\n') };
+  };
+}
+
 /** Never rejects: a failure is a result too. */
-export async function perform(
-  monitor: Monitor,
-  request: ActionRequest,
-  tell: (progress: string) => void,
-): Promise<ActionResult> {
+export async function perform(monitor: Monitor, work: Work, tell: (progress: string) => void): Promise<ActionResult> {
   const options: CallOptions = {
     onProgress(progress) {
       if ('note' in progress) tell(plainText(progress.note));
@@ -32,7 +48,7 @@ export async function perform(
     },
   };
   try {
-    return await carryOut(monitor, request, options);
+    return await work(options);
   } catch (error) {
     const mayHaveHappened =
       error instanceof RedisFailure ? error.uncertain : /lost|silent/.test(noAnswerOf(error) ?? '');
@@ -42,21 +58,20 @@ export async function perform(
   }
 }
 
-/** Throws a Refusal for a name that this project does not have. */
-export function assertKnown(monitor: Monitor, request: ActionRequest): void {
-  if (isForQueue(request)) return void namespacesFor(monitor, request);
-  const part = monitor.parts.get(parseLabel(request.name).name);
+function assertKnown({ parts }: Monitor, request: ProcessRequest): void {
+  const { name, instance } = parseLabel(request.name);
+  const part = parts.get(name);
   const isForJob = ['run', 'pause', 'resume'].includes(request.action);
   if (!part || (isForJob && part.jobs.length === 0)) throw unknown(isForJob ? 'job' : 'worker or job', request.name);
+  const instances = part.jobs.length > 0 ? [0] : part.workers.map((worker) => worker.instance);
+  if (instance !== null && !instances.includes(instance)) throw unknown('instance', request.name);
 }
 
 function isForQueue(request: ActionRequest): request is QueueRequest {
   return /^(retry|delete)|_queue$/.test(request.action);
 }
 
-async function carryOut(monitor: Monitor, request: ActionRequest, options: CallOptions): Promise<ActionResult> {
-  if (isForQueue(request)) return onQueues(monitor, request);
-  const { client } = monitor;
+async function onProcesses({ client }: Monitor, request: ProcessRequest, options: CallOptions): Promise<ActionResult> {
   switch (request.action) {
     case 'scale': {
       const { name, count } = request;
@@ -89,23 +104,8 @@ export function resultOf(outcome: Outcome, done: string): ActionResult {
   return { result, text: plainText(lines.join('\n')) };
 }
 
-function namespacesFor({ sources: { redis, config } }: Monitor, request: QueueRequest): Namespaces {
-  // A command would then take the messages of every app on this Redis.
-  if (!redis || !config.specs.some(({ queue }) => queue)) throw new Refusal(404, 'The config has no queue.');
-  return redis.namespacesOf(request.worker ?? '', ('name' in request && request.name) || undefined);
-}
-
-/** Runs a queue command, and takes what it would print for the result. */
-async function onQueues(monitor: Monitor, request: QueueRequest): Promise<ActionResult> {
-  const lines: string[] = [];
-  const say = async (text: string): Promise<void> => void lines.push(text);
-  await runOnQueues(namespacesFor(monitor, request), request, say).finally(() =>
-    monitor.sources.redis?.forgetReadings(),
-  );
-  return { result: 'done', text: lines.join('\n') };
-}
-
-async function runOnQueues(
+/** `say` gets what the queue command would print. */
+async function onQueues(
   namespaces: Namespaces,
   request: QueueRequest,
   say: (text: string) => Promise<void>,

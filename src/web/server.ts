@@ -8,7 +8,7 @@ import { PROGRAM_DIR } from '../client/setup.ts';
 import { messageOf } from '../core/failure.ts';
 import { hidePasswords } from '../core/secrets.ts';
 import { knownLocations, type LocationOptions } from '../store/location.ts';
-import { assertKnown, perform } from './actions.ts';
+import { perform, workFor } from './actions.ts';
 import type { ActionMessage, Views } from './api.ts';
 import { isAuthorized, Refusal, SECURITY_HEADERS, whyForeign } from './guards.ts';
 import { Monitor } from './monitor.ts';
@@ -81,10 +81,10 @@ export function createHandler({ home, options, isReadOnly, ownNames, token }: Se
         throw new Refusal(413, `The body needs a Content-Length of at most ${MOST_BODY_BYTES}.`);
       const [action, monitor] = [parseAction(await readText(request)), await monitorOf(query.project)];
       await monitor.watch();
-      assertKnown(monitor, action);
+      const work = workFor(monitor, action);
       const send = (message: ActionMessage): void => void response.write(`${JSON.stringify(message)}\n`);
       response.writeHead(200, { 'content-type': 'application/x-ndjson' }).flushHeaders();
-      send(await perform(monitor, action, (progress) => send({ progress })));
+      send(await perform(monitor, work, (progress) => send({ progress })));
       return void response.end();
     }
     if (!Object.hasOwn(VIEWS, name))

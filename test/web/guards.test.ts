@@ -42,6 +42,7 @@ test('the guards hold, in front of a supervisor of version 0.1', { timeout: 120_
     [404, web, '/api/constructor'],
     [404, web, '/api/actions', { body: { action: 'stop', name: 'all' } }],
     [404, web, '/api/actions', { body: { action: 'pause', name: 'a' } }],
+    [404, web, '/api/actions', { body: { action: 'restart', name: 'a.1' } }],
     [404, web, '/api/log?name=../setup'],
     [404, web, '/api/summary?project=..'],
     [400, web, '/api/workers?page=0'],
