@@ -101,10 +101,10 @@ const TRENDS = { leak: ', which grew steadily, as a leak does', spike: ', after 
 
 /** What helps to understand an exit, beyond its cause. */
 export function remarksOn(exit: ExitRecord): string[] {
+  // Memory grows in any young process, which is no news about one that was asked to stop or has succeeded.
+  const trend = exit.memory_trend && (exit.failed || exit.reason === 'memory_limit') ? TRENDS[exit.memory_trend] : '';
   return [
-    ...(exit.memory_bytes === null
-      ? []
-      : [`memory was ${formatSize(exit.memory_bytes)}${exit.memory_trend ? TRENDS[exit.memory_trend] : ''}`]),
+    ...(exit.memory_bytes === null ? [] : [`memory was ${formatSize(exit.memory_bytes)}${trend}`]),
     ...(exit.reason === 'signal' && exit.signal === 'SIGKILL'
       ? [
           'Not sent by the supervisor: a person, a script, the process itself, or the kernel when out of memory (see dmesg).',

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { createHmac } from 'node:crypto';
 import { test } from 'node:test';
-import { splitByName } from '../../src/client/why.ts';
+import { remarksOn, splitByName } from '../../src/client/why.ts';
 import { isAuthorized, whyForeign } from '../../src/web/guards.ts';
 import { healthOf } from '../../src/web/health.ts';
 import { Marks } from '../../src/web/marks.ts';
@@ -92,4 +92,16 @@ test('a rollback is marked only on what its own deploy changed', () => {
   marks.take(9500, 'the deploy has failed, and goes back');
   const kindsOf = (name) => marks.of(name).map(({ kind }) => kind);
   assert.deepEqual([kindsOf('a'), kindsOf('b')], [['deploy'], ['rollback', 'deploy']]);
+});
+
+test('the trend of memory is told only where memory may be the cause', () => {
+  const remark = (reason, failed) => remarksOn({ reason, failed, memory_bytes: 2 ** 20, memory_trend: 'leak' })[0];
+  for (const reason of ['replaced', 'stopped', 'max_uptime', 'exit'])
+    assert.equal(remark(reason, false), 'memory was 1MB');
+  for (const [reason, failed] of [
+    ['memory_limit', false],
+    ['exit', true],
+    ['signal', true],
+  ])
+    assert.match(remark(reason, failed), /as a leak does/);
 });
