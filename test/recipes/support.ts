@@ -92,8 +92,7 @@ export async function assertKeepsItsPromises(shop, send, beforeStop = async () =
   await shop.interrupt('a', ['reload']);
 
   shop.release('r3', { broken: '' });
-  await shop.expect(1, ['reload'], CURRENT);
-  assert.match((await shop.ok(['logs', '-n', '1000'], CURRENT)).stdout, /this release is broken/);
+  assert.match((await shop.expect(1, ['reload'], CURRENT)).stderr, /this release is broken/);
   assert.equal((await shop.status(CURRENT)).deploy.state, 'rolled_back');
   await shop.ok(['status'], CURRENT);
 

@@ -214,6 +214,6 @@ open("written", "w"); time.sleep(1000)`;
     const project = createProject(t, { workers: { a } }, { 'key.pem': key });
     await project.cli(['start', '-d']);
     await finished(project);
-    assert.deepEqual((await project.exits('a'))[0].output.slice(-4), ['5000', '***', '', '***']);
+    assert.deepEqual((await project.exits('a'))[0].output.slice(-3), ['5000', '***', '***']);
   });
 });

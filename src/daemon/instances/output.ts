@@ -1,3 +1,4 @@
+import { lastWords } from '../../core/last-words.ts';
 import { hideValues } from '../../core/secrets.ts';
 import type { LogSpec } from '../../core/spec.ts';
 import { asBytes, stamp } from '../../logs/stamp.ts';
@@ -16,10 +17,9 @@ export interface Follower {
   isBackedUp(): boolean;
 }
 
-/** More is kept than shown, so that a secret is hidden before it is cut. The longest PEM keys have 6.5 KB. */
-const TAIL_BYTES = 10 * 1024;
-const SHOWN_BYTES = 2048;
-const SHOWN_LINES = 20;
+const TAIL_BYTES = 24 * 1024;
+/** The tail may begin inside a secret, which is then not recognized. The longest PEM keys have 6.5 KB. */
+const UNSAFE_START = 8 * 1024;
 
 /** Where one instance's output goes: the log, the screen, and whoever listens. */
 export class Output {
@@ -65,10 +65,7 @@ export class Output {
   lastLines(secrets: () => readonly string[]): string[] {
     if (this.tail.bytes.length === 0) return [];
     const text = hideValues(this.latestBytes().toString(), secrets());
-    const hidden = Buffer.from(text);
-    const lines = hidden.subarray(-SHOWN_BYTES).toString().replace(/\n$/, '').split('\n');
-    const isCut = (hidden.length > SHOWN_BYTES || this.tail.bytes.length >= TAIL_BYTES) && lines.length > 1;
-    return lines.slice(isCut ? 1 : 0).slice(-SHOWN_LINES);
+    return lastWords(this.tail.bytes.length >= TAIL_BYTES ? text.slice(UNSAFE_START) : text);
   }
 
   private store(lines: Buffer, path: string, log: LogSpec): void {
