@@ -4,13 +4,12 @@ import { freshSetup } from '../client/setup.ts';
 import { targetsIn } from '../config/targets.ts';
 import type { Boot } from '../control/requests.ts';
 import { Failure } from '../core/failure.ts';
-import { type Environment, SUPERVISOR_LABEL } from '../core/spec.ts';
+import type { Environment } from '../core/spec.ts';
 import { plural } from '../core/text.ts';
 import { watchingAll } from '../core/watch.ts';
 import { describeHolder, findHolder, rouse } from '../store/holder.ts';
 import { assertNoOtherRelease } from '../store/location.ts';
 import { warnAboutRedis } from './redis-warnings.ts';
-import { widestLabel } from './render/label.ts';
 import { renderStatus } from './render/status.ts';
 import { StdoutScreen } from './screen.ts';
 
@@ -76,7 +75,7 @@ export async function bringUp(
 }
 
 async function runInForeground(boot: Boot, isRaw: boolean): Promise<Found | undefined> {
-  const screen = new StdoutScreen(Math.max(SUPERVISOR_LABEL.length, widestLabel(boot.setup.config.specs)), isRaw);
+  const screen = new StdoutScreen(boot.setup.config.specs, isRaw);
   const supervisor = await (await import('../entries/daemon.ts')).supervise(boot, screen);
   if (!supervisor) return undefined;
   // The table is to show the first pids.

@@ -2,11 +2,11 @@ import { write } from 'node:fs';
 import { isatty } from 'node:tty';
 import { formatMoment } from '../client/time.ts';
 import { codeOf } from '../core/failure.ts';
-import { SUPERVISOR_LABEL } from '../core/spec.ts';
+import { type Spec, SUPERVISOR_LABEL } from '../core/spec.ts';
 import { withoutEscapes } from '../core/text.ts';
 import type { Screen } from '../daemon/journal.ts';
 import { paint } from './print.ts';
-import { labelColumn } from './render/label.ts';
+import { labelColumn, widestLabel } from './render/label.ts';
 import { terminalLines } from './render/output.ts';
 
 const MOST_QUEUED_BYTES = 8 * 2 ** 20;
@@ -30,6 +30,7 @@ export class StdoutScreen implements Screen {
   );
   private readonly closed = new Set<number>();
   private readonly ownFd: number;
+  private readonly labelWidth: number;
   private queue: Chunk[] = [];
   private queuedBytes = 0;
   private skippedBytes = 0;
@@ -37,9 +38,10 @@ export class StdoutScreen implements Screen {
   private onFlushed = (): void => {};
 
   constructor(
-    private readonly labelWidth: number,
+    specs: readonly Spec[],
     readonly isRaw = false,
   ) {
+    this.labelWidth = Math.max(SUPERVISOR_LABEL.length, widestLabel(specs));
     this.ownFd = isRaw ? STDERR : STDOUT;
   }
 

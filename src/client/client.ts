@@ -5,7 +5,7 @@ import type { Results } from '../control/protocol.ts';
 import type { CommandName, RequestOf } from '../control/requests.ts';
 import { Failure } from '../core/failure.ts';
 import type { Status } from '../core/status.ts';
-import { describeHolder, findHolder, rouse } from '../store/holder.ts';
+import { assertOurs, describeHolder, findHolder, rouse } from '../store/holder.ts';
 import { type Location, statePath } from '../store/location.ts';
 import { journalFile } from '../store/setup.ts';
 import { lastSetup } from './setup.ts';
@@ -67,10 +67,7 @@ export class Client {
       if (running) return running;
       const holder = findHolder(this.location);
       if (!holder) return null;
-      if (!holder.isOurs)
-        throw new Failure(
-          `the supervisor of this config is running (${describeHolder(holder)}). Run this command the way that it was started.`,
-        );
+      assertOurs(holder);
       if (performance.now() > giveUpAt)
         throw new Failure(
           `the supervisor is running (${describeHolder(holder)}), but has no socket in ${this.location.stateDir}. "tsup-ervisor watchdog" replaces it, and leaves the workers running.`,
@@ -81,7 +78,6 @@ export class Client {
 
   /** From the supervisor or, without one, from what it left behind. */
   async status(names: readonly string[] = []): Promise<Status> {
-    assertLinux();
     const status = await this.ask('status', { names }).catch(unlessItLeft);
     if (status) return status;
     const { configFile, stateDir } = this.location;
@@ -106,20 +102,16 @@ export class Client {
     };
   }
 
-  /**
-   * Calls `onChange` whenever `status` would differ in more than its measurements, also when a supervisor comes or
-   * goes. It resolves once `signal` is aborted.
-   */
-  async subscribe(onChange: () => void, signal?: AbortSignal): Promise<void> {
-    while (!signal?.aborted) {
+  /** Calls `onChange` whenever `status` would differ in more than its measurements, also when a supervisor comes or goes. */
+  async subscribe(onChange: () => void): Promise<never> {
+    for (; ; await sleep(RECONNECT_MS)) {
       let wasConnected = false;
       const onProgress = (): void => {
         wasConnected = true;
         onChange();
       };
-      await this.call('subscribe', {}, { onProgress, ...(signal && { signal }) }).catch(() => {});
-      if (wasConnected && !signal?.aborted) onChange();
-      await sleep(RECONNECT_MS, null, { signal }).catch(() => {});
+      await this.call('subscribe', {}, { onProgress }).catch(() => {});
+      if (wasConnected) onChange();
     }
   }
 }

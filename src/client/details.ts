@@ -1,11 +1,11 @@
 import { userInfo } from 'node:os';
 import { parseTargets } from '../config/targets.ts';
 import type { Definition } from '../core/definition.ts';
+import { attempt } from '../core/failure.ts';
 import { secretsIn } from '../core/secrets.ts';
 import { shownCommand } from '../core/shown-command.ts';
-import { forInstance, mostInstances } from '../core/spec.ts';
+import { mostInstances, withInstanceVariable } from '../core/spec.ts';
 import type { Location } from '../store/location.ts';
-import { attempt } from '../store/paths.ts';
 import { storedFleet } from './offline-status.ts';
 import { lastSetup } from './setup.ts';
 
@@ -54,8 +54,8 @@ export async function detailsOf(location: Location, labels: readonly string[]): 
 
 function describe({ spec, inherited, release }: Definition, override: number | null, ownUser: string): Details {
   const { job, log, runtime } = spec;
-  const withInstance = (text: string): string => forInstance(text, '${WORKER_INSTANCE}');
-  const argv = [...(runtime ? [runtime] : []), ...spec.argv.map(withInstance)];
+
+  const argv = [...(runtime ? [runtime] : []), ...spec.argv.map(withInstanceVariable)];
   return {
     kind: job ? 'job' : 'worker',
     command: shownCommand(argv, secretsIn({ ...inherited, ...spec.env }), spec.secretsInArgv),
@@ -65,7 +65,7 @@ function describe({ spec, inherited, release }: Definition, override: number | n
     instances: job ? null : { min: override ?? spec.instances, max: override ?? mostInstances(spec) },
     restart: job ? null : spec.restart,
     schedule: job?.schedule ?? null,
-    listen: spec.listen.map(({ address }) => withInstance(address)),
+    listen: spec.listen.map(({ address }) => withInstanceVariable(address)),
     depends_on: spec.dependsOn,
     memory_limit_bytes: spec.memoryLimitBytes,
     memory_kill_bytes: spec.memoryKillBytes,

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { noAnswerOf } from '../control/call.ts';
 import { failingIn } from '../core/failing.ts';
-import { messageOf } from '../core/failure.ts';
+import { attempt, messageOf } from '../core/failure.ts';
 import { projectName } from '../core/paths.ts';
 import type { Status } from '../core/status.ts';
 import { listSome, plural } from '../core/text.ts';
@@ -13,7 +13,6 @@ import {
   type LocationOptions,
   statePath,
 } from '../store/location.ts';
-import { attempt } from '../store/paths.ts';
 import { listPipes, pipesDir, survivorOf } from '../store/pipes.ts';
 import { Client } from './client.ts';
 

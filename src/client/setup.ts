@@ -2,12 +2,12 @@ import { existsSync, readdirSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import type { Loaded } from '../config/load.ts';
 import { isEqual } from '../core/equal.ts';
-import { EXIT, Failure } from '../core/failure.ts';
+import { attempt, EXIT, Failure } from '../core/failure.ts';
 import type { Config, Environment } from '../core/spec.ts';
 import { shellQuote } from '../core/text.ts';
 import { watchingAll } from '../core/watch.ts';
 import type { Location } from '../store/location.ts';
-import { attempt, logicalPath } from '../store/paths.ts';
+import { logicalPath } from '../store/paths.ts';
 import { loadSetup, type Setup } from '../store/setup.ts';
 
 /** The folder of the bundles, where this code runs from. */

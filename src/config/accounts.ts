@@ -1,4 +1,5 @@
 import { execFileSync } from 'node:child_process';
+import { attempt } from '../core/failure.ts';
 import type { Account } from '../core/spec.ts';
 
 function ask(program: string, ...args: string[]): string {
@@ -17,9 +18,5 @@ export function findAccount(user: string): Account | undefined {
 }
 
 export function findGroupId(group: string): number | undefined {
-  try {
-    return Number(ask('getent', 'group', '--', group).split(':')[2]);
-  } catch {
-    return undefined;
-  }
+  return attempt(() => Number(ask('getent', 'group', '--', group).split(':')[2]));
 }

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isMap, isNode, isScalar, type Pair, type YAMLMap } from 'yaml';
-import { EXIT, Failure } from '../core/failure.ts';
+import { attempt, EXIT, Failure } from '../core/failure.ts';
 import { parseYaml, type YamlDocument } from './document.ts';
 import { mappingOf } from './values.ts';
 
@@ -32,20 +32,13 @@ export function insertEntry(
   const text = source.slice(0, at) + added.replaceAll('\n', newline) + source.slice(at);
 
   const wanted = { ...before, [section]: { ...mappingOf(before[section]), [name]: settings } };
-  if (!readsAs(text, file, wanted))
+  const written = attempt(() => parseYaml(text, file).data);
+  if (!isDeepStrictEqual(written, wanted))
     throw new Failure(
       `the way ${file} is written, an entry cannot be added without changing what else it means. Add this under "${section}" yourself:\n${entry.yaml.trimEnd()}`,
       EXIT.usage,
     );
   return text;
-}
-
-function readsAs(text: string, file: string, wanted: unknown): boolean {
-  try {
-    return isDeepStrictEqual(parseYaml(text, file).data, wanted);
-  } catch {
-    return false;
-  }
 }
 
 /** Where to insert what. */

@@ -25,7 +25,9 @@ export function resolveLaunch(settings: Settings, fileEnv: Environment, scope: S
     report(['command'], 'give either "script" or "command", not both');
   const interpreter = script === undefined ? [] : interpreterOf(script, settings, scope, report);
   const argv =
-    script === undefined ? commandArgv(settings, report) : [...interpreter, script, ...argumentsOf(settings, report)];
+    script === undefined
+      ? commandArgv(settings, report)
+      : [...interpreter, script, ...wordsOf(settings.args ?? [], report, 'args')];
   const isReleaseFile = (word: string): boolean =>
     word === script || (word.includes('/') && !SYSTEM_PROGRAM.test(word) && isFile(resolve(cwd, word)));
   // An `interpreter` of options alone gives them to our own Node.
@@ -88,10 +90,6 @@ function whyUnstoppable(argv: readonly string[]): string | null {
   // It forks when it leads a process group, as every main process does.
   const leavesAtOnce = (isMain || /-c?f/.test(options)) && !/-[cf]*w/.test(options);
   return leavesAtOnce ? 'setsid would exit at once; remove it, as each worker has a session of its own' : null;
-}
-
-function argumentsOf({ args = [] }: Settings, report: Report): string[] {
-  return wordsOf(args, report, 'args');
 }
 
 function wordsOf(value: string | string[], report: Report, key: string): string[] {

@@ -9,6 +9,7 @@ import {
   type Listener,
   mostInstances,
   type Spec,
+  withInstanceVariable,
 } from '../core/spec.ts';
 import { findGroupId } from './accounts.ts';
 import type { Report } from './problems.ts';
@@ -35,7 +36,7 @@ export function resolveListen({ listen }: Settings, user: Account | null, scope:
   return listen.slice(0, MOST_LISTENERS).flatMap((entry): Listener[] => {
     const address = addressOf(entry, scope.folder);
     if (address === null)
-      reportHere(`${EXPECTED}${typeof entry === 'string' ? `, but found "${spelled(entry)}"` : ''}`);
+      reportHere(`${EXPECTED}${typeof entry === 'string' ? `, but found "${withInstanceVariable(entry)}"` : ''}`);
     if (address === null) return [];
     return [
       {
@@ -142,8 +143,4 @@ export function checkAddressesApart(
       else taken.set(portOf(address) ?? address, [...others, { address, by: spec.name }]);
     }
   }
-}
-
-function spelled(text: string): string {
-  return forInstance(text, '${WORKER_INSTANCE}');
 }

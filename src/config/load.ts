@@ -138,10 +138,10 @@ export function loadConfig({ file, env, stateDir, text }: LoadOptions): Loaded {
     );
     const substituted = reader.takeSecrets();
     secrets.byName.set(name, { fileEnv, substituted });
-    const setsPort = isMapping(raw) && isMapping(raw.env) && 'PORT' in raw.env;
+    const setsPort = 'PORT' in mappingOf(mappingOf(raw).env);
     portHints.set(name, { setsPort, needsNoSharedPort: isNone(settings?.listen) });
-    const checkVariables = settings ? variablesOfChecks(merged) : [];
     if (!settings) return [];
+    const checkVariables = variablesOfChecks(merged);
     const spec = resolveSpec({ name, isJob, settings, fileEnv, checkVariables, substituted }, scope, reportHere);
     if (isMapping(raw) && !isBlank(raw.watch) && parseFlag(String(raw.watch)) !== false && !mayBeWatched(spec))
       reportHere(

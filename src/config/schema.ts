@@ -1,6 +1,7 @@
 import { availableParallelism } from 'node:os';
 import * as v from 'valibot';
 import { parseAddress } from '../core/address.ts';
+import { attempt } from '../core/failure.ts';
 import { parseRedisUrl } from '../core/redis-url.ts';
 import { CHAT_FORMATS, EVENT_NAMES, forInstance } from '../core/spec.ts';
 import { foreignKeyHint } from './foreign-keys.ts';
@@ -32,11 +33,7 @@ import {
 } from './values.ts';
 
 function parsePattern(pattern: string): string | undefined {
-  try {
-    return new RegExp(pattern) && pattern;
-  } catch {
-    return undefined;
-  }
+  return attempt(() => new RegExp(pattern)) && pattern;
 }
 
 const AN_ADDRESS = 'a port, or host:port';

@@ -3,8 +3,7 @@ import { readFileSync, statSync } from 'node:fs';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { codeOf, EXIT, Failure, messageOf } from '../core/failure.ts';
 import { assertAnswers } from '../os/mounts.ts';
-
-const MOST_BYTES = 2 ** 20;
+import { MOST_FILE_BYTES } from './budget.ts';
 
 /** The text of a file that a user wrote. Bytes that are not Unicode arrive as U+FFFD. */
 export function readSource(file: string): string {
@@ -12,7 +11,7 @@ export function readSource(file: string): string {
     assertAnswers(file);
     const stats = statSync(file);
     if (!stats.isFile()) throw new Error('it is not a regular file');
-    if (stats.size > MOST_BYTES) throw new Error('it is over the limit of 1 MB');
+    if (stats.size > MOST_FILE_BYTES) throw new Error('it is over the limit of 1 MB');
     return legacyHookDecode(readFileSync(file));
   } catch (error) {
     const cause = { ENOENT: 'no such file', EACCES: 'permission denied' }[codeOf(error) ?? ''] ?? messageOf(error);

@@ -1,6 +1,6 @@
 import * as v from 'valibot';
 import { messageOf } from '../core/failure.ts';
-import { forInstance, INSTANCE_MARK, NO_SIGNAL } from '../core/spec.ts';
+import { forInstance, INSTANCE_MARK, NO_SIGNAL, withInstanceVariable } from '../core/spec.ts';
 import { parseDuration, parseSize } from '../core/units.ts';
 import { didYouMean } from './nearest.ts';
 import { quoteAll } from './problems.ts';
@@ -23,7 +23,7 @@ export function scalar<Output>(
     v.rawTransform(({ dataset, addIssue, NEVER }) => {
       const value = parse(dataset.value);
       if (value !== undefined) return value;
-      addIssue({ message: `expected ${expected}, but found "${forInstance(dataset.value, '${WORKER_INSTANCE}')}"` });
+      addIssue({ message: `expected ${expected}, but found "${withInstanceVariable(dataset.value)}"` });
       return NEVER;
     }),
   );

@@ -27,15 +27,13 @@ export interface CallOptions {
   readonly onProgress?: (progress: Progress) => void;
   /** For the first word. A command that takes long reports its progress meanwhile. */
   readonly patienceMs?: number;
-  /** Hangs up. */
-  readonly signal?: AbortSignal;
 }
 
 export function call<Name extends CommandName>(
   socketPath: string,
   command: Name,
   request: RequestOf<Name>,
-  { onProgress, patienceMs = 15_000, signal }: CallOptions = {},
+  { onProgress, patienceMs = 15_000 }: CallOptions = {},
 ): Promise<Results[Name]> {
   return new Promise((resolve, reject) => {
     const fail = (error: unknown): void => {
@@ -54,7 +52,7 @@ export function call<Name extends CommandName>(
       fail(error);
       return;
     }
-    const socket = connect({ path: shortSocketPath(folder, socketPath), ...(signal && { signal }) });
+    const socket = connect({ path: shortSocketPath(folder, socketPath) });
     const timer = setTimeout(() => {
       reject(new NoAnswer('silent'));
       socket.destroy();

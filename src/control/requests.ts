@@ -32,7 +32,7 @@ const run = v.object({
 });
 
 /** What each command takes. Keys that are not listed are dropped, so that a later client may send more. */
-export const REQUESTS = {
+const REQUESTS = {
   ping: v.object({}),
   status: v.object({ names }),
   /** Tells of each change, and has no result. */

@@ -1,4 +1,5 @@
 import { isEqual } from './equal.ts';
+import { isWithin } from './paths.ts';
 import { serverPolicyOf } from './server-settings.ts';
 import { scriptOf } from './shell.ts';
 import type { Environment, Spec } from './spec.ts';
@@ -81,8 +82,7 @@ export function passedOn({ spec, inherited }: Definition, alsoNamed: readonly st
 export function inRelease(definition: Definition, release: string): Definition {
   const old = definition.release;
   if (old === null || old === release) return definition;
-  const move = (folder: string): string =>
-    `${folder}/`.startsWith(`${old}/`) ? release + folder.slice(old.length) : folder;
+  const move = (folder: string): string => (isWithin(folder, old) ? release + folder.slice(old.length) : folder);
   return { ...definition, release, folders: definition.folders.map(move) };
 }
 

@@ -23,3 +23,12 @@ export function exitCodeOf(error: unknown): number {
 export function codeOf(error: unknown): string | undefined {
   return (error as { code?: string } | null)?.code;
 }
+
+/** Undefined if it throws, for a caller to whom the cause makes no difference. */
+export function attempt<Result>(work: () => Result): Result | undefined {
+  try {
+    return work();
+  } catch {
+    return undefined;
+  }
+}

@@ -1,3 +1,5 @@
+import { attempt } from './failure.ts';
+
 /** How often a supervisor reports to Redis. */
 export const HOST_REPORT_MS = 5000;
 /** Three reports may be missed, as in a failover of Redis. */
@@ -44,9 +46,12 @@ export function listHosts(entries: readonly HostEntry[]): HostStatus[] {
 }
 
 /** Anyone who can write to Redis may have written the entry, so no part of it is trusted. One that is unreadable is lost. */
-export function hostStatusOf({ id, json, seenAtMs, silentMs, isStopped }: HostEntry): HostStatus {
+function hostStatusOf({ id, json, seenAtMs, silentMs, isStopped }: HostEntry): HostStatus {
   // Nothing is wanted of a supervisor that was stopped, so nothing there is failing.
-  const fields = { ...parseObject(json), ...(isStopped && { failing: [], failing_count: 0 }) };
+  const fields: Partial<Record<keyof HostReport, unknown>> = {
+    ...attempt(() => JSON.parse(json)),
+    ...(isStopped && { failing: [], failing_count: 0 }),
+  };
   const text = (value: unknown): string => (typeof value === 'string' ? value : '');
   const texts = (value: unknown): string[] => (Array.isArray(value) ? value.map(text) : []);
   const failing = texts(fields.failing);
@@ -76,12 +81,4 @@ export function hostStatusOf({ id, json, seenAtMs, silentMs, isStopped }: HostEn
     last_seen: new Date(seenAtMs).toJSON(),
     silent_ms: silentMs,
   };
-}
-
-function parseObject(json: string): Partial<Record<keyof HostReport, unknown>> {
-  try {
-    return Object(JSON.parse(json));
-  } catch {
-    return {};
-  }
 }

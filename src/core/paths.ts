@@ -8,3 +8,7 @@ export function projectName(configFile: string): string {
   const folders = configFile.split('/').slice(0, -1);
   return folders.findLast((name) => name !== 'current') || configFile;
 }
+
+export function isWithin(path: string, folder: string): boolean {
+  return path === folder || path.startsWith(folder === '/' ? folder : `${folder}/`);
+}

@@ -211,8 +211,13 @@ export const LOG_DEFAULTS = { maxSizeBytes: 50 * 2 ** 20, keep: 5, timestamps: t
 /** Stands for `${WORKER_INSTANCE}` until the spawn. No real argument or variable can hold a NUL. */
 export const INSTANCE_MARK = '\0';
 
-export function forInstance(text: string, instance: number | string): string {
+export function forInstance(text: string, instance: number): string {
   return text.replaceAll(INSTANCE_MARK, String(instance));
+}
+
+/** As the config has it. */
+export function withInstanceVariable(text: string): string {
+  return text.replaceAll(INSTANCE_MARK, '${WORKER_INSTANCE}');
 }
 
 export function isOneOff({ restart, ready }: Pick<Spec, 'restart' | 'ready'>): boolean {

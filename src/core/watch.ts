@@ -1,4 +1,5 @@
 import { isEqual } from './equal.ts';
+import { isWithin } from './paths.ts';
 import {
   type Config,
   INSTANCE_MARK,
@@ -51,8 +52,4 @@ export function inRealFolder(watch: WatchSpec, cwd: string, realCwd: string): Wa
   const move = (patterns: WatchSpec['paths']): WatchSpec['paths'] =>
     patterns.map(({ base, glob }) => ({ base: isWithin(base, from) ? to + base.slice(from.length) : base, glob }));
   return { ...watch, paths: move(watch.paths), ignoredPaths: move(watch.ignoredPaths) };
-}
-
-export function isWithin(path: string, folder: string): boolean {
-  return path === folder || path.startsWith(folder === '/' ? folder : `${folder}/`);
 }

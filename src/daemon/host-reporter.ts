@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { version } from '../../package.json';
 import { digest } from '../config/source.ts';
-import { messageOf } from '../core/failure.ts';
+import { attempt, messageOf } from '../core/failure.ts';
 import { hasLostEssential, reportHost } from '../core/fleet/host-report.ts';
 import type { Fleet } from '../core/fleet/state.ts';
 import { HOST_REPORT_MS } from '../core/hosts.ts';
@@ -74,15 +74,8 @@ export class HostReporter {
 
   /** The same for each supervisor of this project on this host. Hosts may share a name. */
   private ownId(): string {
+    const machineId = (): string => attempt(() => readFileSync('/etc/machine-id', 'utf8')) ?? '';
     this.id ??= digest(JSON.stringify([hostname(), machineId(), this.supervisor.stateDir]));
     return this.id;
-  }
-}
-
-function machineId(): string {
-  try {
-    return readFileSync('/etc/machine-id', 'utf8');
-  } catch {
-    return '';
   }
 }

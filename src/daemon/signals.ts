@@ -13,7 +13,7 @@ const SIGNALS = ['SIGTERM', 'SIGINT', 'SIGQUIT', 'SIGHUP', 'SIGUSR1', 'SIGUSR2',
  * Catches signals from now on; without a handler, SIGUSR1 would open Node's inspector. Those that
  * come before the supervisor is open wait for it.
  */
-export function catchSignals(opened: Promise<Supervisor | null>, isForeground: boolean): void {
+export function catchSignals(opened: Promise<Supervisor>, isForeground: boolean): void {
   const isOnTerminal = isForeground && (isatty(0) || isatty(1));
   let firstInterruptAt: number | null = null;
   const logout = new Logout();
@@ -35,10 +35,7 @@ export function catchSignals(opened: Promise<Supervisor | null>, isForeground: b
       const isFirstPress = signal === 'SIGINT' && firstInterruptAt === null;
       if (isFirstPress) firstInterruptAt = monotonicMs();
       const force = signal === 'SIGINT' && isSecondPress(firstInterruptAt ?? 0, monotonicMs());
-      supervisor.shutDown(`got ${signal}`, true, {
-        force,
-        isUrgent: signal === 'SIGINT',
-      });
+      supervisor.shutDown(`got ${signal}`, true, { force, isUrgent: signal === 'SIGINT' });
       if (isFirstPress && isOnTerminal)
         supervisor.journal.note(null, 'workers are finishing their jobs; press Ctrl-C again to kill them');
     }
@@ -48,7 +45,7 @@ export function catchSignals(opened: Promise<Supervisor | null>, isForeground: b
       signal,
       () =>
         void opened.then(
-          (supervisor) => supervisor && handle(supervisor, signal),
+          (supervisor) => handle(supervisor, signal),
           () => {},
         ),
     );

@@ -67,10 +67,12 @@ export class Supervisor {
   readonly machine = new Machine({
     carryOut: (effect) => carryOut(this, effect),
     rested: (hasChanged) => {
-      if (hasChanged) this.reception.server.announceChange();
-      if (hasChanged) this.ports.ifLoaded?.closeUnused();
-      if (hasChanged) this.followWatches();
-      if (hasChanged) this.holds.follow();
+      if (hasChanged) {
+        this.reception.server.announceChange();
+        this.ports.ifLoaded?.closeUnused();
+        this.followWatches();
+        this.holds.follow();
+      }
       if (this.machine.isIdle) this.standby.update();
       this.leaveIfIdle();
     },
@@ -261,8 +263,9 @@ export class Supervisor {
   }
 
   shutDown(cause: string, isDeliberate: boolean, { force = false, isUrgent = false } = {}): void {
-    if (!this.hasLeft && (this.adopted > 0 || this.standby.pid !== null)) this.guard('stop');
-    if (!this.hasLeft) this.machine.ask({ type: 'shutdown', cause, isDeliberate, force, isUrgent });
+    if (this.hasLeft) return;
+    if (this.adopted > 0 || this.standby.pid !== null) this.guard('stop');
+    this.machine.ask({ type: 'shutdown', cause, isDeliberate, force, isUrgent });
   }
 
   async status(targets: readonly Target[]): Promise<Status> {

@@ -1,9 +1,7 @@
 import { closeSync, readFileSync } from 'node:fs';
-import { widestLabel } from '../cli/render/label.ts';
 import { StdoutScreen } from '../cli/screen.ts';
 import { lastSetup } from '../client/setup.ts';
 import { messageOf } from '../core/failure.ts';
-import { SUPERVISOR_LABEL } from '../core/spec.ts';
 import type { Handover } from '../daemon/upgrade.ts';
 
 // What a supervisor turns into for `restart --supervisor`. It first runs this as a child, with the argument `trial`.
@@ -21,9 +19,7 @@ async function main(argument: string): Promise<void> {
   closeSync(Number(argument));
   const { location, isForeground } = handover;
   const setup = await lastSetup(location);
-  const screen = isForeground
-    ? new StdoutScreen(Math.max(SUPERVISOR_LABEL.length, widestLabel(setup.config.specs)), handover.isRaw)
-    : null;
+  const screen = isForeground ? new StdoutScreen(setup.config.specs, handover.isRaw) : null;
   screen?.open('');
   await daemon.carryOn({ mode: 'resume', location, setup }, screen, handover);
 }

@@ -9,7 +9,7 @@ export interface Route {
   readonly query: Readonly<Partial<Record<string, string>>>;
 }
 
-export function currentRoute(): Route {
+function currentRoute(): Route {
   const [, screen = '', name = '', search = ''] = /^#\/([^/?]*)\/?([^?]*)\??(.*)/.exec(location.hash) ?? [];
   // This decoder, unlike decodeURIComponent, takes an address that was cut short.
   const decoded = new URLSearchParams(`name=${name}`).get('name') ?? '';

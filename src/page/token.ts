@@ -1,17 +1,10 @@
+import { attempt } from '../core/failure.ts';
+
 // Not a cookie, which the browser would send to every other port of the host. Storage belongs to one port.
 const STORAGE_KEY = 'tsup-ervisor-token';
 
 let token: string | null = null;
 let credential: Promise<string> | undefined;
-
-function withStorage(use: (storage: Storage) => string | null): string | null {
-  try {
-    return use(localStorage);
-  } catch {
-    // The browser forbids it, so the token lasts until the page is closed.
-    return null;
-  }
-}
 
 /** Moves the token of a link out of the address bar. */
 export function takeToken(): void {
@@ -19,10 +12,8 @@ export function takeToken(): void {
   if (given === undefined) return;
   history.replaceState(null, '', '#/');
   token = given;
-  withStorage((storage) => {
-    storage.setItem(STORAGE_KEY, given);
-    return given;
-  });
+  // Where the browser forbids storage, the token lasts until the page is closed.
+  attempt(() => localStorage.setItem(STORAGE_KEY, given));
   forgetCredential();
 }
 
@@ -32,7 +23,7 @@ export function forgetCredential(): void {
 }
 
 export function authorization(): Promise<string> {
-  credential ??= sign(withStorage((storage) => storage.getItem(STORAGE_KEY)) ?? token).catch((error) => {
+  credential ??= sign(attempt(() => localStorage.getItem(STORAGE_KEY)) ?? token).catch((error) => {
     forgetCredential();
     throw error;
   });

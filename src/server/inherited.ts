@@ -1,19 +1,12 @@
 import { fstatSync, readSync } from 'node:fs';
+import { attempt } from '../core/failure.ts';
 import type { Inherited } from '../core/server-settings.ts';
 
 export function isInherited({ fd, inode }: Inherited): boolean {
-  try {
-    const stats = fstatSync(fd);
-    return (stats.isSocket() || stats.isFIFO()) && stats.ino === inode;
-  } catch {
-    return false;
-  }
+  const stats = attempt(() => fstatSync(fd));
+  return stats?.ino === inode && (stats.isSocket() || stats.isFIFO());
 }
 
 export function hasEnded(pipe: Inherited): boolean {
-  try {
-    return !isInherited(pipe) || readSync(pipe.fd, Buffer.alloc(1)) === 0;
-  } catch {
-    return false;
-  }
+  return !isInherited(pipe) || attempt(() => readSync(pipe.fd, Buffer.alloc(1))) === 0;
 }

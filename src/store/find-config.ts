@@ -1,8 +1,8 @@
 import { existsSync, lstatSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { EXIT, Failure } from '../core/failure.ts';
+import { attempt, EXIT, Failure } from '../core/failure.ts';
 import { foldersAbove } from '../core/paths.ts';
-import { attempt, isSameFile, logicalPath, realPath } from './paths.ts';
+import { isSameFile, logicalPath, realPath } from './paths.ts';
 
 export const CONFIG_NAME = 'supervisor.yaml';
 export const OTHER_CONFIG_NAME = 'supervisor.yml';

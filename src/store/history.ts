@@ -1,5 +1,6 @@
 import { appendFileSync, mkdirSync, readFileSync, renameSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { attempt } from '../core/failure.ts';
 import type { ExitRecord } from '../core/status.ts';
 import { unlessGone } from '../os/procfs.ts';
 import { FORMAT } from './file.ts';
@@ -33,10 +34,6 @@ export function readHistory(stateDir: string, name: string): ExitRecord[] {
 }
 
 function parseEntry(line: string): ExitRecord[] {
-  try {
-    const { format, ...record } = JSON.parse(line);
-    return format <= FORMAT ? [record] : [];
-  } catch {
-    return [];
-  }
+  const { format, ...record } = attempt(() => JSON.parse(line)) ?? {};
+  return format <= FORMAT ? [record] : [];
 }

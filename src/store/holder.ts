@@ -1,3 +1,4 @@
+import { Failure } from '../core/failure.ts';
 import {
   findLockHolders,
   listDescriptors,
@@ -26,6 +27,13 @@ export function findHolder(location: Location): Holder | null {
   const holder = lookForHolder(location);
   // One that is just starting or exiting holds its locks in part, and for that moment looks like a stranger.
   return holder && !holder.isOurs ? lookForHolder(location) : holder;
+}
+
+export function assertOurs(holder: Holder | null): void {
+  if (holder && !holder.isOurs)
+    throw new Failure(
+      `the supervisor of this config is running (${describeHolder(holder)}). Run this command the way that it was started.`,
+    );
 }
 
 export function rouse({ pid, isOurs }: Holder): void {

@@ -10,11 +10,11 @@ import {
 } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, dirname, join, relative, resolve } from 'node:path';
-import { EXIT, Failure } from '../core/failure.ts';
+import { attempt, EXIT, Failure } from '../core/failure.ts';
 import { foldersAbove, projectName } from '../core/paths.ts';
 import type { Environment } from '../core/spec.ts';
 import { CONFIG_NAME, configAt, configIn, nearestConfig, OTHER_CONFIG_NAME } from './find-config.ts';
-import { attempt, isSameFile, logicalPath, realPath } from './paths.ts';
+import { isSameFile, logicalPath, realPath } from './paths.ts';
 
 /** One supervisor: its config, as it was spelled when started, and where its state lives. */
 export interface Location {

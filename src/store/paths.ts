@@ -1,5 +1,6 @@
 import { readlinkSync, realpathSync } from 'node:fs';
 import { isAbsolute, resolve } from 'node:path';
+import { attempt } from '../core/failure.ts';
 
 /** Absolute by way of `$PWD` where that leads to this folder, so that `current/` stays `current/`. */
 export function logicalPath(path: string): string {
@@ -17,12 +18,4 @@ export function isSameFile(one: string, other: string): boolean {
 
 export function realPath(path: string): string | undefined {
   return attempt(() => realpathSync.native(path));
-}
-
-export function attempt<Result>(read: () => Result): Result | undefined {
-  try {
-    return read();
-  } catch {
-    return undefined;
-  }
 }

@@ -2,10 +2,10 @@ import { randomBytes } from 'node:crypto';
 import { mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { bracketed, isWildcard } from '../core/address.ts';
+import { attempt } from '../core/failure.ts';
 import { makeFolder } from '../os/folders.ts';
 import { type ProcessId, readLiving, readProcess } from '../os/procfs.ts';
 import { privateDir } from '../store/location.ts';
-import { attempt } from '../store/paths.ts';
 
 /** What the private state holds of one dashboard. It outlasts the process, so that an open page recovers by itself. */
 export interface Access {

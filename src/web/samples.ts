@@ -1,7 +1,7 @@
 type Figures = readonly (number | null)[];
 
 /** How finely and how far back each chart goes. */
-export const RANGES = {
+const RANGES = {
   '10m': { stepS: 2, spanS: 600 },
   '24h': { stepS: 300, spanS: 86_400 },
 } as const;

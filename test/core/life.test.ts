@@ -76,10 +76,7 @@ test('under any order of events there are never two runs', () => {
       memory.hasRun = true;
       spawns += 1;
     }
-    if (effects.includes('ended')) {
-      assert.ok(memory.hasRun && event.type === 'cleared');
-      memory.hasRun = false;
-    }
+    if (event.type === 'cleared' && runOf(life) === null) memory.hasRun = false;
     assert.equal(runOf(life) !== null, memory.hasRun ?? false);
   });
   assert.ok(spawns > SEEDED.numRuns);

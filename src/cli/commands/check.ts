@@ -6,7 +6,7 @@ import type { Loaded } from '../../config/load.ts';
 import { secretsInCommands } from '../../core/check-secrets.ts';
 import { hideValues, secretsIn } from '../../core/secrets.ts';
 import { shownCommand } from '../../core/shown-command.ts';
-import { type Config, forInstance, type Spec } from '../../core/spec.ts';
+import { type Config, type Spec, withInstanceVariable } from '../../core/spec.ts';
 import { plainText, plural, snakeCase } from '../../core/text.ts';
 import { examples, locationOf, namedConfig } from '../context.ts';
 import { paint, print, printJson, warn } from '../print.ts';
@@ -97,7 +97,7 @@ function resolvedSettings({ config, secrets }: Loaded, nextRuns: (spec: Spec) =>
 }
 
 function publicForm(value: unknown, hidden: readonly string[]): unknown {
-  if (typeof value === 'string') return forInstance(hideValues(value, hidden), '${WORKER_INSTANCE}');
+  if (typeof value === 'string') return withInstanceVariable(hideValues(value, hidden));
   if (Array.isArray(value)) return value.map((item) => publicForm(item, hidden));
   if (typeof value !== 'object' || value === null) return value;
   const entries = Object.entries(value).map(([key, item]) => [

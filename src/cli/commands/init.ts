@@ -2,11 +2,10 @@ import { writeFileSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import type { Command } from 'commander';
 import { PROGRAM_DIR } from '../../client/setup.ts';
-import { codeOf, Failure } from '../../core/failure.ts';
+import { attempt, codeOf, Failure } from '../../core/failure.ts';
 import { plainText } from '../../core/text.ts';
 import { configAt } from '../../store/find-config.ts';
 import { configPath, givenConfig } from '../../store/location.ts';
-import { attempt } from '../../store/paths.ts';
 import { examples } from '../context.ts';
 import { print, warn } from '../print.ts';
 

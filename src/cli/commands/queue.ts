@@ -1,6 +1,7 @@
 import { type Command, Option } from 'commander';
 import { didYouMean } from '../../config/nearest.ts';
 import type { QueueSpec } from '../../core/queue-spec.ts';
+import { examples } from '../context.ts';
 import { warn } from '../print.ts';
 import { addRedisOption, redisSettingsOf } from '../redis-settings.ts';
 
@@ -10,14 +11,14 @@ type Work = typeof import('../../entries/queue-commands.ts');
 export function addQueueCommands(program: Command): void {
   const queue = program.command('queue').description('send, inspect and repair the messages of Redis queues');
 
-  const declare = (usage: string, description: string, examples: readonly string[]): Command =>
+  const declare = (usage: string, description: string, lines: readonly string[]): Command =>
     addRedisOption(queue.command(usage))
       .description(description)
       .option('--prefix <text>', 'the prefix of the keys')
       .addOption(
         new Option('--keys <layout>', 'legacy for workerman/redis-queue before 1.0.5').choices(['current', 'legacy']),
       )
-      .addHelpText('after', `\nExamples:\n${examples.map((line) => `  tsup-ervisor queue ${line}`).join('\n')}`);
+      .addHelpText('after', examples(...lines.map((line) => `queue ${line}`)));
 
   declare('send <name> <json>', 'send a message and print its id; "-" reads one JSON value a line from stdin', [
     `send orders '{"order": 7}' --delay 10s`,

@@ -3,7 +3,7 @@ import { assertLinux } from '../../client/client.ts';
 import { lastSetup } from '../../client/setup.ts';
 import { EXIT, Failure } from '../../core/failure.ts';
 import { plainText } from '../../core/text.ts';
-import { describeHolder, findHolder } from '../../store/holder.ts';
+import { assertOurs, findHolder } from '../../store/holder.ts';
 import type { Location } from '../../store/location.ts';
 import { clientOf, examples, locationOf } from '../context.ts';
 import { print, warn } from '../print.ts';
@@ -61,12 +61,8 @@ export function addWatchdogCommand(program: Command): void {
 }
 
 async function install(location: Location, line: string): Promise<void> {
-  const holder = findHolder(location);
-  // The line would not see that supervisor's `stop`.
-  if (holder && !holder.isOurs)
-    throw new Failure(
-      `the supervisor of this config is running (${describeHolder(holder)}). Run this command the way that it was started.`,
-    );
+  // The line would not see the `stop` of another user's supervisor, or of one with another state directory.
+  assertOurs(findHolder(location));
   print((await editCrontab(location, line)) ? 'installed in your crontab:' : 'already in your crontab:');
   print(plainText(line));
   const isRunning = isCronRunning();

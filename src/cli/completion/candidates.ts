@@ -1,7 +1,7 @@
 import { constants } from 'node:os';
 import type { Command, Option } from 'commander';
 import { lastConfig, loadFile } from '../../client/setup.ts';
-import { type Config, labelOf, type Spec, SUPERVISOR_LABEL } from '../../core/spec.ts';
+import { type Config, labelOf, mostInstances, type Spec, SUPERVISOR_LABEL } from '../../core/spec.ts';
 import { isInUse, type LocationOptions, locate } from '../../store/location.ts';
 import { optionsOf, type Position } from './typed-line.ts';
 
@@ -82,8 +82,8 @@ function namesFor(commandName: string, specs: readonly Spec[], typed: string): C
   const names = fitting.map(({ name, job }) => ({ value: name, description: job ? 'job' : 'worker' }));
   const instances = fitting
     .filter(({ name, job }) => !job && typed.startsWith(`${name}.`))
-    .flatMap(({ name, instances, maxInstances }) =>
-      Array.from({ length: maxInstances ?? instances }, (_, instance) => ({ value: labelOf(name, instance) })),
+    .flatMap((spec) =>
+      Array.from({ length: mostInstances(spec) }, (_, instance) => ({ value: labelOf(spec.name, instance) })),
     );
   const own = commandName === 'logs' ? [{ value: SUPERVISOR_LABEL, description: "the supervisor's own events" }] : [];
   return [...names, ...instances, ...own];

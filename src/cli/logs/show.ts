@@ -4,7 +4,7 @@ import { lastConfig } from '../../client/setup.ts';
 import { targetsIn } from '../../config/targets.ts';
 import { EXIT, Failure } from '../../core/failure.ts';
 import { expandLabels } from '../../core/name-pattern.ts';
-import { type Config, parseLabel, type Spec, SUPERVISOR_LABEL } from '../../core/spec.ts';
+import { type Config, mostInstances, parseLabel, type Spec, SUPERVISOR_LABEL } from '../../core/spec.ts';
 import { listSome } from '../../core/text.ts';
 import { FileWatcher } from '../../logs/read/file-watcher.ts';
 import { compileGrep } from '../../logs/read/grep.ts';
@@ -120,8 +120,7 @@ function caveatsFor(specs: readonly Spec[], labels: readonly string[], hasSince:
   const named = specs.filter((spec) => chosen.some(({ name }) => name === spec.name));
   const isBare = ({ log }: Spec): boolean => !log.timestamps;
   const isNamedByInstance = (spec: Spec): boolean =>
-    (spec.maxInstances ?? spec.instances) > 1 &&
-    chosen.some(({ name, instance }) => name === spec.name && instance !== null);
+    mostInstances(spec) > 1 && chosen.some(({ name, instance }) => name === spec.name && instance !== null);
   const about = (those: readonly Spec[], text: string): string[] =>
     those.length === 0 ? [] : [`${listSome(those.map(({ name }) => name))}: ${text}`];
   return [

@@ -4,8 +4,6 @@ import { messageOf } from '../../core/failure.ts';
 import type { Outcome } from '../../core/fleet/events.ts';
 import type { Row } from './rows.ts';
 
-export type { Action };
-
 const troubleIn = ({ troubles: [first] }: Outcome): string | undefined => first && `${first.label}: ${first.text}`;
 
 /** By key. */

@@ -1,8 +1,9 @@
+import type { Action } from '../../client/actions.ts';
 import type { Client } from '../../client/client.ts';
 import { monotonicMs } from '../../os/clock.ts';
 import { paint } from '../print.ts';
 import { truncate, widthOf } from '../render/table.ts';
-import { ACTIONS, type Action, outcomeOf } from './actions.ts';
+import { ACTIONS, outcomeOf } from './actions.ts';
 import { plainLine } from './clip.ts';
 import type { Row, Selection } from './rows.ts';
 

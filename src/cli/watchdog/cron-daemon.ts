@@ -1,7 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs';
-import { codeOf } from '../../core/failure.ts';
+import { attempt, codeOf } from '../../core/failure.ts';
 import { listPids, readProc, readStrings } from '../../os/procfs.ts';
-import { attempt } from '../../store/paths.ts';
 
 const PID_FILES = ['/run/crond.pid', '/run/cron.pid', '/run/fcron.pid'];
 /** systemd-cron has no process. It turns crontabs into timers. */

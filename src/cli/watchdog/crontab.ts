@@ -2,11 +2,10 @@ import { readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { cronCommand, withCronLine } from '../../core/cron-line.ts';
-import { codeOf, EXIT, Failure } from '../../core/failure.ts';
+import { attempt, codeOf, EXIT, Failure } from '../../core/failure.ts';
 import { launchesInCrontab } from '../../core/launches.ts';
 import { asBytes } from '../../logs/stamp.ts';
 import { isSameConfig, type Location, privateDir } from '../../store/location.ts';
-import { attempt } from '../../store/paths.ts';
 import { ownCommand } from './own-command.ts';
 
 /** Where the crons keep users' crontabs. Only root may look inside, but anyone can see that one has changed. */

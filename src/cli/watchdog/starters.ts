@@ -1,9 +1,10 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { userInfo } from 'node:os';
 import type { Starter } from '../../core/after-reboot.ts';
+import { attempt } from '../../core/failure.ts';
 import { type Launch, launchesInCrontab, launchesInUnit } from '../../core/launches.ts';
 import { configPath, isSameConfig, type Location, locate } from '../../store/location.ts';
-import { attempt, isSameFile } from '../../store/paths.ts';
+import { isSameFile } from '../../store/paths.ts';
 import { isCronRunning } from './cron-daemon.ts';
 import { readCrontab } from './crontab.ts';
 

@@ -17,7 +17,7 @@ export function askForBacklog(draft: Draft, name: string): void {
   const { definition } = group;
   if (!definition.spec.backlog || !group.inUse) return;
   if (readsBacklog(draft.fleet, group)) draft.emit({ type: 'readBacklog', name, definition });
-  else remind(draft, name, CONFIRM_AFTER_MS);
+  else draft.remind('backlogDue', name, CONFIRM_AFTER_MS);
 }
 
 export function takeBacklog(draft: Draft, { name, definition, reading }: Extract<Answer, { type: 'backlog' }>): void {
@@ -25,7 +25,7 @@ export function takeBacklog(draft: Draft, { name, definition, reading }: Extract
   const group = draft.group(name);
   const { backlog } = group.definition.spec;
   if (!backlog || definition !== group.definition || !readsBacklog(fleet, group)) {
-    remind(draft, name, 0);
+    draft.remind('backlogDue', name, 0);
     return;
   }
   const before = fleet.backlogs.get(name);
@@ -40,7 +40,11 @@ export function takeBacklog(draft: Draft, { name, definition, reading }: Extract
   const count = group.instances.length;
   if (!('error' in reading)) followBacklog(draft, name, reading);
   const isRising = draft.group(name).instances.length > count || fleet.scaling.get(name)?.trend?.direction === 'up';
-  remind(draft, name, isRising && !trouble ? Math.min(CONFIRM_AFTER_MS, backlog.everyMs) : backlog.everyMs);
+  draft.remind(
+    'backlogDue',
+    name,
+    isRising && !trouble ? Math.min(CONFIRM_AFTER_MS, backlog.everyMs) : backlog.everyMs,
+  );
 }
 
 /** Sets the number of a worker's instances. Without counts, as when Redis is down, it stays as it is. */
@@ -72,8 +76,4 @@ export function followBacklog(draft: Draft, name: string, counts: Backlog | null
     return;
   draft.note(name, `${name} goes from ${group.instances.length} to ${count} instances, with ${counts.waiting} waiting`);
   resize(draft, name, count);
-}
-
-function remind({ effects, clock }: Draft, name: string, inMs: number): void {
-  effects.push({ type: 'remind', event: { type: 'backlogDue', name }, at: clock.now + inMs });
 }

@@ -1,7 +1,7 @@
 import { raise } from '../incidents.ts';
 import type { EventName } from '../spec.ts';
 import type { ExitRecord } from '../status.ts';
-import type { Clock, Effect } from './events.ts';
+import type { Clock, Effect, Reminder } from './events.ts';
 import { groupOf, instanceOf } from './queries.ts';
 import { type Fleet, type Group, type Instance, type InstanceKey, newInstance } from './state.ts';
 
@@ -91,6 +91,11 @@ export class Draft {
 
   emit(effect: Effect): void {
     this.effects.push(effect);
+  }
+
+  /** In place of an earlier reminder of the same type for that worker or job. */
+  remind(type: Extract<Reminder, { name: string }>['type'], name: string, inMs: number): void {
+    this.emit({ type: 'remind', event: { type, name }, at: this.clock.now + inMs });
   }
 
   note(name: string | null, text: string): void {

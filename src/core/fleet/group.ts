@@ -9,11 +9,10 @@ import type { Fleet, Group, Instance } from './state.ts';
 export function fit(draft: Draft, name: string): void {
   const group = draft.group(name);
   const { instances, maxInstances, queue, job, backlog } = group.definition.spec;
-  if (queue || job?.oneHost)
-    draft.emit({ type: 'remind', event: { type: queue ? 'readingDue' : 'successDue', name }, at: draft.clock.now });
+  if (queue || job?.oneHost) draft.remind(queue ? 'readingDue' : 'successDue', name, 0);
   if (group.definition.spec.restartAt.length > 0 || group.plannedRestart)
     draft.emit({ type: 'remind', event: { type: 'restartsDue' }, at: draft.clock.now });
-  if (backlog) draft.emit({ type: 'remind', event: { type: 'backlogDue', name }, at: draft.clock.now });
+  if (backlog) draft.remind('backlogDue', name, 0);
   if (draft.fleet.backlogs.has(name))
     draft.fleet.backlogs = new Map([...draft.fleet.backlogs].filter(([other]) => other !== name));
   if (group.job) planSchedule(draft, name);

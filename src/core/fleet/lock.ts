@@ -73,7 +73,7 @@ export function acquireLock(draft: Draft, name: string): void {
 
 export function holdLock(draft: Draft, name: string, lock: Lock, renewInMs = RENEW_MS): void {
   if (lock !== lockOf(draft, name)) setLock(draft, name, lock);
-  draft.emit({ type: 'remind', event: { type: 'renewalDue', name }, at: draft.clock.now + renewInMs });
+  draft.remind('renewalDue', name, renewInMs);
 }
 
 export function releaseLock(draft: Draft, name: string): void {
@@ -155,7 +155,7 @@ export function takeSuccess(draft: Draft, name: string, at: number | null): void
   if (!job || !hasFailed(job)) return;
   const updated = { ...job, lastSuccess: at === null ? job.lastSuccess : new Date(at).toISOString() };
   if (hasFailed(updated)) {
-    draft.emit({ type: 'remind', event: { type: 'successDue', name }, at: draft.clock.now + READ_SUCCESS_MS });
+    draft.remind('successDue', name, READ_SUCCESS_MS);
     return;
   }
   draft.edit(name).job = updated;

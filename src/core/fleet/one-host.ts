@@ -59,7 +59,7 @@ export function takeWorkerLockAnswer(draft: Draft, event: Extract<Answer, { type
     draft.touch(name);
     return;
   }
-  draft.emit({ type: 'remind', event: { type: 'acquireDue', name }, at: draft.clock.now + ASK_EVERY_MS });
+  draft.remind('acquireDue', name, ASK_EVERY_MS);
   if (typeof answer === 'object') withTrouble(draft, name, `cannot tell whether another host runs it: ${answer.error}`);
   else if (lock.state !== 'elsewhere' || lock.trouble || lock.holder !== holder) {
     setLock(draft, name, { ...lock, state: 'elsewhere', holder, trouble: null });

@@ -103,6 +103,5 @@ function isOnTrial({ replacement, life }: Instance): boolean {
 }
 
 function remind(draft: Draft, { name, rollout }: Group): void {
-  const at = draft.clock.now + (rollout ? READ_IN_ROLLOUT_MS : READ_EVERY_MS);
-  draft.emit({ type: 'remind', event: { type: 'readingDue', name }, at });
+  draft.remind('readingDue', name, rollout ? READ_IN_ROLLOUT_MS : READ_EVERY_MS);
 }

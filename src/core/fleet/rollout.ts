@@ -33,8 +33,7 @@ export function enlist(
   changes: Partial<Replacement> & Pick<Replacement, 'purpose'>,
 ): void {
   const group = draft.touch(instance.name);
-  if (!group.rollout && group.definition.spec.queue)
-    draft.emit({ type: 'remind', event: { type: 'readingDue', name: group.name }, at: draft.clock.now });
+  if (!group.rollout && group.definition.spec.queue) draft.remind('readingDue', group.name, 0);
   group.rollout ??= habitsOf(group, draft.clock.now);
   // Its successor so far has the definition of an earlier rollout.
   for (const extra of instance.replacement?.stage === 'overlapped' ? [...group.extras.values()] : [])

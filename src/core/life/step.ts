@@ -3,8 +3,8 @@ import { type Cause, type EndingPhase, isStarted, type Life, type LifeEvent, typ
 
 export interface LifeStep {
   readonly life: Life;
-  /** `signal` asks the run's processes to end, and `ended` says that they have. */
-  readonly effect?: 'spawn' | 'ready' | 'spare' | 'signal' | 'kill' | 'ended';
+  /** `signal` asks the run's processes to end. `spare` lets them finish first. */
+  readonly effect?: 'spawn' | 'ready' | 'spare' | 'signal' | 'kill';
 }
 
 const NEVER = Number.POSITIVE_INFINITY;
@@ -165,7 +165,7 @@ function whileEnding(life: Life, phase: EndingPhase, event: LifeEvent, policy: P
       }
       return { life: withPhase({ exit: phase.exit ?? event.exit }) };
     case 'cleared':
-      return { life: conclude(life, phase, policy, now, event.leftChildren ?? false), effect: 'ended' };
+      return { life: conclude(life, phase, policy, now, event.leftChildren ?? false) };
     case 'ready':
     case 'healthy':
     case 'recycle':

@@ -1,9 +1,8 @@
 import { existsSync, lstatSync, watch as watchNatively } from 'node:fs';
 import Watchpack from 'watchpack';
-import { codeOf, messageOf } from '../../core/failure.ts';
+import { attempt, codeOf, messageOf } from '../../core/failure.ts';
 import { foldersAbove } from '../../core/paths.ts';
 import type { WatchSpec } from '../../core/spec.ts';
-import { attempt } from '../../store/paths.ts';
 import { createFilter, type Filter } from './filter.ts';
 
 /** A burst of saves is over when no further file has changed for this long. */

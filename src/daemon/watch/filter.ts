@@ -1,8 +1,7 @@
 import { existsSync } from 'node:fs';
 import picomatch from 'picomatch';
-import { foldersAbove } from '../../core/paths.ts';
+import { foldersAbove, isWithin } from '../../core/paths.ts';
 import type { PathPattern, WatchSpec } from '../../core/spec.ts';
-import { isWithin } from '../../core/watch.ts';
 
 const IGNORED_NAMES = [
   // Dependencies, and what tools keep for themselves.

@@ -1,5 +1,6 @@
 import { READY_TIMEOUT_MS } from '../../config/checks.ts';
 import { compileSchedule } from '../../config/schedule.ts';
+import { attempt } from '../../core/failure.ts';
 import { parseDuration } from '../../core/units.ts';
 import type { DraftSettings } from '../draft.ts';
 import { exactDuration, exactSize, parseBytes } from '../values.ts';
@@ -22,13 +23,9 @@ export function readStopping(keys: AppKeys): DraftSettings {
 }
 
 export function readSchedule(keys: AppKeys): string | undefined {
-  const schedule = keys.parsed('cron_restart', 'a cron schedule', (text) => {
-    try {
-      return /^(?:0|false)$/.test(text) ? '' : compileSchedule(text, null)(Date.now()) === null ? undefined : text;
-    } catch {
-      return undefined;
-    }
-  });
+  const schedule = keys.parsed('cron_restart', 'a cron schedule', (text) =>
+    /^(?:0|false)$/.test(text) ? '' : attempt(() => compileSchedule(text, null)(Date.now())) ? text : undefined,
+  );
   return schedule || undefined;
 }
 
