@@ -16,7 +16,7 @@ import { StdoutScreen } from './screen.ts';
 /** Started through another spelling of the config, a supervisor needs a moment to become findable. */
 const FINDABLE_MS = 250;
 
-export interface Manner {
+export interface StartOptions {
   /** Only these are started. */
   readonly names?: readonly string[];
   /** How it shows output in the foreground. Without this it runs in the background. */
@@ -34,7 +34,7 @@ interface Found {
 export async function bringUp(
   client: Client,
   waitedMs: number,
-  { names = [], screen, watchesAll = false }: Manner = {},
+  { names = [], screen, watchesAll = false }: StartOptions = {},
 ): Promise<Found | undefined> {
   const { location } = client;
   const running = await client.ping();

@@ -55,7 +55,7 @@ export interface Loaded {
   assertRunnable(specs: readonly Spec[]): void;
   /** Throws if instances seem unable to bind their ports. Only `check` asks, as the config does not tell for sure. */
   assertPortsSuffice(): void;
-  /** The same, and for all else that only `check` looks for, such as a log that cannot be written. Returns warnings. */
+  /** Also throws for all else that only `check` looks for, such as a log that cannot be written. Returns warnings. */
   assertWorkable(): string[];
 }
 

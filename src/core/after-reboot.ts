@@ -18,7 +18,7 @@ const NOTHING = 'Nothing would start this project after a reboot';
 /** `runsIn` is null for a supervisor in the background of a host. */
 export function afterReboot(starters: readonly Starter[], runsIn: 'container' | 'foreground' | null): AfterReboot {
   const working = starters.find(({ fault }) => !fault);
-  // A line that goes by other state undoes a `stop`, whatever else is in order.
+  // A line with another state directory would undo a `stop`, so it is reported even beside one that works.
   const astray = starters.find(({ fault }) => fault?.kind === 'other state');
   if (working) return { by: working.by, problem: astray ? problemOf(astray) : null };
   const broken = astray ?? starters[0];

@@ -21,7 +21,7 @@ export function loosened(pattern: string): string {
   return result;
 }
 
-/** Any text that matches holds one of these. They may be empty. */
+/** Any text that matches the pattern contains one of these, which may be empty. */
 export function requiredTexts(pattern: string): string[] {
   const alternatives: string[][] = [['']];
   let depth = 0;

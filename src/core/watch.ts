@@ -27,7 +27,7 @@ export function withVariablesOf(current: Config, read: Config, names: readonly s
   const taken = new Map(read.specs.flatMap((spec) => (names.includes(spec.name) ? [[spec.name, spec]] : [])));
   const config = { ...current, specs: current.specs.map((spec) => taken.get(spec.name) ?? spec) };
   if (isEqual({ ...config, sources: read.sources }, read)) return read;
-  // No text of a file that was taken in part matches this config, not even the earlier one.
+  // A file that was applied only in part gets no digest, so that it counts as changed until the next reload.
   const sources = Object.entries(current.sources).map(([file, known]) => [
     file,
     read.sources[file] === known ? known : '',

@@ -13,9 +13,9 @@ export type OuterEffect = Exclude<Effect, { type: 'remind' | 'began' | 'reply' |
 export interface World {
   carryOut(effect: OuterEffect): void;
   /** After each batch of work. `hasChanged`: a group or the deploy is not as it was. */
-  rested(hasChanged: boolean): void;
-  /** For a bug. The supervisor goes on, as its runs are better off with one that has stumbled than with none. */
-  stumbled(error: unknown): void;
+  afterBatch(hasChanged: boolean): void;
+  /** For a bug. It is logged and the supervisor goes on, since its exit would leave the runs unsupervised. */
+  internalError(error: unknown): void;
 }
 
 interface Asker {
@@ -114,7 +114,7 @@ export class Machine {
       this.take(step(this.fleet, events, readClock()));
     } catch (error) {
       // A step that throws changes nothing, so the others need not be lost with the event that it cannot take.
-      if (events.length === 1) this.world.stumbled(error);
+      if (events.length === 1) this.world.internalError(error);
       else for (const event of events) this.takeBatch([event]);
     }
   }
@@ -145,7 +145,7 @@ export class Machine {
     if (!this.isIdle) this.schedule();
     const { hasChanged } = this;
     this.hasChanged = false;
-    this.world.rested(hasChanged);
+    this.world.afterBatch(hasChanged);
   }
 
   private carryOut(effect: Effect): void {
@@ -174,7 +174,7 @@ export class Machine {
     try {
       work();
     } catch (error) {
-      this.world.stumbled(error);
+      this.world.internalError(error);
     }
   }
 }

@@ -11,14 +11,14 @@ import { withMark } from '../os/mark.ts';
 import { MARK_VARIABLE } from '../os/mark-variable.ts';
 import { Installation } from './installation.ts';
 import { type Launch, prepareLaunch } from './instances/launch.ts';
-import { describeBindError } from './ports/holders.ts';
 import { type Command, lendSockets } from './ports/lend.ts';
 import { NotifySocket } from './ports/notify-socket.ts';
+import { describeBindError } from './ports/owners.ts';
 import { Port } from './ports/port.ts';
 
 // What a spawn does, done by the process of `exec` to itself.
 
-/** The caller's own hold for these, as the program is on the caller's terminal. */
+/** These keep the caller's values, as the program is on the caller's terminal. */
 const CALLERS_VARIABLES = ['TERM', 'COLORTERM', MARK_VARIABLE];
 
 export function becomeCommand(plan: RunPlan, argv: readonly string[]): never {

@@ -20,7 +20,7 @@ export function catchSignals(opened: Promise<Supervisor>, isForeground: boolean)
 
   const handle = (supervisor: Supervisor, signal: (typeof SIGNALS)[number]): void => {
     if (signal === ROUSE_SIGNAL) {
-      void supervisor.reception.restore();
+      void supervisor.controlSocket.restore();
     } else if (signal === 'SIGUSR1' || signal === 'SIGUSR2') {
       for (const group of supervisor.machine.fleet.groups)
         for (const instance of allInstances(group))

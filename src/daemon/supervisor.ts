@@ -25,6 +25,7 @@ import { journalFile, type Setup } from '../store/setup.ts';
 import { Alerts } from './alerts.ts';
 import { Backlogs } from './backlogs.ts';
 import { ConfigSource, withKnownParts } from './config-source.ts';
+import { ControlSocket } from './control-socket.ts';
 import { assertEnoughDescriptors } from './descriptor-budget.ts';
 import { carryOut } from './effects.ts';
 import { Errands } from './errands.ts';
@@ -40,7 +41,6 @@ import { MetricsServer } from './metrics-server.ts';
 import { PortsOnDemand } from './ports/on-demand.ts';
 import type { HeldSockets } from './ports/ports.ts';
 import { Processes } from './processes/processes.ts';
-import { Reception } from './reception.ts';
 import { RedisAccess } from './redis.ts';
 import { Reloader } from './reloader.ts';
 import { Saver } from './saver.ts';
@@ -56,7 +56,7 @@ const CALLER_GRACE_MS = 5000;
 const LAST_WORDS_MS = 500;
 
 /** What the supervisor before has left to this one. */
-export interface Legacy {
+export interface FromPredecessor {
   /** How many supervisors in a row have died young. */
   readonly deaths: number;
   readonly sockets?: HeldSockets | undefined;
@@ -66,9 +66,9 @@ export interface Legacy {
 export class Supervisor {
   readonly machine = new Machine({
     carryOut: (effect) => carryOut(this, effect),
-    rested: (hasChanged) => {
+    afterBatch: (hasChanged) => {
       if (hasChanged) {
-        this.reception.server.announceChange();
+        this.controlSocket.server.announceChange();
         this.ports.ifLoaded?.closeUnused();
         this.followWatches();
         this.holds.follow();
@@ -76,7 +76,7 @@ export class Supervisor {
       if (this.machine.isIdle) this.standby.update();
       this.leaveIfIdle();
     },
-    stumbled: (error) => this.journal.note(null, `internal error: ${(error as Error | null)?.stack ?? error}`),
+    internalError: (error) => this.journal.note(null, `internal error: ${(error as Error | null)?.stack ?? error}`),
   });
   readonly processes = new Processes(this.machine.defer);
   readonly installation = new Installation();
@@ -88,7 +88,7 @@ export class Supervisor {
   readonly saver: Saver;
   readonly standby: Standby;
   readonly alerts: Alerts;
-  readonly reception: Reception;
+  readonly controlSocket: ControlSocket;
   readonly upgrade: Upgrade;
   readonly backlogs: Backlogs = new Backlogs(this, this.machine.tell);
   readonly reloader: Reloader = new Reloader(this);
@@ -113,7 +113,7 @@ export class Supervisor {
     boot: Boot,
     readonly locks: Locks,
     screen: Screen | null,
-    { deaths, sockets = {} }: Legacy,
+    { deaths, sockets = {} }: FromPredecessor,
     handlersFor: (supervisor: Supervisor) => Handlers,
   ) {
     const { stateDir } = boot.location;
@@ -160,7 +160,7 @@ export class Supervisor {
       onNewPipe: () => this.standby?.outdate(),
     });
     this.upgrade = new Upgrade(this, boot.location);
-    this.reception = new Reception(stateDir, locks, journal, handlersFor(this), this.allowLeaving, () => {
+    this.controlSocket = new ControlSocket(stateDir, locks, journal, handlersFor(this), this.allowLeaving, () => {
       createPipesDir(stateDir);
       store.forgetWritten();
       if (machine.fleet.role.kind === 'supervising') this.saver.markStopped(false);
@@ -202,21 +202,21 @@ export class Supervisor {
   /** Commands are served only once it has its role. */
   async open(boot: Boot): Promise<void> {
     const isActive = boot.mode !== 'attend' && (await this.activate(boot));
-    await this.reception.open();
+    await this.controlSocket.open();
     if (boot.mode === 'attend') setTimeout(this.allowLeaving, CALLER_GRACE_MS);
     else if (!isActive) this.shutDown('finishing an earlier stop', true);
   }
 
   /** After an upgrade in place. Until the commands are back, no output may be read and no exit be seen. */
   async carryOn(boot: Boot, { commands, askers, leftovers }: Handover): Promise<void> {
-    const { server } = this.reception;
+    const { server } = this.controlSocket;
     this.begin(boot, false);
     for (const { fd, wait } of commands) server.resume(fd, (caller) => this.waiting.resume(wait, caller));
     reap();
     this.standby.update();
     for (const fd of leftovers) close(fd);
     await this.claimResources(this.setup).catch((error) => this.journal.note(null, messageOf(error)));
-    await this.reception.open();
+    await this.controlSocket.open();
     for (const fd of askers) server.resume(fd, () => ({ pid: process.pid, adopted: this.adopted }));
   }
 
@@ -356,7 +356,7 @@ export class Supervisor {
 
   private leaveIfIdle(): void {
     const { machine } = this;
-    if (!this.mayLeave || machine.fleet.role.kind !== 'attending' || this.reception.server.callers || this.hasLeft)
+    if (!this.mayLeave || machine.fleet.role.kind !== 'attending' || this.controlSocket.server.callers || this.hasLeft)
       return;
     if (machine.isIdle && this.errands.areDone && hasNothingToAttend(machine.fleet)) this.leave(EXIT.done);
   }
@@ -366,9 +366,9 @@ export class Supervisor {
     if (this.hasLeft) return;
     this.hasLeft = true;
     this.standby.turnOff();
-    for (const part of [this.saver, this.machine, this.reception.server]) part.close();
+    for (const part of [this.saver, this.machine, this.controlSocket.server]) part.close();
     try {
-      this.reception.turnCallersAway();
+      this.controlSocket.turnCallersAway();
       if (isClean) rmSync(statePath(this.stateDir, 'pipes'), { recursive: true, force: true });
     } catch {
       // On a disk that has turned read-only, the next supervisor clears them away.
@@ -377,7 +377,9 @@ export class Supervisor {
     // Replies to the commands that were waiting leave first.
     setImmediate(() => {
       setTimeout(exitAtOnce, LAST_WORDS_MS, exitCode);
-      void Promise.all([this.journal.screen?.flush(), this.reception.server.flush()]).then(() => exitAtOnce(exitCode));
+      void Promise.all([this.journal.screen?.flush(), this.controlSocket.server.flush()]).then(() =>
+        exitAtOnce(exitCode),
+      );
     });
   }
 }

@@ -14,11 +14,11 @@ import { newMark } from '../os/mark.ts';
 import { PROCESS_TITLE } from '../store/holder.ts';
 import type { Location } from '../store/location.ts';
 import type { Alerts } from './alerts.ts';
+import type { ControlSocket } from './control-socket.ts';
 import type { Errands } from './errands.ts';
 import type { HeldLocks, Locks } from './locks.ts';
 import type { PortsOnDemand } from './ports/on-demand.ts';
 import type { HeldSockets } from './ports/ports.ts';
-import type { Reception } from './reception.ts';
 import type { Saver } from './saver.ts';
 import type { Standby } from './standby.ts';
 import type { HandedCommand, Waiting, WaitingContext } from './waiting.ts';
@@ -45,7 +45,7 @@ export interface UpgradeContext extends WaitingContext {
   readonly saver: Saver;
   readonly standby: Standby;
   readonly waiting: Waiting;
-  readonly reception: Reception;
+  readonly controlSocket: ControlSocket;
 }
 
 /** Not 0, which an empty file would give too. */
@@ -73,8 +73,8 @@ export class Upgrade {
     this.pending ??= this.carryOut(request).catch(async (error) => {
       this.pending = null;
       this.askers.clear();
-      const { machine, reception } = this.supervisor;
-      if (machine.fleet.role.kind !== 'stopped') await reception.open();
+      const { machine, controlSocket } = this.supervisor;
+      if (machine.fleet.role.kind !== 'stopped') await controlSocket.open();
       throw new Failure(`the supervisor goes on as it was: ${messageOf(error)}`);
     });
     return this.pending;
@@ -82,10 +82,10 @@ export class Upgrade {
 
   private async carryOut({ node, programDir }: RequestOf<'upgrade'>): Promise<never> {
     const { location } = this;
-    const { machine, journal, errands, waiting, processes, reception } = this.supervisor;
-    const { server } = reception;
+    const { machine, journal, errands, waiting, processes, controlSocket } = this.supervisor;
+    const { server } = controlSocket;
     assertSupervising(machine.fleet);
-    await reception.restore();
+    await controlSocket.restore();
     const args = [...NODE_FLAGS, join(programDir, 'upgraded.cjs')];
     const env = { ...process.env } as Environment;
     const trial = { argv: [node, ...args, 'trial'], cwd: '/', env, user: null, mark: newMark() };
@@ -96,7 +96,7 @@ export class Upgrade {
     // Nobody would enforce a hook's time-out afterwards.
     for (const end = monotonicMs() + MOST_HOOK_MS; this.supervisor.alerts.isRunningCommands; await sleep(QUIET_POLL_MS))
       if (monotonicMs() > end) throw new Error('an on_event command is still running');
-    reception.turnCallersAway();
+    controlSocket.turnCallersAway();
     journal.note(null, 'supervisor is being replaced in place');
     const giveUpAt = monotonicMs() + MOST_QUIET_MS;
     for (;;) {

@@ -11,7 +11,7 @@ import { Locks } from '../daemon/locks.ts';
 import { readClock } from '../daemon/machine.ts';
 import { catchSignals } from '../daemon/signals.ts';
 import type { Succession } from '../daemon/standby.ts';
-import { type Legacy, Supervisor } from '../daemon/supervisor.ts';
+import { type FromPredecessor, Supervisor } from '../daemon/supervisor.ts';
 import { type Handover, TRIAL_PASSED } from '../daemon/upgrade.ts';
 import { startReaping } from '../os/children.ts';
 import {
@@ -92,15 +92,15 @@ function launch(
   boot: Boot,
   locks: Locks,
   screen: Screen | null,
-  legacy: Legacy,
+  inherited: FromPredecessor,
   open: (supervisor: Supervisor) => Promise<void>,
 ): Promise<Supervisor> {
   const opened = Promise.resolve().then(async () => {
     // So that it keeps no release folder or mount busy.
     process.chdir('/');
     startReaping();
-    const supervisor = new Supervisor(boot, locks, screen, legacy, handlersFor);
-    // Its runs are better off with a supervisor that stumbled than with none.
+    const supervisor = new Supervisor(boot, locks, screen, inherited, handlersFor);
+    // An exit would leave the runs unsupervised.
     process.on('uncaughtException', (error) =>
       supervisor.journal.note(null, `internal error: ${error?.stack ?? error}`),
     );

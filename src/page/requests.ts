@@ -7,18 +7,18 @@ const POLL_MS = 500;
 const HIDDEN_POLL_MS = 10_000;
 const PATIENCE_MS = 5000;
 
-export interface Trouble {
+export interface FailedRequest {
   /** Of HTTP, or 0 if `web` did not answer. */
   readonly status: number;
   readonly text: string;
 }
 
-const AWAY: Trouble = { status: 0, text: 'The dashboard’s process, "tsup-ervisor web", does not answer.' };
+const AWAY: FailedRequest = { status: 0, text: 'The dashboard’s process, "tsup-ervisor web", does not answer.' };
 
 /** With both, the data is what was last known. */
 export interface Live<Data> {
   readonly data?: Data | undefined;
-  readonly trouble?: Trouble | undefined;
+  readonly trouble?: FailedRequest | undefined;
 }
 
 async function send(path: string, init: RequestInit, isRepeat = false): Promise<Response> {

@@ -95,7 +95,7 @@ export function configPath(options: LocationOptions): string {
     inUse ??= knownLocations(options).filter((known) => isInUse(known.stateDir));
     return inUse.some((known) => known.configFile === file || readReleases(known.stateDir).includes(file));
   };
-  // A state directory that was chosen tells more than the folders above.
+  // With a --state-dir that already has a config, the folders above are not searched.
   const nearest = stateDir && configOf(stateDir) ? undefined : nearestConfig(isRunning);
   return nearest ?? configIn(logicalPath('.'));
 }

@@ -11,7 +11,7 @@ import { pause, resume } from '../queue/commands/pause.ts';
 import { RedisFailure } from '../queue/redis/connection.ts';
 import { type FailedEntry, removeFailed, retryFailed } from '../queue/store/failed.ts';
 import type { ActionRequest, ActionResult, QueueRequest } from './api.ts';
-import { Refusal, unknown } from './guards.ts';
+import { HttpError, unknown } from './guards.ts';
 import type { Monitor } from './monitor.ts';
 import { keyOf, ownFailures } from './redis.ts';
 import { excerptOf } from './rows.ts';
@@ -21,7 +21,7 @@ const MOST_TROUBLES = 3;
 type ProcessRequest = Exclude<ActionRequest, QueueRequest>;
 type Work = (options: CallOptions) => Promise<ActionResult>;
 
-/** What a request comes to. Throws a Refusal for a name that this project does not have. */
+/** What a request comes to. Throws an HttpError for a name that this project does not have. */
 export function workFor(monitor: Monitor, request: ActionRequest): Work {
   if (!isForQueue(request)) {
     assertKnown(monitor, request);
@@ -29,7 +29,7 @@ export function workFor(monitor: Monitor, request: ActionRequest): Work {
   }
   const { redis, config } = monitor.sources;
   // A command would then take the messages of every app on this Redis.
-  if (!redis || !config.specs.some(({ queue }) => queue)) throw new Refusal(404, 'The config has no queue.');
+  if (!redis || !config.specs.some(({ queue }) => queue)) throw new HttpError(404, 'The config has no queue.');
   const namespaces = redis.namespacesOf(request.worker ?? '', ('name' in request && request.name) || undefined);
   return async () => {
     const lines: string[] = [];

@@ -37,7 +37,7 @@ export function isAuthorized(header: string | undefined, token: string, challeng
 }
 
 /** An error that has an HTTP status of its own. */
-export class Refusal extends Error {
+export class HttpError extends Error {
   constructor(
     readonly status: number,
     message: string,
@@ -46,6 +46,6 @@ export class Refusal extends Error {
   }
 }
 
-export function unknown(kind: string, name: string): Refusal {
-  return new Refusal(404, `There is no ${kind} called "${name}". A reload may have removed it.`);
+export function unknown(kind: string, name: string): HttpError {
+  return new HttpError(404, `There is no ${kind} called "${name}". A reload may have removed it.`);
 }

@@ -8,7 +8,7 @@ import { type Line, textOf } from '../logs/read/line.ts';
 import { LogSet } from '../logs/read/log-set.ts';
 import { sourcesFor } from '../logs/read/source.ts';
 import type { Log, Mark } from './api.ts';
-import { Refusal } from './guards.ts';
+import { HttpError } from './guards.ts';
 import { Marks } from './marks.ts';
 import { runOf } from './rows.ts';
 
@@ -139,6 +139,6 @@ function compileSearch(search: string): (text: string) => boolean {
   try {
     return compileGrep(search, true);
   } catch (error) {
-    throw new Refusal(400, messageOf(error).replace('--grep', 'The search'));
+    throw new HttpError(400, messageOf(error).replace('--grep', 'The search'));
   }
 }

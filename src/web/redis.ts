@@ -12,7 +12,7 @@ import { Hosts } from '../queue/store/hosts.ts';
 import { keyBase, queuesOf } from '../queue/store/keys.ts';
 import { Store } from '../queue/store/store.ts';
 import type { FailedMessage, Paged } from './api.ts';
-import { Refusal, unknown } from './guards.ts';
+import { HttpError, unknown } from './guards.ts';
 
 const PAGE_SIZE = 20;
 const MOST_CHARACTERS = 10_000;
@@ -56,7 +56,7 @@ export class Redis {
     if (queue === undefined) return namespaces;
     if (!namespaces.configuredNames.includes(queue)) throw unknown('queue', queue);
     const places = new Set(queues.filter((spec) => queuesOf(spec).some((one) => isCalled(one, queue))).map(keyBase));
-    if (places.size > 1) throw new Refusal(400, `Several prefixes have a queue "${queue}". Name its "worker" too.`);
+    if (places.size > 1) throw new HttpError(400, `Several prefixes have a queue "${queue}". Name its "worker" too.`);
     return namespaces;
   }
 

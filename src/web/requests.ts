@@ -1,6 +1,6 @@
 import * as v from 'valibot';
 import type { ActionRequest } from './api.ts';
-import { Refusal } from './guards.ts';
+import { HttpError } from './guards.ts';
 
 const text = v.optional(v.pipe(v.string(), v.maxLength(500)), '');
 const whole = (least: number): v.GenericSchema<number> => v.pipe(v.number(), v.safeInteger(), v.minValue(least));
@@ -43,5 +43,5 @@ function check<Output>(schema: v.GenericSchema<unknown, Output>, input: unknown)
   const result = v.safeParse(schema, input);
   if (result.success) return result.output;
   const [issue] = result.issues;
-  throw new Refusal(400, `${v.getDotPath(issue) ?? 'The body'} is not valid. ${issue.message}`);
+  throw new HttpError(400, `${v.getDotPath(issue) ?? 'The body'} is not valid. ${issue.message}`);
 }

@@ -83,7 +83,7 @@ export function workerRow(name: string, { running, workers, scaling: [scaling] =
   };
 }
 
-/** `worker` is the row of its consumers. */
+/** `worker` is the row of the worker that consumes it. */
 export function queueState(queue: QueueStatus | undefined, worker: WorkerRow | undefined): State & { note: string } {
   if (!queue) return { tone: 'off', state: 'unknown', note: 'Its figures come from a running supervisor.' };
   const [trouble, note] = [troubleOfQueue(queue), plainText(noteOnQueue(queue))];

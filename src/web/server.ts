@@ -10,7 +10,7 @@ import { hidePasswords } from '../core/secrets.ts';
 import { knownLocations, type LocationOptions } from '../store/location.ts';
 import { perform, workFor } from './actions.ts';
 import type { ActionMessage, Views } from './api.ts';
-import { isAuthorized, Refusal, SECURITY_HEADERS, whyForeign } from './guards.ts';
+import { HttpError, isAuthorized, SECURITY_HEADERS, whyForeign } from './guards.ts';
 import { Monitor } from './monitor.ts';
 import { parseAction, parseQuery } from './requests.ts';
 import { projectId, VIEWS } from './views.ts';
@@ -46,7 +46,7 @@ export function createHandler({ home, options, isReadOnly, ownNames, token }: Se
     const known = others.get(id);
     if (known) return known;
     const location = knownLocations(options).find(({ stateDir }) => projectId(stateDir) === id);
-    if (!location) throw new Refusal(404, 'There is no such project on this host.');
+    if (!location) throw new HttpError(404, 'There is no such project on this host.');
     const opening = Monitor.open(location);
     others.set(id, opening);
     opening.catch(() => others.delete(id));
@@ -55,7 +55,7 @@ export function createHandler({ home, options, isReadOnly, ownNames, token }: Se
 
   function sendFile(pathname: string, { headers }: IncomingMessage, response: ServerResponse): void {
     const path = pathname === '/' ? '/index.html' : pathname;
-    if (!files.has(path)) throw new Refusal(404, 'There is no such page.');
+    if (!files.has(path)) throw new HttpError(404, 'There is no such page.');
     const takesGzip = /\bgzip\b/.test(headers['accept-encoding'] ?? '');
     response.writeHead(200, { 'content-type': TYPES[extname(path)], ...(takesGzip && { 'content-encoding': 'gzip' }) });
     response.end((takesGzip ? zipped : files).get(path));
@@ -64,21 +64,22 @@ export function createHandler({ home, options, isReadOnly, ownNames, token }: Se
   async function answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const { headers, method, url = '' } = request;
     const foreign = whyForeign(headers, ownNames);
-    if (foreign) throw new Refusal(403, foreign);
+    if (foreign) throw new HttpError(403, foreign);
     const { pathname, searchParams } = new URL(`http://localhost/${url.slice(1)}`);
     const name = /^\/api\/(.*)/.exec(pathname)?.[1];
     const wanted = name === 'actions' ? 'POST' : 'GET';
     if (name === 'challenge') return sendJson(response, 200, { challenge });
     if (name !== undefined && !isAuthorized(headers.authorization, token(), challenge))
-      throw new Refusal(401, 'The token is missing or wrong. "tsup-ervisor web --link" prints it.');
-    if (method !== wanted && !(method === 'HEAD' && wanted === 'GET')) throw new Refusal(405, `This takes ${wanted}.`);
+      throw new HttpError(401, 'The token is missing or wrong. "tsup-ervisor web --link" prints it.');
+    if (method !== wanted && !(method === 'HEAD' && wanted === 'GET'))
+      throw new HttpError(405, `This takes ${wanted}.`);
     if (name === undefined) return sendFile(pathname, request, response);
 
     const query = parseQuery(searchParams);
     if (name === 'actions') {
-      if (isReadOnly) throw new Refusal(403, 'This dashboard is read-only.');
+      if (isReadOnly) throw new HttpError(403, 'This dashboard is read-only.');
       if (!(Number(headers['content-length']) <= MOST_BODY_BYTES))
-        throw new Refusal(413, `The body needs a Content-Length of at most ${MOST_BODY_BYTES}.`);
+        throw new HttpError(413, `The body needs a Content-Length of at most ${MOST_BODY_BYTES}.`);
       const [action, monitor] = [parseAction(await readText(request)), await monitorOf(query.project)];
       await monitor.watch();
       const work = workFor(monitor, action);
@@ -88,7 +89,7 @@ export function createHandler({ home, options, isReadOnly, ownNames, token }: Se
       return void response.end();
     }
     if (!Object.hasOwn(VIEWS, name))
-      throw new Refusal(404, `The API has ${Object.keys(VIEWS).join(', ')} and actions.`);
+      throw new HttpError(404, `The API has ${Object.keys(VIEWS).join(', ')} and actions.`);
     const monitor = await monitorOf(query.project);
     await monitor.watch();
     const own = { read_only: isReadOnly, own_worker: (monitor === home && process.env.WORKER_NAME) || null };
@@ -100,7 +101,7 @@ export function createHandler({ home, options, isReadOnly, ownNames, token }: Se
     answer(request, response).catch((error) => {
       if (response.headersSent) response.destroy();
       else
-        sendJson(response, error instanceof Refusal ? error.status : 503, { error: hidePasswords(messageOf(error)) });
+        sendJson(response, error instanceof HttpError ? error.status : 503, { error: hidePasswords(messageOf(error)) });
     });
   };
 }

@@ -11,7 +11,7 @@ import { plainText } from '../core/text.ts';
 import { queuesOf } from '../queue/store/keys.ts';
 import type { LocationOptions } from '../store/location.ts';
 import type { JobRow, Mark, QueueRow, Summary, Views } from './api.ts';
-import { Refusal, unknown } from './guards.ts';
+import { HttpError, unknown } from './guards.ts';
 import { healthOf, totalsOf } from './health.ts';
 import type { Monitor } from './monitor.ts';
 import type { Query } from './requests.ts';
@@ -99,7 +99,7 @@ export const VIEWS: { readonly [Name in keyof Views]: (context: Context) => View
     const exits = monitor.exitsOf(name);
     const index = exits.findIndex(({ at }) => Date.parse(at) === ended_at);
     const exit = exits[index];
-    if (!exit) throw new Refusal(404, `The history of ${name} has no such run.`);
+    if (!exit) throw new HttpError(404, `The history of ${name} has no such run.`);
     const next = exits.slice(0, index).findLast(({ instance }) => instance === exit.instance);
     return monitor.sources.logs.outputOf(name, exit, next ? runOf(next).began_at : Number.POSITIVE_INFINITY);
   },

@@ -2,11 +2,11 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
 import { cronCommand } from '../../src/core/cron-line.ts';
-import { launchesInCrontab, launchesInUnit } from '../../src/core/launches.ts';
+import { startLinesInCrontab, startLinesInUnit } from '../../src/core/start-lines.ts';
 import { longestStopMs, systemdUnit, unitName } from '../../src/core/systemd-unit.ts';
 
-const summary = (launches) =>
-  launches.map(({ command, config, stateDir }) => [command, config, stateDir].join(' ').trim());
+const summary = (startLines) =>
+  startLines.map(({ command, config, stateDir }) => [command, config, stateDir].join(' ').trim());
 
 test('a crontab is read as cron and the shell would', () => {
   for (const [crontab, ...expected] of [
@@ -21,13 +21,13 @@ test('a crontab is read as cron and the shell would', () => {
     ['@reboot cat %tsup-ervisor start'],
     ['SHELL=/usr/sbin/nologin\n@reboot tsup-ervisor start'],
   ])
-    assert.deepEqual(summary(launchesInCrontab(crontab, '/home/me')), expected, crontab);
+    assert.deepEqual(summary(startLinesInCrontab(crontab, '/home/me')), expected, crontab);
 });
 
 test('a unit written by hand is read too', () => {
   const unit =
     '[Service]\nWorkingDirectory=%h/shop\n#ExecStart=tsup-ervisor apply\nExecStart=-/bin/tsup-ervisor \\\n start -d';
-  assert.deepEqual(summary(launchesInUnit(unit, '/home/me')), ['start /home/me/shop/.']);
+  assert.deepEqual(summary(startLinesInUnit(unit, '/home/me')), ['start /home/me/shop/.']);
 });
 
 test('any path comes back from the line or the unit that it was written to', () => {
@@ -44,7 +44,8 @@ test('any path comes back from the line or the unit that it was written to', () 
         umask: 0,
         user: null,
       });
-      for (const [launch] of [launchesInCrontab(line, '/'), launchesInUnit(unit)]) assert.equal(launch.config, file);
+      for (const [startLine] of [startLinesInCrontab(line, '/'), startLinesInUnit(unit)])
+        assert.equal(startLine.config, file);
     }),
     { seed: 3, numRuns: 1000 },
   );

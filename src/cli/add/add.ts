@@ -96,7 +96,7 @@ async function reloadWith(client: Client, name: string): Promise<boolean> {
   return troubles.length === 0;
 }
 
-/** With only the new one: whoever stopped the others has not asked for them. */
+/** Starts a supervisor with only the new entry. The others were stopped on purpose, and stay so. */
 async function startWith(client: Client, name: string): Promise<boolean> {
   const found = await untilSettled((waitedMs) => bringUp(client, waitedMs, { names: [name] }));
   print(found.text);

@@ -63,7 +63,7 @@ async function tryRun(client: Client, name: string, args: readonly string[]): Pr
     }
   };
   const callerSetup = role === 'attending' ? { version, value: await ownSetup() } : undefined;
-  const request = { name, args, callerSetup, stderrApart: !isSameFile(1, 2) };
+  const request = { name, args, callerSetup, stderrApart: !leadToSameFile(1, 2) };
   return client.call(args.length > 0 ? 'runWith' : 'run', request, { onProgress }).catch((error) => {
     if (!hasBegun) return unlessItLeft(error);
     throw noAnswerOf(error)
@@ -75,7 +75,7 @@ async function tryRun(client: Client, name: string, args: readonly string[]): Pr
 }
 
 /** Where both streams go to one place, the job gets one pipe for them, which keeps their order. */
-function isSameFile(fd: number, otherFd: number): boolean {
+function leadToSameFile(fd: number, otherFd: number): boolean {
   const [one, other] = [fstatSync(fd), fstatSync(otherFd)];
   return one.dev === other.dev && one.ino === other.ino;
 }

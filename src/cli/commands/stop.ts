@@ -47,7 +47,7 @@ async function tryStop(client: Client, names: string[], force: boolean): Promise
     const whole = role === 'attending' ? left : 'stopped all workers and the supervisor';
     const stays = role === 'supervising' && names.some((name) => name === 'all' || name === '*');
     const named = `stopped ${names.join(', ')}${stays ? '. The supervisor is still running; "tsup-ervisor stop" ends it.' : ''}`;
-    // Whoever asks for a kill is not told off for it.
+    // With --force, a kill is no failure.
     if (force || reportOutcome(outcome, KILLED_ADVICE)) print(names.length > 0 ? named : whole);
     if (outcome.unrecorded !== undefined)
       throw new Failure(`the stop could not be recorded, so the watchdog may undo it: ${outcome.unrecorded}`);

@@ -3,7 +3,7 @@ import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { cronCommand, withCronLine } from '../../core/cron-line.ts';
 import { attempt, codeOf, EXIT, Failure } from '../../core/failure.ts';
-import { launchesInCrontab } from '../../core/launches.ts';
+import { startLinesInCrontab } from '../../core/start-lines.ts';
 import { asBytes } from '../../logs/stamp.ts';
 import { isSameConfig, type Location, privateDir } from '../../store/location.ts';
 import { ownCommand } from './own-command.ts';
@@ -37,7 +37,7 @@ export async function editCrontab(location: Location, line: string | null): Prom
       'there is no "crontab" program. Install cron, or see "watchdog --print" and "watchdog --systemd".',
     );
   const signatureOf = (config: string): string => asBytes(cronCommand(['watchdog', '-c', config]));
-  const after = launchesInCrontab(asText(before), '/')
+  const after = startLinesInCrontab(asText(before), '/')
     .filter(({ config }) => config !== location.configFile && isSameConfig(location, config))
     .reduce(
       (text, { config }) => withCronLine(text, signatureOf(config), null),

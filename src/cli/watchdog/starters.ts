@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { userInfo } from 'node:os';
 import type { Starter } from '../../core/after-reboot.ts';
 import { attempt } from '../../core/failure.ts';
-import { type Launch, launchesInCrontab, launchesInUnit } from '../../core/launches.ts';
+import { type StartLine, startLinesInCrontab, startLinesInUnit } from '../../core/start-lines.ts';
 import { configPath, isSameConfig, type Location, locate } from '../../store/location.ts';
 import { isSameFile } from '../../store/paths.ts';
 import { isCronRunning } from './cron-daemon.ts';
@@ -11,16 +11,16 @@ import { readCrontab } from './crontab.ts';
 /** The crontab lines and enabled units that are meant to start this project, each with what would keep it from that. */
 export async function findStarters(location: Location): Promise<Starter[]> {
   const { username, homedir } = userInfo();
-  const starters = (by: Starter['by'], launches: Launch[], faultOfAll: () => Starter['fault']): Starter[] =>
-    launches
+  const starters = (by: Starter['by'], startLines: StartLine[], faultOfAll: () => Starter['fault']): Starter[] =>
+    startLines
       .filter(({ config }) => isSameConfig(location, attempt(() => configPath({ config })) ?? config))
-      .map((launch) => ({ by, fault: faultOf(launch, location) ?? faultOfAll() }));
+      .map((startLine) => ({ by, fault: faultOf(startLine, location) ?? faultOfAll() }));
 
   const lines = [
-    ...launchesInCrontab(await readCrontab(location, username), homedir),
+    ...startLinesInCrontab(await readCrontab(location, username), homedir),
     // Cron passes over a file such as `shop.bak`.
     ...textsOf(['/etc/crontab', ...filesIn('/etc/cron.d', /^[\w-]+$/)]).flatMap((text) =>
-      launchesInCrontab(text, homedir, username),
+      startLinesInCrontab(text, homedir, username),
     ),
   ];
   const inCron = starters('cron', lines, () => (isCronRunning() === false ? { kind: 'no cron' } : null));
@@ -34,7 +34,7 @@ export async function findStarters(location: Location): Promise<Starter[]> {
   ];
 }
 
-function faultOf({ command, programs, config, stateDir, env }: Launch, location: Location): Starter['fault'] {
+function faultOf({ command, programs, config, stateDir, env }: StartLine, location: Location): Starter['fault'] {
   const gone = programs.find((program) => !existsSync(program));
   if (gone !== undefined) return { kind: 'gone', path: gone };
   // Only the watchdog goes by what the state directory says. Another user's HOME is not known.
@@ -43,11 +43,11 @@ function faultOf({ command, programs, config, stateDir, env }: Launch, location:
   return isSameFile(its, location.stateDir) ? null : { kind: 'other state', path: its };
 }
 
-function enabledIn(folder: string, home?: string): Launch[] {
+function enabledIn(folder: string, home?: string): StartLine[] {
   const units = ['multi-user', 'default'].flatMap((target) =>
     filesIn(`${folder}/${target}.target.wants`, /\.service$/),
   );
-  return textsOf(units).flatMap((text) => launchesInUnit(text, home));
+  return textsOf(units).flatMap((text) => startLinesInUnit(text, home));
 }
 
 function filesIn(folder: string, pattern: RegExp): string[] {

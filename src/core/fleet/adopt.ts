@@ -44,7 +44,7 @@ export interface Findings {
   readonly firstMark: number;
 }
 
-/** Up this long, a run that was found is not failed for a log line that is long gone by. */
+/** An adopted run that has been up this long counts as ready: the output that would prove it may be gone. */
 const PRESUMED_READY_MS = 1000;
 
 /** Builds a fleet from what was saved and what is alive. Where they differ, what is alive wins. */

@@ -8,10 +8,10 @@ import type { Draft } from './draft.ts';
 import type { Activation, Command } from './events.ts';
 import { fit, instancesOf, want, whole, withStoppedDependencies } from './group.ts';
 import { stopHolds, takeHold } from './holds.ts';
-import { overrideCount, setPaused } from './incident.ts';
 import { hurry, kill, send } from './instance.ts';
 import { beginRun, planSchedule } from './job.ts';
 import { rewire } from './order.ts';
+import { overrideCount, setPaused } from './overrides.ts';
 import { allInstances, groupOf, hasRun, hasRunOnce, isDeploying, isLiving, isOccupied } from './queries.ts';
 import { enlist } from './rollout.ts';
 import { type Fleet, type Instance, newGroup } from './state.ts';
@@ -40,7 +40,7 @@ export function takeCommand(draft: Draft, command: Command): void {
         for (const instance of chosen(draft.fleet, [target]))
           if (!hasRun(instance)) send(draft, instance, { type: 'stop' });
           else if (command.force) kill(draft, instance);
-          // Whoever types `all` has not singled out the job that happens to be running.
+          // A running job is signalled at once only if it was named. A pattern or `all` lets it finish.
           else if (!target.isMatched) hurry(draft, instance);
       return;
     case 'shutdown':
@@ -104,7 +104,7 @@ function activate(draft: Draft, activation: Activation): void {
   const isFresh = isFreshStart(fleet, activation);
   const beginsAgain = isFresh || fleet.role.found !== 'left';
   fleet.role = { kind: 'supervising', since: clock.wall, owedMs: beginsAgain ? 0 : OUTAGE_MS, seenAt: clock.wall };
-  // Not after SIGTERM, which is how a reboot stops a supervisor under systemd.
+  // `stop` and `start` end a pause. A reboot, which stops the supervisor by SIGTERM, does not.
   if (isFresh && activation.wasStoppedOnPurpose) fleet.pausedAt = null;
   draft.emit({ type: 'markStopped', stopped: false });
   draft.save('now');
@@ -172,7 +172,7 @@ function start(draft: Draft, command: CommandOf<'start'>): void {
   const targets = withStoppedDependencies(fleet, asked);
   want(draft, targets, true);
   draft.save('now');
-  // Whoever names a job has seen what it missed.
+  // Starting a job by name clears its missed slots.
   for (const { name } of asked) {
     const group = draft.edit(name);
     group.job &&= { ...group.job, unserved: null };
@@ -281,7 +281,7 @@ function hold(draft: Draft, command: CommandOf<'hold'>): void {
   takeHold(draft, command);
 }
 
-/** An attendant takes one worker or job as the caller's file has it. */
+/** With no supervisor running, `run` and `exec` use the definition from the caller's config file. */
 function borrow(draft: Draft, definition: Definition): void {
   const { name } = definition.spec;
   if (!groupOf(draft.fleet, name)) draft.setGroups([...draft.fleet.groups, newGroup(definition)]);

@@ -27,7 +27,7 @@ function planEntry(fleet: Fleet, group: Group | undefined, to: Definition): Plan
   const { name } = to.spec;
   if (!group?.inUse) return { name, action: 'added', differences: [] };
   const stale = staleInstance(group, to)?.launched;
-  // What follows its symlinks by itself has the new release without a reload.
+  // Without a migration, each new run follows the symlink anyway, so a moved link alone needs no reload.
   const hasFollowed =
     !fleet.hasMigration && !group.change && group.instances.every(({ life }) => group.job || life.failures === 0);
   const from = stale ?? (hasFollowed ? { ...group.definition, folders: to.folders } : group.definition);
@@ -77,7 +77,7 @@ function lineUp(draft: Draft, definitions: readonly Definition[]): Map<string, D
 function setDeploy(draft: Draft, deploy: Deploy): void {
   draft.fleet.deploy = deploy;
   draft.save('now');
-  // Any rollout may stand still or go on by this, and with it the order of its neighbours.
+  // The deploy's state decides whether a rollout may go on, and so when its dependents may.
   for (const { name, rollout, extras, order } of draft.fleet.groups)
     if (rollout || extras.size > 0 || order.needs.length > 0 || draft.fleet.pausedAt !== null) draft.touch(name);
 }
@@ -119,7 +119,7 @@ export function deploy(draft: Draft, targets: ReadonlyMap<string, Definition | n
   const moving: string[] = [];
   for (const [name, to] of differing) {
     const group = draft.touch(name);
-    // The deploy that this one takes over from has seen to its migration.
+    // If the deploy in progress has this release too, its migration is not run a second time.
     const isUnderWay = isDeploying(fleet) && isEqual(group.change?.to?.folders, to?.folders);
     if (!group.change) {
       const release = followed.get(group.definition.release);
@@ -176,7 +176,7 @@ function beginMigrations(draft: Draft, moving: readonly string[], wasMigrating: 
     group.change ??= { from: group.definition, to: group.definition, isEarly: false };
   }
   const migrations = fleet.groups.filter((group) => group.change && isMigration(group)).map(({ name }) => name);
-  // A stop by name has ended one run of a migration, and is no leave to skip the next.
+  // A migration that was stopped by name still runs in the next deploy.
   const stopped = migrations.filter((name) => isStoppedOneOff(draft.group(name)));
   want(
     draft,
@@ -187,7 +187,7 @@ function beginMigrations(draft: Draft, moving: readonly string[], wasMigrating: 
   if (fleet.deploy.kind === 'migrating') fleet.deploy = { ...fleet.deploy, needed: [...needed] };
   for (const { name, change } of fleet.groups) {
     if (!change) continue;
-    // What an overtaken deploy has moved early must not be left to start on a release that was never migrated.
+    // What the previous deploy moved for its migration moves again now, or it would start on a release that was never migrated.
     const isEarly = (needed.has(name) || (wasMigrating && change.isEarly)) && !isServing(draft.group(name));
     draft.touch(name).change = { ...change, isEarly };
     if (isEarly) moveForward(draft, name, true);
@@ -198,7 +198,7 @@ function beginMigrations(draft: Draft, moving: readonly string[], wasMigrating: 
   rewire(draft);
 }
 
-/** Not one that a `start` of other names has left out. */
+/** It has run before and was then stopped. One that `start OTHER` never started does not count. */
 function isStoppedOneOff({ instances, hasSucceeded }: Group): boolean {
   const hasBegun = hasSucceeded || instances.some(({ launched }) => launched?.spec.ready.kind === 'exit');
   return hasBegun && instances.every(({ wanted }) => !wanted);

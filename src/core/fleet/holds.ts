@@ -34,7 +34,7 @@ export function takeHold(draft: Draft, command: HoldCommand): void {
   draft.touch(name).holds = [...group.holds, { ...place, mark, holder, hasTerminal, isGranted: false, ending: null }];
   draft.note(name, `${labelOf(name, index)} is held for exec (pid ${holder.pid})`);
   draft.save('now');
-  // One that was given up gets a new try afterwards, as it is probably being mended.
+  // An instance that had failed for good is started again after the hold, as someone is probably fixing it.
   for (const instance of instancesOf(group, index))
     if (!group.job && !hasRun(instance) && !hasRunOnce(group, instance)) send(draft, instance, { type: 'stop' });
 }
@@ -49,7 +49,7 @@ function assertFree(fleet: Fleet, group: Group, index: number, { caller }: HoldC
   if (lasting) throw refusal(name, lasting);
   if (other) throw refusal(labelOf(name, index), `another exec has it (pid ${other.holder.pid})`, EXIT.busy);
   if (isOneOffAtWork) throw refusal(name, 'a run is in progress', EXIT.busy);
-  // It would escape its trial.
+  // A held instance would not be tried on the new definition.
   if (isReplaced || (group.change && (isDeploying(fleet) || fleet.deploy.kind === 'returning')))
     throw refusal(name, 'a deploy or restart is in progress', EXIT.busy);
 }
@@ -94,7 +94,7 @@ function lockNameOf({ job, oneHost }: Spec): string | null {
   return job ? job.oneHost : oneHost;
 }
 
-/** A hold outlasts a deploy, unless that takes away what it stands for. */
+/** A hold ends at a pause, a shutdown or a lost lock, and at a deploy that removes the worker or changes its lock or kind. */
 function mustGiveBack(fleet: Fleet, group: Group, { lockName, isJob }: Hold): boolean {
   const { inUse, job, lock, definition } = group;
   const isOther = lockName !== lockNameOf(definition.spec) || isJob !== (job !== null);
@@ -129,7 +129,7 @@ export function takeAbandoned(draft: Draft, name: string, mark: number): void {
   for (const hold of draft.group(name).holds) if (hold.mark === mark) end(draft, name, hold, true);
 }
 
-/** Nothing of it is left. */
+/** Ends a hold whose processes are all gone. */
 export function giveBack(draft: Draft, name: string, mark: number): void {
   const { holds } = draft.group(name);
   const hold = holds.find((one) => one.mark === mark);

@@ -23,7 +23,7 @@ export function send(draft: Draft, key: InstanceKey, event: LifeEvent): Instance
   const instance = draft.update(key, { life });
   if (effect === 'spawn') return spawn(draft, group, instance);
   if (effect === 'ready' && !group.job) note(draft, instance, 'is ready');
-  // It says so only once, and the next supervisor would wait in vain.
+  // A process sends READY=1 only once, so the next supervisor must find it in the saved state.
   if (effect === 'ready' && instance.launched?.spec.ready.kind === 'notify') draft.save('now');
   if (effect === 'spare') note(draft, instance, 'is to stop, and may finish its run first');
   if (effect === 'signal' || effect === 'kill') return signal(draft, instance);
@@ -107,7 +107,7 @@ export function signalRun(draft: Draft, instance: Instance): void {
   const signal = phase.kind === 'ending' && phase.forced ? 'SIGKILL' : stopSignal;
   const isLingering = phase.kind === 'ending' && phase.isLingering === true;
   const { mark, signalled } = instance;
-  // Some processes get theirs only halfway through. That moment stays, whoever carries the stop on.
+  // Some processes are signalled at half of the time-out. A supervisor that takes over a stop keeps that moment.
   const spentMs = phase.kind === 'ending' && signalled.length > 0 ? draft.clock.now - phase.since : 0;
   const timeoutMs = stopTimeoutMs === null ? null : Math.max(0, stopTimeoutMs - 2 * spentMs);
   if (mark !== null)
@@ -193,7 +193,7 @@ function close(draft: Draft, running: Instance, evidence: Evidence): ExitRecord 
   if (life.phase.kind === 'done' && !isJob) draft.save('now');
   if (spec.isMigration) {
     draft.edit(name).hasSucceeded ||= hasExitedCleanly(life);
-    // One that has taken its place may be waiting for this.
+    // A migration that was added or renamed may be waiting for this one to end.
     for (const other of draft.fleet.groups) if (other.change?.isEarly) draft.touch(other.name);
   }
 
@@ -226,7 +226,7 @@ function reliefOf({ extras, instances }: Group, { serial, index, life }: Instanc
   return isRecycled && extras.get(serial)?.wanted === false ? instances[index] : undefined;
 }
 
-/** A run that is on trial, or has followed a symlink to code that no deploy has tried, sets no example. */
+/** Learns whether early exits are normal for a worker, but only from code that has passed a deploy's trial. */
 function habitAfter({ definition }: Group, { habit, replacement, launched }: Instance, life: Life): Instance['habit'] {
   const { uptimeMs = 0, wasReady = false } = life.previous ?? {};
   if (wasReady && uptimeMs >= Math.max(SHORTEST_LIFE_MS, definition.spec.minUptimeMs)) return null;
@@ -236,7 +236,7 @@ function habitAfter({ definition }: Group, { habit, replacement, launched }: Ins
 
 function exitOf(instance: Instance, ending: Ending, spec: Spec, evidence: Evidence, wall: number): Exit {
   const { reason, exit, failed, forced } = ending;
-  // That a server accepted nothing is no news if it has crashed.
+  // For a server that has crashed, the crash is the cause, not that it accepted no connection.
   const isTelling = reason === 'timeout' || spec.ready.kind !== 'accepting';
   const neverReady = failed && !ending.wasReady && isTelling && evidence.unreadyBecause !== null;
   const left = reason === 'exit' || reason === 'signal' ? instance.signalled.length : 0;

@@ -16,7 +16,7 @@ import { refuse, reply } from './waits.ts';
 const MOST_AT_ONCE = 100;
 const MOST_SKIPS = 3;
 
-/** Slots that went by in a pause, or under another schedule, are not owed. Those that passed with no supervisor are. */
+/** Slots that passed in a pause or under another schedule are dropped. Those that passed with no supervisor count as missed. */
 export function planSchedule(draft: Draft, name: string): void {
   const { job, enabled, inUse, definition } = draft.group(name);
   const { clock } = draft;
@@ -91,7 +91,7 @@ function leaveUnserved(draft: Draft, name: string, cause: string, wasBusy: boole
   draft.alert(name, 'job_skipped', `${name} ${cause}`);
 }
 
-/** Why a job's slots get no run. That a run outlasts a slot or two is no fault. */
+/** Why a job's slots get no run. One or two that are skipped for a long run do not make it failing. */
 export function problemOf(fleet: Fleet, group: Group): string | null {
   const { job, instances } = group;
   const upstream = instances.some(({ life }) => life.phase.kind === 'pending') ? upstreamOf(fleet, group) : null;

@@ -32,7 +32,7 @@ export function upstreamOf(fleet: Fleet, group: Group): Upstream {
   const { dependsOn } = group.definition.spec;
   const needed = group.order.needs.flatMap((name) => (dependsOn.includes(name) && groupOf(fleet, name)) || []);
   const supply = (['stuck', 'coming'] as const).find((kind) => needed.some(({ order }) => order.supply === kind));
-  // What has not begun to move keeps working beside a migration.
+  // While the migrations run, a worker that is not yet being replaced does not wait for its dependencies' rollouts.
   const progress = standsStill(fleet, group)
     ? undefined
     : (['moving', 'draining'] as const).find((kind) => needed.some(({ order }) => order.progress === kind));
@@ -117,7 +117,7 @@ export function rewire(draft: Draft): void {
   fleet.hasMigration = fleet.groups.some(({ inUse, definition }) => inUse && definition.spec.isMigration);
 }
 
-/** Brings what the unsettled groups tell their neighbours up to date, and unsettles the neighbours that hear news. */
+/** Updates the `order` of each changed group, and marks the dependents and dependencies that this affects as changed too. */
 export function propagate(draft: Draft): void {
   const queue = new Set(draft.unsettled.keys());
   for (const name of queue) {
@@ -159,14 +159,14 @@ function orderOf(draft: Draft, before: Group): Order {
   };
 }
 
-/** One instance that is ready will do, once none is still on its first way up. */
+/** Dependents may start once one instance is ready, and no other is still in its first start. */
 function supplyOf(fleet: Fleet, group: Group, upstream: Upstream): Supply {
   const wanted = group.instances.filter((instance) => instance.wanted && group.inUse);
   if (wanted.length === 0 && group.inUse && group.hasSucceeded) return upstream.supply;
   if (wanted.length === 0) return group.inUse && group.enabled && group.instances.length === 0 ? 'ready' : 'stuck';
   if (group.lock?.state === 'elsewhere' || wanted.every((one) => isHeld(group, one))) return 'ready';
   const { restart } = group.definition.spec;
-  // While a one-off runs again for a deploy, its earlier success still holds for what has not moved.
+  // While a deploy runs a one-off again, its earlier success still counts for dependents on the old release.
   const isDone = ({ life, replacement }: Instance): boolean =>
     (life.phase.kind === 'done' && !keepsFailing(life)) ||
     (replacement?.wasFinished === 'done' && replacement.stage !== 'over');

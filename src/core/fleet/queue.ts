@@ -68,7 +68,7 @@ function healthOf(
   now: number,
 ): ConsumerHealth | undefined {
   const { life, launched } = instance;
-  // A run from before a change of Redis or prefix is not where this reading looked.
+  // A run that still uses the previous Redis or prefix cannot be judged by this reading.
   const placeOf = ({ redisUrl, queue }: Spec): string => `${redisUrl} ${queue?.prefix} ${queue?.keys}`;
   if (life.phase.kind !== 'alive' || placeOf(specOf(group, instance)) !== placeOf(group.definition.spec))
     return undefined;

@@ -38,7 +38,7 @@ export function recycle(draft: Draft, name: string): void {
   }
 }
 
-/** A rollout that has yet to reach it brings a successor of its own, and one that has it on trial must see it fail. */
+/** Not during a rollout: that replaces it anyway or, if it is on trial, must count the limit as a failure. */
 function mayBeRelieved(instance: Instance): boolean {
   return instance.wanted && !isUnreplaced(instance) && instance.replacement?.stage !== 'trial';
 }

@@ -54,7 +54,7 @@ export function alertIfUnattended(draft: Draft, name: string, { label, text }: T
     });
 }
 
-/** After a suspend, or a clock that has jumped, the hour may be the worst one for a restart. */
+/** A restart that a suspend or a jump of the clock has made late is skipped, as it might fall in busy hours. */
 function isOnTime(times: PlannedRestart['times'], clock: Clock): boolean {
   const latest = planAfter(clock.wall - ON_TIME_MS, times, clock);
   return latest !== null && latest.at <= clock.wall;

@@ -82,7 +82,7 @@ export function judge(draft: Draft, name: string): FailedReplacement[] {
       retire(draft, instance);
       return [];
     }
-    // It gets its trial on the host that runs it. One that is held may be so for hours.
+    // A rollout does not wait for an instance that runs on another host, or that `exec` holds.
     if (!isWanted || ((isLockedOut(group) || isHeld(group, instance)) && !hasRun(instance) && !isSuccessor)) {
       setStage(draft, instance, 'over');
       const isAwaited =
@@ -120,7 +120,7 @@ function stageReached(
     if (purpose === 'rollback') return 'over';
     if (previous.reason !== 'exit') return previous.wasReady || spec.ready.kind === 'after' ? 'over' : 'failed';
     if (isOneOff(spec)) return 'over';
-    // It would stay down. That is no success where the one before it was still at work by then.
+    // With `on-failure`, exit 0 ends it for good. That fails the trial if the run before it had lived longer.
     const expectedMs = wasFinished || group.rollout?.exitedEarly ? 0 : (group.rollout?.livedMs ?? 0);
     if (spec.restart === 'on-failure')
       return previous.uptimeMs < Math.min(spec.minUptimeMs, expectedMs) ? 'failed' : 'over';
@@ -128,7 +128,7 @@ function stageReached(
     const isLongEnough = previous.uptimeMs >= spec.minUptimeMs || group.rollout?.exitedEarly;
     return isLongEnough && (previous.wasReady || !group.rollout?.gotReady) ? 'over' : 'failed';
   }
-  // Its run went with the host, and so says nothing.
+  // A reboot has ended its run, so it is replaced again.
   if (finishedAs(life)) return 'due';
   if (life.runs <= afterRun || !isReady(life)) return 'starting';
   const isConsuming = !spec.queue || ['well', 'excused'].includes(consumerOf(fleet, instance)?.kind ?? '');

@@ -36,7 +36,7 @@ import { advance, closeRollout, enlist, type FailedReplacement, failStuck, halt,
 import type { Fleet, Group, Instance, InstanceKey } from './state.ts';
 import { isRolling, replacesRuns, report, settleWaits } from './waits.ts';
 
-/** Draws all consequences of what has changed. Each round looks before it acts, so that nothing is stopped on stale grounds. */
+/** Acts on all changes until none is left. Each round first brings failures and the order up to date, and only then starts or stops runs. */
 export function settle(draft: Draft): void {
   do {
     while (draft.unsettled.size > 0) {
@@ -156,7 +156,7 @@ function follow(draft: Draft, group: Group, before: Instance, blocked: boolean, 
     if (joins) enlist(draft, instance, { purpose: 'deploy' });
     return send(draft, instance, { type: 'start' });
   }
-  // A job's run that is called off is not owed later.
+  // A job's run that is called off is not made up for later.
   if (group.job && instance.wanted) instance = draft.update(instance, { wanted: false });
   // In a shutdown, one that crashes comes back for as long as it is needed.
   const comesBack =
@@ -195,7 +195,7 @@ function checkRecovery(draft: Draft, group: Group): void {
 function checkEssential(draft: Draft, group: Group): void {
   const { fleet } = draft;
   if (!group.definition.spec.essential || !group.inUse || fleet.role.kind !== 'supervising') return;
-  // A replacement that fails is first the rollout's business.
+  // A replacement that fails is rolled back or halted, and does not stop the supervisor.
   if (isRolling(fleet, group) || (group.change && fleet.deploy.kind !== 'held') || draft.unsettled.has(group.name))
     return;
   const ended = group.instances.find(({ life }) => finishedAs(life));

@@ -57,7 +57,7 @@ export interface Lasting {
   readonly since: number;
 }
 
-/** A restart or a failover of Redis is worth no alert. */
+/** A fault must last this long to be alerted, so that a restart or failover of Redis is not. */
 export const ALERT_AFTER_MS = 5000;
 
 export type Role =
@@ -182,8 +182,8 @@ export interface Instance extends InstanceKey {
   /** Why the run was stopped, or could not start. */
   readonly detail: string | null;
   /**
-   * How its accepted code last exited 0, unless a run has stayed up since. It is `suspect` once that has failed a
-   * restart, so that a retry does not take the fault for a habit.
+   * How it last exited 0 on code that had passed its trial, so that a replacement may end as early. Null once a run has
+   * stayed up. `suspect` after such an exit has failed a restart, so that a second restart fails on it too.
    */
   readonly habit: Pick<Ending, 'uptimeMs' | 'wasReady'> | 'suspect' | null;
   readonly lastExit: Exit | null;

@@ -104,7 +104,7 @@ export function troubleOf({ name, index, lastExit, lastOutput }: Instance, upstr
   return { label, text: lastExit ? describeExit(lastExit) : 'did not start', output: lastOutput };
 }
 
-/** Only time can tell about `silence`, so that check is not awaited. */
+/** It has yet to pass its health check. A deploy does not wait for `silence`, which may take hours to fail. */
 function owesHealth({ phase }: Life, { health }: Spec): boolean {
   return phase.kind === 'alive' && !phase.run.passedHealth && health !== null && health.kind !== 'silence';
 }
@@ -165,7 +165,7 @@ function notesOnHolds(fleet: Fleet, wait: Wait): string[] {
   );
 }
 
-/** Nothing shows that the new definition works. */
+/** A deploy fails for a worker whose instances were all held by `exec`, as none has tried the new definition. */
 function untriedIn(fleet: Fleet, wait: Wait): Trouble[] {
   return heldIn(fleet, wait)
     .filter((group) => group.inUse && !group.job && group.instances.every((one) => !one.wanted || isHeld(group, one)))

@@ -27,7 +27,7 @@ export function keepsFailing(life: Life): boolean {
   return failures > 1 || !(previous.wasReady || previous.wasUnseen) || previous.reason === 'unhealthy';
 }
 
-/** Or it has ended for good without having done its work. */
+/** It has failed or ended early several times in a row, was given up, or has put itself in the background. */
 export function isInCrashLoop({ phase, failures, shortRuns, previous }: Life): boolean {
   const hasLostItsDaemon = phase.kind === 'done' && previous?.early !== undefined;
   return phase.kind === 'failed' || hasLostItsDaemon || Math.max(failures, shortRuns) >= CRASH_LOOP;
@@ -47,7 +47,7 @@ export function hasExitedCleanly({ previous }: Life): boolean {
   return previous?.reason === 'exit' && !previous.failed;
 }
 
-/** And not suspiciously early. */
+/** Its last run exited 0 by itself, and not before `min_uptime` where it was meant to stay up. */
 export function hasSucceeded(life: Life): boolean {
   return hasExitedCleanly(life) && !life.previous?.early;
 }

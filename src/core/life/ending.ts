@@ -39,7 +39,7 @@ export function conclude(life: Life, phase: EndingPhase, policy: Policy, now: nu
   const [reason, failed] = [reasonOf(phase), hasFailed(phase, policy, wasProven)];
   const isEarly = reason === 'exit' && !failed && !policy.isTask && uptimeMs < policy.minUptimeMs;
   const isUnasked = phase.next === 'policy';
-  // A stop does not wait to see whether they would have stayed.
+  // After a stop, children that were left behind are no sign of daemonizing.
   const early = !isEarly
     ? null
     : leftChildren && isUnasked

@@ -137,7 +137,7 @@ export function policyOf(spec: Spec, index: number, isUrgent: boolean, awaitsSuc
     maxRestarts: spec.maxRestarts,
     stopTimeoutMs: spec.stopTimeoutMs,
     isTask,
-    // An ordinary script catches no signal. One whose author has chosen a signal does.
+    // A signal would kill an ordinary script in mid-run, so it may finish first, unless the config names a `stop_signal`.
     graceMs: isTask && !isUrgent && !spec.isStopSignalGiven ? (spec.stopTimeoutMs ?? Number.POSITIVE_INFINITY) / 2 : 0,
     readyMs: ready.kind === 'after' ? ready.afterMs : ready.timeoutMs,
     probed: ready.kind !== 'after',

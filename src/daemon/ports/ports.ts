@@ -9,8 +9,8 @@ import { copyDescriptor } from '../../os/channels.ts';
 import { monotonicMs } from '../../os/clock.ts';
 import type { Datagram } from '../../os/datagrams.ts';
 import { close } from '../../os/libc.ts';
-import { describeBindError, findHolder, socketsAt } from './holders.ts';
 import { NotifySocket, notifyName } from './notify-socket.ts';
+import { describeBindError, findSocketOwner, socketsAt } from './owners.ts';
 import { Port } from './port.ts';
 
 /** Descriptors by address, as one supervisor leaves them to the next. That of a notify socket begins with `@`. */
@@ -120,10 +120,10 @@ export class Ports {
       const addresses =
         hasRun(instance) && instance.launched ? addressesOf(instance.launched.spec, instance.index) : [];
       for (const address of addresses.filter((one) => !this.ports.has(one))) {
-        const holder = findHolder(socketsAt(address, true), this.context.pidsOf(instance));
-        const fd = holder && copyDescriptor(holder.pid, holder.fd);
+        const owner = findSocketOwner(socketsAt(address, true), this.context.pidsOf(instance));
+        const fd = owner && copyDescriptor(owner.pid, owner.fd);
         if (fd !== null) this.ports.set(address, new Port(address, fd));
-        else if (holder) this.context.note(instance.name, describeLost(instance.name, address));
+        else if (owner) this.context.note(instance.name, describeLost(instance.name, address));
       }
     }
   }
@@ -161,7 +161,7 @@ export class Ports {
     const isOurs = [...this.ports.values()].some(
       (port) => overlap(port.address, address) && port.users.includes(group.name),
     );
-    return isOurs || findHolder(socketsAt(address, false), rivals.flatMap(this.context.pidsOf)) !== null;
+    return isOurs || findSocketOwner(socketsAt(address, false), rivals.flatMap(this.context.pidsOf)) !== null;
   }
 
   private bind(name: string, listener: Listener): Port {
@@ -172,7 +172,8 @@ export class Ports {
       const group = groupOf(this.context.fleet(), name);
       const sharers = (group ? allInstances(group) : []).filter(({ launched }) => launched?.spec.listen.length);
       const isLost =
-        codeOf(error) === 'EADDRINUSE' && findHolder(socketsAt(address, true), sharers.flatMap(this.context.pidsOf));
+        codeOf(error) === 'EADDRINUSE' &&
+        findSocketOwner(socketsAt(address, true), sharers.flatMap(this.context.pidsOf));
       throw new Error(isLost ? describeLost(name, address) : describeBindError(address, error));
     }
   }

@@ -6,7 +6,7 @@ import { plainText } from '../../core/text.ts';
 import { listDescriptors, listPids, readDescriptor, readProc } from '../../os/procfs.ts';
 import { listenersOn, unixSocketsAt } from '../../os/sockets.ts';
 
-export interface Holder {
+export interface SocketOwner {
   readonly pid: number;
   readonly fd: number;
 }
@@ -23,7 +23,7 @@ export function socketsAt(address: string, isExact: boolean): number[] {
 }
 
 /** The first of the processes that has one of the sockets open, as far as we may see. */
-export function findHolder(inodes: readonly number[], pids: Iterable<number> = listPids()): Holder | null {
+export function findSocketOwner(inodes: readonly number[], pids: Iterable<number> = listPids()): SocketOwner | null {
   const targets = new Set(inodes.map((inode) => `socket:[${inode}]`));
   for (const pid of targets.size > 0 ? pids : [])
     for (const fd of listDescriptors(pid)) if (targets.has(readDescriptor(pid, fd) ?? '')) return { pid, fd };
@@ -36,9 +36,9 @@ export function describeBindError(address: string, error: unknown): string {
   if (code === 'EADDRINUSE') {
     if (isPath(address) && lstatSync(address, { throwIfNoEntry: false })?.isSocket() === false)
       return `${address} exists, and is not a socket`;
-    const holder = findHolder(socketsAt(address, false));
-    const name = holder && plainText(readProc(`${holder.pid}/comm`)?.trim() ?? '');
-    return `${address} is taken by ${holder ? `${name} (pid ${holder.pid})` : 'a process of another user'}`;
+    const owner = findSocketOwner(socketsAt(address, false));
+    const name = owner && plainText(readProc(`${owner.pid}/comm`)?.trim() ?? '');
+    return `${address} is taken by ${owner ? `${name} (pid ${owner.pid})` : 'a process of another user'}`;
   }
   if (code === 'EACCES' && portOf(address) !== null)
     return `${address} is a port for root; start the supervisor as root and give the worker a "user", or choose a higher port`;

@@ -2,7 +2,7 @@ import { TOKEN, unquote } from './shell.ts';
 import type { Environment } from './spec.ts';
 
 /** A command, in a crontab or a unit, that brings a supervisor up. Paths are as written there. */
-export interface Launch {
+export interface StartLine {
   readonly command: 'watchdog' | 'start' | 'apply';
   /** The absolute paths that it runs, such as Node's and this package's. */
   readonly programs: readonly string[];
@@ -16,7 +16,7 @@ const CRON_VARIABLE = /^\s*(\w+)\s*=\s*(["']?)(.*?)\2\s*$/;
 const CRON_ENTRY = /^\s*-?(?:@\w+|[\d*]\S*(?:\s+\S+){4})\s+((?:\\.|[^%\\])*)/;
 
 /** `home` is the HOME that cron sets. In a system crontab, `user` picks the lines that get it. */
-export function launchesInCrontab(crontab: string, home: string, user?: string): Launch[] {
+export function startLinesInCrontab(crontab: string, home: string, user?: string): StartLine[] {
   const variables: Record<string, string> = {};
   return crontab.split('\n').flatMap((line) => {
     const [, name, , value = ''] = CRON_VARIABLE.exec(line) ?? [];
@@ -25,25 +25,25 @@ export function launchesInCrontab(crontab: string, home: string, user?: string):
     if (!entry || /\/(nologin|false)$/.test(variables.SHELL ?? '')) return [];
     const [, owner, command = ''] = user === undefined ? [entry, user, entry] : (/^(\S+)\s+(.*)/.exec(entry) ?? []);
     const env = { ...(owner === user && { HOME: home }), ...variables };
-    return launchesInShell(command, env.HOME ?? '/', env);
+    return startLinesInShell(command, env.HOME ?? '/', env);
   });
 }
 
 /** `home` is for the unit of a user. */
-export function launchesInUnit(unit: string, home = '/'): Launch[] {
+export function startLinesInUnit(unit: string, home = '/'): StartLine[] {
   const valuesOf = (key: string): string[] =>
     [...unit.replaceAll('\\\n', ' ').matchAll(new RegExp(`^\\s*${key}\\s*=\\s*[-@+!:]*(.*)`, 'gm'))].map(
       ([, value = '']) => value.replace(/%([%h])/g, (_, letter) => (letter === 'h' ? home : '%')),
     );
   const cwd = valuesOf('WorkingDirectory').at(-1)?.trim().replace(/^~/, home) ?? home;
-  return valuesOf('ExecStart').flatMap((line) => launchesInShell(line.replaceAll('$$', '\\$'), cwd, {}));
+  return valuesOf('ExecStart').flatMap((line) => startLinesInShell(line.replaceAll('$$', '\\$'), cwd, {}));
 }
 
 /** Reads as much of a shell's language as people put in one line: quotes, variables, `cd`, lists and `sh -c`. */
-function launchesInShell(line: string, startIn: string, inherited: Environment): Launch[] {
+function startLinesInShell(line: string, startIn: string, inherited: Environment): StartLine[] {
   if (!/tsup-ervisor|watchdog/.test(line)) return [];
   const env = { ...inherited };
-  const launches: Launch[] = [];
+  const startLines: StartLine[] = [];
   let cwd = startIn;
   let words: string[] = [];
   const tokens = [...(line.match(TOKEN) ?? []), ';'];
@@ -51,7 +51,7 @@ function launchesInShell(line: string, startIn: string, inherited: Environment):
     const isRedirection = /^\d*[<>]/.test(token) || /^\d*[<>]+$/.test(tokens[index - 1] ?? '');
     if (/^[#;&|()\n]/.test(token)) {
       if (words[0] === 'cd') cwd = within(cwd, words[1] ?? env.HOME ?? '/');
-      launches.push(...launchesIn(words, cwd, env));
+      startLines.push(...startLinesIn(words, cwd, env));
       words = [];
     } else if (!isRedirection) {
       const word = unquote(token, env);
@@ -60,17 +60,17 @@ function launchesInShell(line: string, startIn: string, inherited: Environment):
       else words.push(word);
     }
   }
-  return launches;
+  return startLines;
 }
 
-function launchesIn(words: readonly string[], cwd: string, env: Environment): Launch[] {
+function startLinesIn(words: readonly string[], cwd: string, env: Environment): StartLine[] {
   // The program may be a link of any name.
   const at = words.findIndex(
     (word, index) => PROGRAM.test(word) || (words[index + 1] === 'watchdog' && words[index + 2] === '-c'),
   );
   if (at < 0) {
     const script = words.find((_, index) => /^-\w*c$/.test(words[index - 1] ?? ''));
-    return script === undefined ? [] : launchesInShell(script, cwd, env);
+    return script === undefined ? [] : startLinesInShell(script, cwd, env);
   }
   const args = words.slice(at + 1).flatMap((word) => /^(--[\w-]+(?==)|-c(?=.))=?(.*)/s.exec(word)?.slice(1) ?? word);
   const take = (...flags: string[]): string | undefined => {

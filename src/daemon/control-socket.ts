@@ -6,7 +6,7 @@ import type { Journal } from './journal.ts';
 import type { Locks } from './locks.ts';
 
 /** The control socket's place in the state directory. A command that finds the lock without it waits, and asks for it. */
-export class Reception {
+export class ControlSocket {
   readonly server: ControlServer;
   private isOpen = false;
   private readonly socket: string;
