@@ -22,6 +22,7 @@ interface Bench {
 
 interface Figures {
   readonly perSecond: number;
+  readonly callsPerSecond: Record<string, number>;
   readonly busyShare: number;
   readonly bytes: number;
   readonly peakMb: number;
@@ -31,7 +32,7 @@ interface Figures {
 const RUNS = 3;
 const MESSAGES = 100_000;
 /** Enough for a second or so at its speed. */
-const BULLMQ_MESSAGES = 15_000;
+const BULLMQ_MESSAGES = 8000;
 const WORK_MS = 3000;
 const here = (path: string): string => join(import.meta.dirname, path);
 const node = (...args: string[]): Promise<{ stdout: string }> =>
@@ -142,10 +143,9 @@ async function busyRow(bench: Bench, concurrency: number): Promise<Row> {
 }
 
 async function sendRow(bench: Bench, measure: string, step: string, count: number): Promise<Row> {
-  const rateOf = async (peer: string, how: string): Promise<number> =>
-    (await trial(bench, peer, how, count, {})).perSecond;
-  const results = await compare(bench, (peer) => medianOf(RUNS, () => rateOf(peer, step)));
-  if (step === 'send') results['Bare LPUSH'] = await medianOf(RUNS, () => rateOf(OURS, 'push'));
+  await bench.redis.flushall();
+  const { callsPerSecond } = await trial(bench, OURS, step, count, {});
+  const results = Object.fromEntries(Object.entries(callsPerSecond).map(([peer, calls]) => [peer, calls * count]));
   return { measure, unit: 'messages/s', better: 'higher', results };
 }
 

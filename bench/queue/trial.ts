@@ -2,20 +2,30 @@
 import assert from 'node:assert';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Redis } from 'ioredis';
+import { median } from '../rows.ts';
 import { idleCommandRate, statistic } from './load.ts';
 import { type Mode, ORDER, PEERS, type Peer } from './peers.ts';
 
-const WARM_UP_MS = 600;
+const TURN = { count: 11, ms: 200 } as const;
 /** Its multiples spread evenly over a range, and are the same for each peer. */
 const GOLDEN_RATIO = 0.618_033_988_75;
 
-/** Calls a second, over as long again as it has warmed up. */
-async function callRate(call: () => Promise<unknown>): Promise<number> {
-  for (const endMs = performance.now() + WARM_UP_MS; performance.now() < endMs; ) await call();
-  const startMs = performance.now();
-  let calls = 0;
-  for (; performance.now() < startMs + WARM_UP_MS; calls++) await call();
-  return (calls / (performance.now() - startMs)) * 1000;
+/** The median calls a second of each. They take turns, since the core that the kernel gives Redis matters more than they differ. */
+async function callRates(calls: readonly (readonly [string, () => Promise<unknown>])[]): Promise<object> {
+  const rates = calls.map((): number[] => []);
+  for (let turn = 0; turn < TURN.count; turn++) {
+    for (const [index, [, call]] of calls.entries()) {
+      const startMs = performance.now();
+      let count = 0;
+      for (; performance.now() < startMs + TURN.ms; count++) await call();
+      rates[index]?.push((count / (performance.now() - startMs)) * 1000);
+    }
+  }
+  return { callsPerSecond: Object.fromEntries(calls.map(([name], index) => [name, median(rates[index] ?? [])])) };
+}
+
+function eachPeer(call: (peer: Peer) => Promise<unknown>): [string, () => Promise<unknown>][] {
+  return Object.entries(PEERS).map(([name, open]) => [name, call.bind(null, open(url))]);
 }
 
 const STEPS: Readonly<Record<string, (peer: Peer, count: number, mode: Mode) => Promise<unknown>>> = {
@@ -55,17 +65,15 @@ const STEPS: Readonly<Record<string, (peer: Peer, count: number, mode: Mode) => 
     };
   },
 
-  send: async (peer) => ({ perSecond: await callRate(() => peer.send(ORDER)) }),
-
-  /** The least that any sender must do. */
-  async push() {
+  send() {
     const redis = new Redis(url);
-    return { perSecond: await callRate(() => redis.lpush('bare', JSON.stringify(ORDER))) };
+    const push = (): Promise<unknown> => redis.lpush('bare', JSON.stringify(ORDER));
+    return callRates([...eachPeer((peer) => peer.send(ORDER)), ['Bare LPUSH', push]]);
   },
 
-  async sendMany(peer, count) {
+  sendMany(_peer, count) {
     const orders = Array.from({ length: count }, () => ORDER);
-    return { perSecond: count * (await callRate(() => peer.sendMany(orders))) };
+    return callRates(eachPeer((peer) => peer.sendMany(orders)));
   },
 
   /** Each consumer has connections of its own. */
