@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { mkdirSync, renameSync, rmSync, symlinkSync } from 'node:fs';
+import { existsSync, mkdirSync, renameSync, rmSync, symlinkSync } from 'node:fs';
 import { describe, it } from 'node:test';
 import { kill } from '../support/processes.ts';
 import { createProject } from '../support/project.ts';
@@ -76,7 +76,7 @@ describe('a queue worker that gets no work done', { concurrency: 3 }, () => {
     ['process', 'if (', 1, /Parse error/],
     ['process', 'die("no database");', 40, /not JSON: no database/],
     ['process', 'if (', 0, /Parse error/],
-    ['process', 'sleep(1); throw new Exception("timed out");', 40, /timed out/],
+    ['process', 'usleep(500000); throw new Exception("timed out");', 40, /timed out/],
     ['process', 'sleep(1000);', 40, /got no message done within its stop_timeout of 8s/],
     ['lines', 'if (', 0, /Parse error/],
     ['lines', 'throw new Exception("no table");', 40, /no table/],
@@ -88,7 +88,8 @@ describe('a queue worker that gets no work done', { concurrency: 3 }, () => {
       const [before] = await project.pids();
       release('second', work);
       const reloading = project.expect(1, ['reload']);
-      await until(async () => (await project.pids())[0] !== before);
+      // Not through `status`, which on a busy machine can take as long as the trial.
+      await until(() => !existsSync(`/proc/${before}`));
       if (backlog > 0) await push(backlog);
       assert.match((await reloading).stderr, cause);
       await until(async () => project.lines('notes').length + (await redis.llen(FAILED)) === backlog);
