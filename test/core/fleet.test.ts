@@ -143,3 +143,17 @@ test('a worker that a reload turns into a job does not run beside the exec that 
   assert.ok(world.run(60_000, () => world.rules.living.length > 0));
   assert.deepEqual(world.rules.holders, []);
 });
+
+test('a migration that a reboot has cut short does not count as done, also if the config was edited meanwhile', () => {
+  const migrate = specFor('migrate', { restart: 'never', ready: { kind: 'exit', timeoutMs: null }, isMigration: true });
+  const world = running([migrate, specFor('app', { dependsOn: ['migrate'] })]);
+  world.project.newRelease(false);
+  world.ask({ type: 'reload', definitions: world.project.definitions() });
+  world.run(10, () => false);
+  world.reboot();
+  world.project.change('app', { env: { EDIT: '1' } });
+  world.startDaemon('recover');
+  world.ask({ type: 'stop', targets: [{ name: 'migrate', instance: null }], force: true });
+  world.run(60_000, () => false);
+  assert.deepEqual(world.rules.living, []);
+});

@@ -88,7 +88,9 @@ export function define(draft: Draft, definitions: readonly Definition[]): void {
   for (const [name, to] of lineUp(draft, definitions)) {
     const before = draft.touch(name);
     before.change = null;
-    before.hasSucceeded &&= to !== null && !needsNewProcess(before.definition, to);
+    // A migration that a deploy had moved, and that has not run to its end since, has succeeded only on the old release.
+    before.hasSucceeded &&=
+      to !== null && !needsNewProcess(before.definition, to) && !before.instances.some(isUnreplaced);
     const group = adoptDefinition(draft, name, to);
     for (const instance of to && !runsOnDemand(to) ? group.instances : []) {
       const isStale = to && instance.launched && needsNewProcess(instance.launched, to);
