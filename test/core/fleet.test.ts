@@ -157,3 +157,16 @@ test('a migration that a reboot has cut short does not count as done, also if th
   world.run(60_000, () => false);
   assert.deepEqual(world.rules.living, []);
 });
+
+test('once a reload has chosen stop_first, a crashed instance does not start again beside its successor', () => {
+  const world = running([specFor('app', { replace: 'start_first' })]);
+  const [old] = world.processes;
+  for (const changes of [{ env: { EDIT: '1' } }, { replace: 'stop_first' }]) {
+    world.project.change('app', changes);
+    world.ask({ type: 'reload', definitions: world.project.definitions() });
+    world.run(10, () => false);
+  }
+  world.end(old, { kind: 'exit', code: 1 });
+  world.run(60_000, () => false);
+  assert.equal(world.rules.living.length, 1);
+});

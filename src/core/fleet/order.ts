@@ -76,14 +76,14 @@ function patienceEndsAt(group: Group, instance: Instance): number | null {
   return awaitedSince === null ? null : awaitedSince + (specOf(group, instance).stopTimeoutMs ?? Infinity);
 }
 
-/** The indexes whose earlier instance is still there, so that the present one has to wait. */
+/** The indexes at which another run is still there, so that a new one has to wait. */
 export function occupiedIndexes(group: Group): Set<number> {
   const { definition, extras, rollout } = group;
   const holdsPort = (one: Instance): boolean => isInTheWay(group, one) && (!one.wanted || isUnreplaced(one));
   if ((rollout || extras.size > 0) && allInstances(group).some(holdsPort))
     return new Set(allInstances(group).map(({ index }) => index));
-  const leaving = definition.spec.replace === 'start_first' ? [] : [...extras.values()];
-  return new Set(leaving.filter((extra) => hasRun(extra) && !extra.wanted).map(({ index }) => index));
+  const others = definition.spec.replace === 'start_first' ? [] : [...extras.values()];
+  return new Set(others.filter(hasRun).map(({ index }) => index));
 }
 
 /** Derives the graph anew, after definitions have changed. */
