@@ -170,3 +170,16 @@ test('once a reload has chosen stop_first, a crashed instance does not start aga
   world.run(60_000, () => false);
   assert.equal(world.rules.living.length, 1);
 });
+
+test('a lock that was granted before a stop gave it back does not start the worker afterwards', () => {
+  const world = running([specFor('db', { oneHost: 'db' })]);
+  const [targets, askedAt] = [[{ name: 'db', instance: null }], world.now];
+  world.ask({ type: 'stop', targets, force: true });
+  world.run(1000, () => false);
+  world.rival('db');
+  world.ask({ type: 'start', targets });
+  const { token } = world.daemon.fleet.groups[0].lock;
+  world.tell({ type: 'acquired', name: 'db', token, askedAt, ttlMs: 60_000, answer: 'acquired' });
+  world.run(10_000, () => false);
+  assert.deepEqual(world.rules.living, []);
+});

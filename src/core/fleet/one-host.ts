@@ -45,6 +45,8 @@ export function takeWorkerLockAnswer(draft: Draft, event: Extract<Answer, { type
   const { name, token, answer, askedAt, ttlMs: grantedMs, holder = null } = event;
   const { lock } = draft.group(name);
   if (lock?.token !== token || (lock.state !== 'asked' && lock.state !== 'elsewhere')) return;
+  // A worker keeps its token, so only the time tells an answer from before the lock was released and asked for again.
+  if (askedAt < lock.renewedAt) return;
   if (answer === 'acquired') {
     holdLock(draft, name, {
       ...lock,
@@ -77,6 +79,6 @@ export function adoptWorkerLock(draft: Draft, name: string, isSameBoot: boolean)
     holdLock(draft, name, { ...lock, isUnconfirmed: true }, 0);
     return;
   }
-  setLock(draft, name, { ...lock, state: 'asked', trouble: null });
+  setLock(draft, name, { ...lock, state: 'asked', renewedAt: draft.clock.now, trouble: null });
   acquireLock(draft, name);
 }
