@@ -271,7 +271,8 @@ export class Rules {
       !hasOutlived,
       () => `${label} is replaced after ${process.outlived.label}, which it depends on`,
     );
-    for (const other of this.living) {
+    // Without its lock it must stop, whoever needs it.
+    for (const other of this.groupOf(process.key.name).lock?.state === 'lost' ? [] : this.living) {
       const dependsOn = (one) => one.spec.dependsOn.includes(process.key.name);
       if (!dependsOn(other.definition) || !dependsOn(this.instanceOf(other.key).launched)) continue;
       this.count('stop with a dependent');
@@ -286,10 +287,16 @@ export class Rules {
   /** A server that works is stopped for a limit or a rollout only once its successor is up. */
   keepsServing(process, { cause, run }) {
     const { name, index } = process.key;
-    const { definition, instances, order } = this.groupOf(name);
-    const { listen, replace, maxRestarts } = definition.spec;
+    const { definition, change, instances, order } = this.groupOf(name);
+    const { maxRestarts } = definition.spec;
     const seated = instances[index];
-    const isServer = listen.length > 0 && replace === 'start_first' && portOf(process) === portOf({ definition });
+    // A deploy may signal it and go back within one step.
+    const isServer = [definition, change?.to ?? definition].every(
+      ({ spec }) =>
+        spec.listen.length > 0 &&
+        spec.replace === 'start_first' &&
+        portOf(process) === portOf({ definition: { spec } }),
+    );
     const isFree = order.needs.length === 0 && maxRestarts === null && this.fleet.role.kind === 'supervising';
     if (!isServer || !isFree || !run.ready || !seated?.wanted || process.flaw || process.parent !== this.world.daemon)
       return;
