@@ -36,10 +36,15 @@ CRON_TZ=Asia/Tokyo
   assertNamed(result, 'MAILTO', '@reboot', 'CRON_TZ', 'watchdog');
 });
 
-test("Laravel's scheduler, and nothing else, is pointed to its recipe", (t) => {
+test("a stop waits for Laravel's scheduler, and signals other jobs", (t) => {
   const result = imported(t, { crontab: '* * * * * php /srv/artisan schedule:run\n@daily php artisan backup:run' });
-  assertNamed(result, 'docs/recipes.md');
-  assert.match(result.notes.filter((note) => note.includes('recipes')).join('\n'), /^schedule-run: schedule:run: .*$/);
+  assert.deepEqual(
+    Object.values(result.load()).map(({ stopSignal, stopTimeoutMs }) => [stopSignal, stopTimeoutMs]),
+    [
+      ['none', 7_200_000],
+      ['SIGTERM', 300_000],
+    ],
+  );
 });
 
 // What Debian's cron 3.0pl1 printed for each.

@@ -75,11 +75,9 @@ function importLine(cron: CronLine, isShared: (lock: string) => boolean): Entry 
     ),
     // Cron lets a job leave work in the background, as Laravel's scheduler does.
     leave_children: 'true',
+    // A signal would end it between two tasks, and those that were still to come would lose their turn.
+    ...(LARAVEL_SCHEDULER.test(line) && { stop_signal: 'none', stop_timeout: '2h' }),
   };
-  if (LARAVEL_SCHEDULER.test(line))
-    note(
-      'schedule:run: a stop ends it at once and waits for no task; to wait for them, see Laravel in docs/recipes.md',
-    );
   if (isReboot) note('@reboot: runs each time the supervisor starts; "restart: always" would keep it running');
   return { name: nameOf(line), section: isReboot ? 'workers' : 'jobs', place, settings, notes };
 }
