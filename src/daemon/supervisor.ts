@@ -20,6 +20,7 @@ import { close, exitAtOnce } from '../os/libc.ts';
 import { newMark } from '../os/mark.ts';
 import { FleetStore } from '../store/fleet.ts';
 import { isInUse, isStoppedOnPurpose, statePath } from '../store/location.ts';
+import { Outbox } from '../store/outbox.ts';
 import { createPipesDir } from '../store/pipes.ts';
 import { journalFile, type Setup } from '../store/setup.ts';
 import { Alerts } from './alerts.ts';
@@ -126,7 +127,9 @@ export class Supervisor {
     this.isFirst = store.setup === boot.setup;
     const journal = new Journal(journalFile(this.setup.config), screen);
     this.journal = journal;
-    this.alerts = new Alerts(processes, journal, errands, () => /^(attending|stopped)$/.test(machine.fleet.role.kind));
+    this.alerts = new Alerts(processes, journal, errands, new Outbox(stateDir), () =>
+      /^(attending|stopped)$/.test(machine.fleet.role.kind),
+    );
     this.redis = new RedisAccess(machine.tell, errands);
     this.source = new ConfigSource(stateDir, () => this.reloader.reloadUnattended());
     this.saver = new Saver(stateDir, journal, (durable) =>
@@ -190,6 +193,7 @@ export class Supervisor {
       );
       const first = adopt(store.findings(survivors, newMark()), readClock());
       this.instances.dropUnclaimed(first.fleet);
+      this.alerts.resume(this.setup.config);
       machine.take(first);
       this.ports.ifLoaded?.adopt();
       this.adopted = survivors.filter(({ alive }) => alive).length;

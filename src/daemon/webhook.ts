@@ -8,7 +8,11 @@ import { postJson } from './http.ts';
 export interface Post {
   readonly json: string;
   readonly timeoutMs: number;
+  /** How long ago its event was. */
+  readonly ageMs: number;
   failed(cause: string): void;
+  /** It was delivered, or given up. */
+  ended(): void;
 }
 
 const RETRY_FOR_MS = 60 * 60_000;
@@ -30,8 +34,11 @@ export class Webhook {
   ) {}
 
   add(post: Post): void {
-    this.queued.push({ ...post, at: monotonicMs() });
-    if (this.queued.length > MOST_QUEUED) this.queued.shift()?.failed(`${MOST_QUEUED} later alerts are waiting`);
+    this.queued.push({ ...post, at: monotonicMs() - post.ageMs });
+    for (const dropped of this.queued.splice(0, this.queued.length - MOST_QUEUED)) {
+      dropped.failed(`${MOST_QUEUED} later alerts are waiting`);
+      dropped.ended();
+    }
     if (!this.isPosting) this.errands.add(this.postQueued());
   }
 
@@ -40,8 +47,10 @@ export class Webhook {
     this.exitingSince = null;
     // The restart that follows a crash goes first.
     await nextTurn();
-    for (let post = this.queued.shift(); post; post = this.queued.shift())
+    for (let post = this.queued.shift(); post; post = this.queued.shift()) {
       await this.post(post, post.at + RETRY_FOR_MS).catch(() => post?.failed('the URL cannot be used'));
+      post.ended();
+    }
     this.isPosting = false;
   }
 

@@ -1,9 +1,10 @@
 import { closeSync, constants, existsSync, fstatSync, openSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { attempt } from '../core/failure.ts';
 import type { Fifo } from '../os/fifo.ts';
 
 const NOTHING: Buffer = Buffer.alloc(0);
 
-/** The start of a line that is too long to wait in its pipe. A copy on the disk keeps it for the next supervisor. */
+/** The start of a line that is too long to wait in its pipe. A copy on the disk keeps it for the next supervisor, if there is room. */
 export class LineStart {
   bytes: Buffer;
 
@@ -14,7 +15,7 @@ export class LineStart {
   /** `data` is what was peeked. It moves to the file in one step, so that a kill neither loses nor repeats it. */
   takeFrom(fifo: Fifo, data: Buffer): void {
     let moved = 0;
-    ifPossible(() => {
+    attempt(() => {
       const fd = openSync(this.path, constants.O_WRONLY | constants.O_CREAT, 0o600);
       if (fstatSync(fd).size === this.bytes.length) moved = fifo.moveTo(fd, this.bytes.length, data.length);
       closeSync(fd);
@@ -27,14 +28,6 @@ export class LineStart {
   drop(length: number): void {
     if (length === 0) return;
     this.bytes = length < this.bytes.length ? Buffer.from(this.bytes.subarray(length)) : NOTHING;
-    ifPossible(() => (this.bytes.length > 0 ? writeFileSync(this.path, this.bytes) : rmSync(this.path)));
-  }
-}
-
-function ifPossible(write: () => void): void {
-  try {
-    write();
-  } catch {
-    // A state directory that is full or gone must not hold up the log.
+    attempt(() => (this.bytes.length > 0 ? writeFileSync(this.path, this.bytes) : rmSync(this.path)));
   }
 }

@@ -40,6 +40,8 @@ const PRIVATE_ENTRIES = {
   /** Exists for as long as runs may be alive. */
   pipes: 'pipes',
   history: 'history',
+  /** A file for each alert that has not reached its URL. */
+  outbox: 'outbox',
   /** The real paths that the config has had, as its symlink went from release to release. */
   releases: 'releases',
   /** What tells the config's folder from all others, whatever it is renamed to. */

@@ -136,6 +136,30 @@ describe('on_event', { concurrency: 4 }, () => {
     assert.ok(times[2] - times[1] >= 5900);
   });
 
+  test('an alert that waits for its retry outlasts an upgrade and a kill, and comes once', async (t) => {
+    const port = await freePort();
+    const project = createProject(t, {
+      log_dir: 'logs',
+      on_event: [{ url: `http://127.0.0.1:${port}/` }],
+      jobs: { j: { command: 'false' } },
+    });
+    await project.start();
+    await project.expect(1, ['run', 'j']);
+    await project.ok(['restart', '--supervisor']);
+    const { pid } = await project.status();
+    kill(pid);
+    await until(() => project.lines('logs/tsup-ervisor.log').some((line) => line.includes('last supervisor had died')));
+    const { bodies } = await startWebhook(t, 200, port);
+    await until(() => bodies.length === 2);
+    await project.ok(['stop']);
+    await project.start();
+    await project.ok(['stop']);
+    assert.deepEqual(
+      bodies.map(({ event }) => event),
+      ['job_failed', 'supervisor_recovered'],
+    );
+  });
+
   test('an alert that waits for its retry does not hold up the exit', async (t) => {
     const webhook = await startWebhook(t, () => [429, { 'retry-after': '600' }]);
     const dead = { command: 'false', restart: 'never' };
