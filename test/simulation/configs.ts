@@ -48,8 +48,6 @@ export class Project {
   /** By `name release`. */
   flaws = new Map();
   edits = 0;
-  /** For good, at the end of a history. */
-  isRepaired = false;
 
   constructor(random) {
     this.random = random;

@@ -155,7 +155,6 @@ function calmDown(world, repairs) {
   world.run(1, () => false);
   world.run(PATIENCE_MS, isQuiet);
   project.repair();
-  project.isRepaired = true;
   if (world.redisLocks.get('db')?.token === 'rival') world.rival('db');
   answer(
     world,
@@ -173,7 +172,11 @@ function calmDown(world, repairs) {
   for (const { name, override } of world.daemon.fleet.groups)
     if (override !== null) answer(world, { type: 'scale', name, count: null });
 
+  // For a lock that Redis has failed to grant, and for a one-off to finish.
+  world.run(20_000, () => false);
+  world.oneOffsTakeLongest = true;
   const { troubles } = startAndApply();
+  world.oneOffsTakeLongest = false;
   if (troubles.length > 0) throw new Violation('all settles', `a healthy project has ${JSON.stringify(troubles)}`);
 
   const expected = project.specs

@@ -123,7 +123,11 @@ export class Rules {
     this.count('hold');
     const keys = [...this.world.processes].map(({ key }) => key);
     const twin = [...keys, ...this.holders].find((one) => one.name === name && one.index === index);
-    this.check('a hold holds', !twin, () => `exec runs ${name}.${index} beside another`);
+    this.check(
+      'a hold holds',
+      !twin || spec.job?.overlap === 'allow',
+      () => `exec runs ${name}.${index} beside another`,
+    );
     const lock = this.world.redisLocks.get(name);
     const isOurs = lock?.token !== 'rival' && lock?.until > this.world.now;
     this.check('one host', !spec.oneHost || isOurs, () => `exec runs ${name} without its lock`);

@@ -14,6 +14,7 @@ export class World {
   events = 0;
   /** How likely the daemon is to die before each effect. */
   frailty = 0;
+  oneOffsTakeLongest = false;
   processes = new Set();
   fifos = new Map();
   /** The processes of `exec`, each with its request. One that `isRunning` has become the worker. */
@@ -363,7 +364,7 @@ export class World {
     if (flaw === 'cannot start') this.after(0, () => this.end(process, { kind: 'spawn_failed' }));
     else if (flaw === 'crashes at once') exitAfter(random.below(200), 1);
     // An `on-failure` one-off fails its trial if it ends sooner than the run before it, which a repaired one must not.
-    else if (restart === 'on-failure' && !flaw && this.project.isRepaired) exitAfter(2900, 0);
+    else if (restart === 'on-failure' && !flaw && this.oneOffsTakeLongest) exitAfter(2900, 0);
     else if (isOneOff) exitAfter(random.pick([50, 800, 2500, job ? 12_000 : 2900]), flaw ? 1 : 0);
     else if (flaw === 'never ready' && ready.kind === 'log') return;
     else if (flaw) exitAfter(1200 + random.below(1500), flaw === 'exits 0 late' ? 0 : 1);
