@@ -11,6 +11,11 @@ import { terminalLines } from './render/output.ts';
 
 const MOST_QUEUED_BYTES = 8 * 2 ** 20;
 const RETRY_MS = 20;
+/** Each write that ends shows that the reader is still there. */
+const MOST_WRITE_BYTES = 64 * 1024;
+const STALLED_MS = 5000;
+/** After a start that failed, no heading comes. */
+const MOST_HELD_MS = 500;
 
 const [STDOUT, STDERR] = [1, 2];
 
@@ -35,7 +40,7 @@ export class StdoutScreen implements Screen {
   private queuedBytes = 0;
   private skippedBytes = 0;
   private state: 'held' | 'idle' | 'writing' = 'held';
-  private onFlushed = (): void => {};
+  private onWritten = (): void => {};
 
   constructor(
     specs: readonly Spec[],
@@ -55,6 +60,7 @@ export class StdoutScreen implements Screen {
     this.queue.unshift({ fd: this.ownFd, bytes });
     this.queuedBytes += bytes.length;
     this.writeQueued();
+    this.onWritten();
   }
 
   show(label: string, lines: Buffer, stream: 'stdout' | 'stderr' = 'stdout'): void {
@@ -72,8 +78,13 @@ export class StdoutScreen implements Screen {
 
   flush(): Promise<void> {
     return new Promise((resolve) => {
-      this.onFlushed = resolve;
-      if (this.state === 'idle') resolve();
+      let timer: NodeJS.Timeout | undefined;
+      this.onWritten = () => {
+        clearTimeout(timer);
+        if (this.state === 'idle') resolve();
+        else timer = setTimeout(resolve, this.state === 'held' ? MOST_HELD_MS : STALLED_MS);
+      };
+      this.onWritten();
     });
   }
 
@@ -92,14 +103,20 @@ export class StdoutScreen implements Screen {
 
   private writeQueued(): void {
     const fd = this.queue[0]?.fd ?? STDOUT;
-    const bytes = Buffer.concat(this.queue.flatMap((chunk) => (chunk.fd === fd ? [chunk.bytes] : [])));
-    this.queue = this.queue.filter((chunk) => chunk.fd !== fd);
+    const taken: Buffer[] = [];
+    let length = 0;
+    this.queue = this.queue.filter((chunk) => {
+      if (chunk.fd !== fd || length >= MOST_WRITE_BYTES) return true;
+      length += chunk.bytes.length;
+      taken.push(chunk.bytes);
+      return false;
+    });
+    const bytes = Buffer.concat(taken);
     this.state = 'writing';
-    write(fd, bytes, (error, written) => {
+    write(fd, bytes, 0, Math.min(length, MOST_WRITE_BYTES), null, (error, written) => {
       // A full disk may clear; a closed pipe or terminal does not.
       if (error && codeOf(error) !== 'EAGAIN' && codeOf(error) !== 'ENOSPC') this.closed.add(fd);
       this.wrote({ fd, bytes }, this.closed.has(fd) ? bytes.length : error ? 0 : written);
-      if (this.state !== 'writing') this.onFlushed();
     });
   }
 
@@ -117,5 +134,6 @@ export class StdoutScreen implements Screen {
     if (this.queue.length === 0) this.state = 'idle';
     else if (length === 0) setTimeout(() => this.writeQueued(), RETRY_MS);
     else this.writeQueued();
+    if (length > 0 || this.state === 'idle') this.onWritten();
   }
 }

@@ -10,6 +10,7 @@ export interface Screen {
   show(label: string, lines: Buffer, stream?: 'stdout' | 'stderr'): void;
   /** It passes lines on bare, and keeps stderr apart. */
   readonly isRaw: boolean;
+  /** Resolves once all is written, or its reader has stalled. */
   flush(): Promise<void>;
   readonly isBusy: boolean;
 }

@@ -1,4 +1,5 @@
 import { rmSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { version } from '../../package.json';
 import { defineAll } from '../config/invocation.ts';
 import { sourcesChanged } from '../config/source.ts';
@@ -53,7 +54,7 @@ import { watchOnDemand } from './watch/on-demand.ts';
 
 /** How long an attendant waits for the command that started it. */
 const CALLER_GRACE_MS = 5000;
-/** For replies and the screen, whose readers may have stalled. */
+/** For replies, whose readers may have stalled. */
 const LAST_WORDS_MS = 500;
 
 /** What the supervisor before has left to this one. */
@@ -380,10 +381,10 @@ export class Supervisor {
     this.locks.release();
     // Replies to the commands that were waiting leave first.
     setImmediate(() => {
-      setTimeout(exitAtOnce, LAST_WORDS_MS, exitCode);
-      void Promise.all([this.journal.screen?.flush(), this.controlSocket.server.flush()]).then(() =>
-        exitAtOnce(exitCode),
-      );
+      const replied = Promise.race([this.controlSocket.server.flush(), sleep(LAST_WORDS_MS)]);
+      void Promise.all([this.journal.screen?.flush(), replied]).then(() => exitAtOnce(exitCode));
+      // Nobody has to sit through a slow reader.
+      process.once('SIGINT', () => exitAtOnce(exitCode));
     });
   }
 }

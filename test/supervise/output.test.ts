@@ -124,6 +124,18 @@ describe('output', { concurrency: 2 }, () => {
     });
   }
 
+  test('a slow reader of the foreground gets the last lines too', async (t) => {
+    const project = createProject(t, {
+      log_dir: 'logs',
+      workers: { a: once('seq 30000; exit 3', { essential: true }) },
+    });
+    const wrap = ['sh', '-c', '"$@" | { until grep -qs "supervisor stopped" "$0"; do sleep 0.1; done; sleep 1; cat; }'];
+    const log = project.path('logs/tsup-ervisor.log');
+    const { stdout } = await project.cli(['start'], { wrap: [...wrap, log] });
+    assert.equal(stdout.match(/\| \d+$/gm).length, 30_000);
+    assert.match(stdout, / 30000\n.*exit 3.*supervisor stopped\n$/s);
+  });
+
   test('stdout and stderr are write-only, so asyncio does not take them for closed', async (t) => {
     const script = `import asyncio, fcntl, os, sys
 async def main():
