@@ -96,3 +96,6 @@ export interface RedisReport {
     readonly appendOnly: boolean;
   } | null;
 }
+
+/** Which set of keys a queue lives in. */
+export type Namespace = Pick<QueueSpec, 'prefix' | 'keys'>;

@@ -1,4 +1,3 @@
-import { invocationOf } from '../config/invocation.ts';
 import { secretsOf } from '../core/check-secrets.ts';
 import type { Definition } from '../core/definition.ts';
 import { messageOf } from '../core/failure.ts';
@@ -52,8 +51,7 @@ export class Backlogs {
     if (!backlog) throw new Error('it has none');
     if ('lists' in backlog) return redis.use((link) => link.foreignLists.count(backlog.lists), backlog.redisUrl);
 
-    const inherited = installation.withNode(definition.inherited);
-    const { cwd, env } = invocationOf({ ...definition, inherited }, 0, checkVariables);
+    const { cwd, env } = installation.invocation(definition, 0, checkVariables);
     const secrets = secretsOf(definition);
     let stdout = '';
     const onStdout = (text: string): void => {

@@ -1,5 +1,5 @@
 import { withExtraArguments } from '../config/extra-arguments.ts';
-import { define, defineAll, invocationOf } from '../config/invocation.ts';
+import { define, defineAll } from '../config/invocation.ts';
 import { whyUnrunnable } from '../config/runnable.ts';
 import { onlyTarget, parseTargets } from '../config/targets.ts';
 import type { RequestOf } from '../control/requests.ts';
@@ -151,10 +151,7 @@ function resolveForRestart({ machine: { fleet }, installation }: Supervisor, tar
   for (const { group, instances } of select(fleet, targets)) {
     const definition = byName.get(group.name);
     if (!definition || group.job || !instances.some(({ life }) => isReady(life))) continue;
-    const { argv, cwd, env } = invocationOf(
-      { ...definition, inherited: installation.withNode(definition.inherited) },
-      0,
-    );
+    const { argv, cwd, env } = installation.invocation(definition, 0);
     const cause = whyUnrunnable({ ...definition.spec, argv, cwd }, env.PATH);
     if (cause !== null)
       throw new Failure(`nothing was restarted, as ${group.name} could not be started again: ${cause}`);

@@ -1,5 +1,7 @@
 import { delimiter, dirname, join } from 'node:path';
+import { type Invocation, invocationOf } from '../config/invocation.ts';
 import { isFile, statOf } from '../config/runnable.ts';
+import type { Definition } from '../core/definition.ts';
 import type { Environment } from '../core/spec.ts';
 
 /** Where Node and this package are at the moment. None of it is stored, as an upgrade moves both. */
@@ -16,8 +18,13 @@ export class Installation {
     this.latestDir = programDir;
   }
 
+  /** `invocationOf`, with a PATH that leads to a Node. */
+  invocation(definition: Definition, index: number, alsoNamed?: readonly string[]): Invocation {
+    return invocationOf({ ...definition, inherited: this.withNode(definition.inherited) }, index, alsoNamed);
+  }
+
   /** A stored PATH may lead to a Node that has since been deleted, as nvm's do. Ours then stands in for it. */
-  withNode(env: Environment): Environment {
+  private withNode(env: Environment): Environment {
     let repaired = this.repaired.get(env);
     if (repaired) return repaired;
     const folders = env.PATH?.split(delimiter) ?? [];

@@ -2,7 +2,7 @@ import { hostname } from 'node:os';
 import { messageOf } from '../core/failure.ts';
 import type { Effect, Event, LockEffect } from '../core/fleet/events.ts';
 import { projectName } from '../core/paths.ts';
-import type { QueueSpec, RedisReport } from '../core/queue-spec.ts';
+import type { Namespace, RedisReport } from '../core/queue-spec.ts';
 import { redisTrouble } from '../core/redis-health.ts';
 import type { Config } from '../core/spec.ts';
 import type { Link } from '../entries/queue-link.ts';
@@ -15,8 +15,6 @@ const HOST = hostname();
 const RELEASE_AGAIN_MS = 2000;
 /** All queue workers on a Redis share one look at it. */
 const INSPECT_EVERY_MS = 900;
-
-export type Namespace = Pick<QueueSpec, 'prefix' | 'keys'>;
 
 /** The supervisor's use of Redis. The client weighs more than all the rest, so it is loaded only when something needs it. */
 export class RedisAccess {

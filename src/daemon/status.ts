@@ -3,7 +3,7 @@ import { groupOf, overdueOf } from '../core/fleet/queries.ts';
 import { reportFleet, select, type Usage } from '../core/fleet/report.ts';
 import type { Fleet, Group } from '../core/fleet/state.ts';
 import { runOf } from '../core/life/state.ts';
-import { QUEUE_DEFAULTS } from '../core/queue-spec.ts';
+import { type Namespace, QUEUE_DEFAULTS } from '../core/queue-spec.ts';
 import { redisTrouble } from '../core/redis-health.ts';
 import type { Target } from '../core/spec.ts';
 import type { FleetStatus, JobStatus, QueueStatus, Status, WorkerStatus } from '../core/status.ts';
@@ -14,7 +14,7 @@ import { readMainSizes, readUsage } from '../os/usage.ts';
 import type { Instances } from './instances/instances.ts';
 import type { Run } from './instances/run.ts';
 import type { ProcessTracker } from './processes/tracker.ts';
-import type { Namespace, RedisAccess } from './redis.ts';
+import type { RedisAccess } from './redis.ts';
 
 /** Below this, what a tree's other processes could share is not worth a walk of their page tables. */
 const NEGLIGIBLE_BYTES = 8 * 2 ** 20;

@@ -3,6 +3,7 @@ import {
   A_RATE,
   ENDINGS,
   type Ending,
+  type Namespace,
   parseRate,
   QUEUE_DEFAULTS,
   type QueueSpec,
@@ -70,8 +71,6 @@ export interface PeekedMessage<Data = unknown> {
   readonly attempts: number;
   readonly data: Data;
 }
-
-type Namespace = Pick<QueueSpec, 'prefix' | 'keys'>;
 
 export function namespaceOf(options: QueueOptions): Namespace {
   requireKnownOptions(options, ['prefix', 'keys', 'log']);

@@ -1,4 +1,5 @@
 import { EXIT, Failure } from '../core/failure.ts';
+import type { Namespace } from '../core/queue-spec.ts';
 import type { CancelOutcome, QueueState, QueueStats } from '../core/queue-state.ts';
 import { parseRedisUrl } from '../core/redis-url.ts';
 import type { Consumer } from '../queue/consumer/consumer.ts';
@@ -6,7 +7,6 @@ import { attemptsOf, scalarText } from '../queue/envelope.ts';
 import type { Handler } from '../queue/handler.ts';
 import { parseExact } from '../queue/json.ts';
 import { nonEmptyText, requireFunction, requireKnownOptions, wholeNumber } from '../queue/options.ts';
-import type { Namespace } from '../queue/store/keys.ts';
 import type { Outgoing } from '../queue/store/outgoing.ts';
 import { PEEK_LIMIT } from '../queue/store/peek.ts';
 import type { Sender } from '../queue/store/send.ts';

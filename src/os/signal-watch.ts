@@ -1,23 +1,16 @@
-import { constants } from 'node:os';
 import { reapOne } from './children.ts';
 import { readProc } from './procfs.ts';
+import { dispositionOf, isPending, SIGNAL_NUMBERS } from './signal-disposition.ts';
 import { traceSignals } from './trace.ts';
-
-const NUMBERS: Readonly<Record<string, number>> = constants.signals;
 
 /** Whether it has a handler for the signal, blocks it or waits for signals. PHP and Node always have one, which by default ends them. */
 export function catchesSignal(pid: number, signal: string): boolean {
-  return isInMask(pid, /^Sig(?:Cgt|Blk):\s(\w+)/gm, signal) || isInSigwait(pid);
+  return dispositionOf(pid)(signal) === 'caught' || isInSigwait(pid);
 }
 
 /** For as long as it waits there, the signals that it waits for do not show as blocked. */
 function isInSigwait(pid: number): boolean {
   return readProc(`${pid}/wchan`)?.includes('sigtimedwait') ?? false;
-}
-
-function isInMask(pid: number, masks: RegExp, signal: string): boolean {
-  const bit = 1n << BigInt((NUMBERS[signal] ?? 0) - 1);
-  return [...(readProc(`${pid}/status`) ?? '').matchAll(masks)].some(([, mask]) => BigInt(`0x${mask}`) & bit);
 }
 
 /**
@@ -28,19 +21,19 @@ function isInMask(pid: number, masks: RegExp, signal: string): boolean {
  */
 export function watchForSignal(pid: number, signals: readonly string[], onSignal: () => void): (() => void) | null {
   const isTraced = traceSignals(pid, isInSigwait(pid), (number) => {
-    if (!signals.some((signal) => NUMBERS[signal] === number && catchesSignal(pid, signal))) return 'pass';
+    if (!signals.some((signal) => SIGNAL_NUMBERS[signal] === number && catchesSignal(pid, signal))) return 'pass';
     onSignal();
     return 'last';
   });
   if (!isTraced) return null;
   return () => {
     // In this order: a signal that is no longer pending has already stopped the process.
-    if (signals.some((signal) => isInMask(pid, /^ShdPnd:\s(\w+)/gm, signal))) onSignal();
+    if (signals.some((signal) => isPending(pid, signal))) onSignal();
     else reapOne(pid);
   };
 }
 
 /** Keeps `signal` from a process each time that `isWithheld` says so, where tracing is allowed. */
 export function withholdSignal(pid: number, signal: string, isWithheld: () => boolean): void {
-  traceSignals(pid, false, (number) => (number === NUMBERS[signal] && isWithheld() ? 'withhold' : 'pass'));
+  traceSignals(pid, false, (number) => (number === SIGNAL_NUMBERS[signal] && isWithheld() ? 'withhold' : 'pass'));
 }

@@ -1,10 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { readFileSync, readlinkSync } from 'node:fs';
 import { hostname } from 'node:os';
-import { codeOf } from '../core/failure.ts';
+import { attempt, codeOf } from '../core/failure.ts';
 
 /** Where this process's pid has its meaning: hosts and containers can share a name. Undefined without `/proc`. */
-export const pidSpace: string | undefined = readPidSpace();
+export const pidSpace: string | undefined = attempt(
+  () => `${readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim()} ${readlinkSync('/proc/self/ns/pid')}`,
+);
 
 export interface ConsumerIdentity {
   readonly id: string;
@@ -30,13 +32,5 @@ export function hasExited(consumer: ConsumerIdentity): boolean {
     return pid !== null && !process.kill(pid, 0);
   } catch (error) {
     return codeOf(error) === 'ESRCH';
-  }
-}
-
-function readPidSpace(): string | undefined {
-  try {
-    return `${readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim()} ${readlinkSync('/proc/self/ns/pid')}`;
-  } catch {
-    return undefined;
   }
 }

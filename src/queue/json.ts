@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { attempt } from '../core/failure.ts';
 
 // JSON that keeps what `JSON.parse` and `JSON.stringify` would change: 9007199254740993, `1.0`, a producer's escapes.
 
@@ -90,12 +91,7 @@ export function withoutNonFinite(text: string): string {
 }
 
 export function isJson(text: string): boolean {
-  try {
-    JSON.parse(text);
-    return true;
-  } catch {
-    return false;
-  }
+  return attempt(() => JSON.parse(text)) !== undefined;
 }
 
 // Strings are skipped by hand: a pattern for them overflows on megabytes of escapes. `tokens` must match a quote.

@@ -1,4 +1,4 @@
-import { QUEUE_DEFAULTS, type QueueSpec, type RedisReport } from '../core/queue-spec.ts';
+import { type Namespace, QUEUE_DEFAULTS, type QueueSpec, type RedisReport } from '../core/queue-spec.ts';
 import { figuresOf } from '../core/queue-state.ts';
 import type { QueueCounts, QueueFigures } from '../core/status.ts';
 import { ForeignLists } from './foreign-lists.ts';
@@ -6,7 +6,7 @@ import { type LockAnswer, type LockOwner, type LockRequest, Locks, type LockTerm
 import { Backlog } from './store/backlog.ts';
 import { readOverview } from './store/counts.ts';
 import { Hosts } from './store/hosts.ts';
-import { keyBase, type Namespace, queuesOf } from './store/keys.ts';
+import { keyBase, queuesOf } from './store/keys.ts';
 import { type QueueReport, Reports } from './store/report.ts';
 import { inspectServer } from './store/server.ts';
 import { readQueueStates } from './store/state.ts';

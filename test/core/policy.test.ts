@@ -6,9 +6,9 @@ import { cronCommand, withCronLine } from '../../src/core/cron-line.ts';
 import { findCycle } from '../../src/core/dependencies.ts';
 import { NO_INCIDENTS, raise } from '../../src/core/incidents.ts';
 import { addSample, newTrace, trendOf } from '../../src/core/memory-trend.ts';
+import { mayBeReused } from '../../src/core/pid-reuse.ts';
 import { hidePasswords } from '../../src/core/secrets.ts';
 import { plainText } from '../../src/core/text.ts';
-import { mayBeReused } from '../../src/core/tree.ts';
 
 const holds = (...args) => fc.assert(fc.property(...args), { seed: 3, numRuns: 300 });
 

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { withExtraArguments } from '../../config/extra-arguments.ts';
-import { consumerVariables, define, type Invocation, invocationOf, withOwnPrograms } from '../../config/invocation.ts';
+import { consumerVariables, define, type Invocation, withOwnPrograms } from '../../config/invocation.ts';
 import { isFile, whyBlocked, whyUnrunnable } from '../../config/runnable.ts';
 import type { Definition } from '../../core/definition.ts';
 import { isEqual } from '../../core/equal.ts';
@@ -29,7 +29,7 @@ export function prepareLaunch(
   const followed = followLinks === 'always' || isDeleted ? define(spec, inherited) : wanted;
   const definition = isEqual(followed.folders, wanted.folders) ? wanted : followed;
 
-  const { argv, cwd, env } = invocationOf({ ...definition, inherited: installation.withNode(inherited) }, key.index);
+  const { argv, cwd, env } = installation.invocation(definition, key.index);
   // With `listen` a shell starts it, and would only exit 127.
   const blocked = (spec.listen.length > 0 ? whyUnrunnable : whyBlocked)({ ...spec, argv, cwd }, env.PATH);
   if (blocked !== null) throw new Error(blocked);

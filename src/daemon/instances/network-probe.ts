@@ -2,7 +2,7 @@ import { connect, isIP, type Socket } from 'node:net';
 import { networkInterfaces } from 'node:os';
 import { unescape as percentDecode } from 'node:querystring';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fromHex, receiversOf, toHex } from '../../core/address.ts';
+import { fromHex, isLocalhost, receiversOf, toHex } from '../../core/address.ts';
 import type { Destination } from '../../core/destination.ts';
 import { codeOf } from '../../core/failure.ts';
 import { acceptedSocket, type Endpoint, listenersOn } from '../../os/sockets.ts';
@@ -85,7 +85,7 @@ class Attempt {
     }
     if (isIP(host)) return [host];
     // Many a hosts file has only one of the two.
-    if (/(^|\.)localhost$/i.test(host)) return LOOPBACKS;
+    if (isLocalhost(host)) return LOOPBACKS;
     const { lookup } = await import('node:dns/promises');
     return (await lookup(host, { all: true })).map(({ address }) => address);
   }

@@ -9,7 +9,7 @@ import { monotonicMs } from '../../os/clock.ts';
 import { Fifo, type RunEnds } from '../../os/fifo.ts';
 import { type ProcessId, readDescriptor } from '../../os/procfs.ts';
 import { lineStartName, pipeName, stderrPipeName } from '../../store/pipes.ts';
-import { startStandIn } from './stand-in.ts';
+import { startPipeKeeper } from './pipe-keeper.ts';
 
 export type Stream = 'stdout' | 'stderr';
 
@@ -29,7 +29,7 @@ export class Pipes {
   private path = '';
   /** The read ends that the run has inherited, until it is seen without them. */
   private inherited: { pid: number; readers: readonly number[]; checkAt: number } | null = null;
-  private releaseStandIn: (() => void) | null = null;
+  private releaseKeeper: (() => void) | null = null;
 
   constructor(
     private readonly dir: string,
@@ -88,13 +88,13 @@ export class Pipes {
     if (readers.every(isPipe) || ![1, 2].some(isPipe)) return;
     this.inherited = null;
     const lent = [this.stdout, this.stderr].flatMap((pump) => pump?.fifo.openForRun(null) ?? []);
-    this.releaseStandIn = startStandIn(pid);
+    this.releaseKeeper = startPipeKeeper(pid);
     for (const ends of lent) ends.close();
   }
 
   endRun(): void {
-    this.releaseStandIn?.();
-    this.releaseStandIn = null;
+    this.releaseKeeper?.();
+    this.releaseKeeper = null;
     this.inherited = null;
   }
 

@@ -1,5 +1,5 @@
 import type { ChildProcess } from 'node:child_process';
-import { type Invocation, invocationOf } from '../../config/invocation.ts';
+import type { Invocation } from '../../config/invocation.ts';
 import { hideInCause, secretsOf } from '../../core/check-secrets.ts';
 import { CpuMeter } from '../../core/cpu-meter.ts';
 import type { Definition } from '../../core/definition.ts';
@@ -256,8 +256,7 @@ export class Run {
   }
 
   private checkInvocation(definition: Definition, index: number): Invocation {
-    const inherited = this.context.installation.withNode(definition.inherited);
-    return invocationOf({ ...definition, inherited }, index, definition.spec.checkVariables);
+    return this.context.installation.invocation(definition, index, definition.spec.checkVariables);
   }
 
   private exited(exit: ProcessExit, detail: string | null = null): void {

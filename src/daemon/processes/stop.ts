@@ -68,8 +68,7 @@ export class Stop {
       members,
       {
         // One that ignores the signal will no more pass it on than a shell that puts its trap off.
-        kindOf: (member) =>
-          wrapperKind(member) ?? (dispositionOf(member.pid)(signal as NodeJS.Signals) === 'ignored' ? 'shell' : null),
+        kindOf: (member) => wrapperKind(member) ?? (dispositionOf(member.pid)(signal) === 'ignored' ? 'shell' : null),
         wasPassedSignal: (member) => this.passedTo.has(member),
         commandOf: ({ pid }) => readStrings(pid, 'cmdline').join(' '),
         catchesSignal: ({ pid }) => catchesSignal(pid, signal),

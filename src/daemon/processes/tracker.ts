@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { mayBeReused, type PidCounter } from '../../core/tree.ts';
+import { mayBeReused, type PidCounter } from '../../core/pid-reuse.ts';
 import { monotonicMs } from '../../os/clock.ts';
 import { LOWEST_READER_FD } from '../../os/fifo.ts';
 import { readMark, readMarkVariable } from '../../os/mark.ts';

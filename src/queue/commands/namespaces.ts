@@ -1,6 +1,6 @@
 import { EXIT, Failure } from '../../core/failure.ts';
-import { QUEUE_DEFAULTS, type QueueSpec } from '../../core/queue-spec.ts';
-import { keyBase, LIST_MARK, type Namespace, queuesOf } from '../store/keys.ts';
+import { type Namespace, QUEUE_DEFAULTS, type QueueSpec } from '../../core/queue-spec.ts';
+import { keyBase, LIST_MARK, queuesOf } from '../store/keys.ts';
 import { Store } from '../store/store.ts';
 
 /** What a command knows from its options and the config file. */

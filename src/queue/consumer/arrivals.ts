@@ -1,8 +1,9 @@
+import type { Namespace } from '../../core/queue-spec.ts';
 import { after } from '../clock.ts';
 import type { Client } from '../redis/clients.ts';
 import { Connection } from '../redis/connection.ts';
 import { POLL_MS } from '../store/exchange.ts';
-import type { Lane, Namespace } from '../store/keys.ts';
+import type { Lane } from '../store/keys.ts';
 import { Store } from '../store/store.ts';
 
 /** A connection can be dropped without a word, and a Cluster slot can move. */

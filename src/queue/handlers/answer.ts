@@ -1,4 +1,5 @@
 import { isUtf8 } from 'node:buffer';
+import { attempt } from '../../core/failure.ts';
 import { type Answer, doneWithoutResult } from '../consumer/runner.ts';
 import { scalarText } from '../envelope.ts';
 import { membersOf, withoutNonFinite } from '../json.ts';
@@ -60,11 +61,7 @@ export function parseAnswer(bytes: string): LineAnswer {
 }
 
 function parse(line: string): Record<string, unknown> | undefined {
-  try {
-    return Object(JSON.parse(line));
-  } catch {
-    return undefined;
-  }
+  return attempt(() => Object(JSON.parse(line)));
 }
 
 /** `{}` is set: that is how JavaScript and Go serialise an error. */

@@ -1,5 +1,5 @@
+import type { Namespace } from '../../core/queue-spec.ts';
 import { pause, uptimeMs } from '../clock.ts';
-import type { Namespace } from '../store/keys.ts';
 import { GRACE_MS, HEARTBEAT_MS, type Heard, type LeaseTerm, readClockMs, renewIdle } from '../store/lease.ts';
 import { readLull, watchKeys } from '../store/lull.ts';
 import { Store } from '../store/store.ts';

@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { join } from 'node:path';
 import { Worker } from 'node:worker_threads';
+import type { Namespace } from '../../core/queue-spec.ts';
 import type { LockTerm } from '../lock.ts';
-import type { Namespace } from '../store/keys.ts';
 import type { LeaseTerm } from '../store/lease.ts';
 
 export type Renewal = LeaseRenewal | LockRenewal;

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { QueueCounts } from '../../core/status.ts';
 import { uptimeMs } from '../clock.ts';
-import { type Counts, countsOf, type Overview, type SharedPart, type Tally, tallyPart } from './counts.ts';
+import { countsOf, type Overview, type SharedPart, type Tally, tallyPart } from './counts.ts';
 import type { Store } from './store.ts';
 
 /** About what a reading costs Redis. */
@@ -23,7 +24,7 @@ export class Backlog {
   }
 
   /** The counts of the other parts are 0. */
-  async counts(queues: readonly string[], overview: Overview, parts: readonly SharedPart[]): Promise<Counts> {
+  async counts(queues: readonly string[], overview: Overview, parts: readonly SharedPart[]): Promise<QueueCounts> {
     const read = async (part: SharedPart): Promise<[SharedPart, Tally]> => [
       part,
       await this.#parts[part].read(overview.shared[part]),

@@ -1,13 +1,7 @@
+import type { QueueCounts } from '../../core/status.ts';
 import type { Registration } from './exchange.ts';
 import { lanesOf } from './keys.ts';
 import type { Store } from './store.ts';
-
-export interface Counts {
-  waiting: number;
-  running: number;
-  delayed: number;
-  failed: number;
-}
 
 /** The parts of the keys that all queues share: delayed messages that are due, those that are not, and failed ones. */
 export type SharedPart = 'due' | 'later' | 'failed';
@@ -72,7 +66,7 @@ export function countsOf(
   queues: readonly string[],
   overview: Overview,
   tallies: Partial<Record<SharedPart, Tally>>,
-): Counts {
+): QueueCounts {
   const shared = (part: SharedPart): number =>
     Math.min(overview.shared[part], sum(queues.map((queue) => tallies[part]?.get(queue) ?? 0)));
   const held = (alive: boolean): number =>

@@ -1,8 +1,5 @@
-import type { QueueSpec } from '../../core/queue-spec.ts';
+import type { Namespace, QueueSpec } from '../../core/queue-spec.ts';
 import { type Fields, isScalar } from '../envelope.ts';
-
-/** Which set of keys a queue lives in. */
-export type Namespace = Pick<QueueSpec, 'prefix' | 'keys'>;
 
 /** A plain list `L` is known as the queue `list:L`, whose waiting list holds its retries. */
 export const LIST_MARK = 'list:';

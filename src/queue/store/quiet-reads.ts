@@ -1,5 +1,5 @@
+import type { Namespace } from '../../core/queue-spec.ts';
 import { uptimeMs } from '../clock.ts';
-import type { Namespace } from './keys.ts';
 import { readLull, watchKeys } from './lull.ts';
 import { Store } from './store.ts';
 

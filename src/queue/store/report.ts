@@ -1,9 +1,10 @@
 import type { ConsumerReport, QueueSpec } from '../../core/queue-spec.ts';
 import { type QueueState, withinRate } from '../../core/queue-state.ts';
 import type { Backlog as Startable } from '../../core/scaling.ts';
+import type { QueueCounts } from '../../core/status.ts';
 import { localPidOf } from '../identity.ts';
 import type { Backlog } from './backlog.ts';
-import { type Counts, type Overview, readOverview } from './counts.ts';
+import { type Overview, readOverview } from './counts.ts';
 import { lanesOf, queuesOf } from './keys.ts';
 import { QuietReads } from './quiet-reads.ts';
 import { readQueueStates } from './state.ts';
@@ -18,7 +19,7 @@ export interface QueueReport extends Startable {
 interface Facts {
   readonly states: readonly QueueState[];
   readonly overview: Overview;
-  readonly counts: Counts;
+  readonly counts: QueueCounts;
 }
 
 /** What a supervisor asks each second about its workers in one namespace. It reads no failed message. */

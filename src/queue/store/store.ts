@@ -1,7 +1,8 @@
 import { Failure } from '../../core/failure.ts';
+import type { Namespace } from '../../core/queue-spec.ts';
 import { type Argument, type CallOptions, Connection } from '../redis/connection.ts';
 import type { OnChange } from '../redis/tracking.ts';
-import { keyBase, type Namespace } from './keys.ts';
+import { keyBase } from './keys.ts';
 
 /** What one request carries at most, beyond a single message: Redis serves nobody else meanwhile. */
 export const PAGE = { messages: 2000, bytes: 1024 * 1024 } as const;

@@ -5,7 +5,7 @@ import { spawnMarked } from '../../os/spawn.ts';
 const SCRIPT = 'read -r _; while kill -0 "$0"; do sleep 1; done';
 
 /** A process that keeps the descriptors it inherits open while `pid` lives. Returns how to tell it that the run is over. */
-export function startStandIn(pid: number): () => void {
+export function startPipeKeeper(pid: number): () => void {
   const child = spawnMarked(
     {
       argv: ['/bin/sh', '-c', SCRIPT, String(pid)],
