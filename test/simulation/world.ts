@@ -402,9 +402,9 @@ export class World {
   }
 
   /** It passes its memory limit, or fails its health check. */
-  fault(process) {
+  fault(process, causes = ['memory_limit', 'memory_limit', 'unhealthy']) {
     if (!process) return;
-    process.fault = this.random.pick(['memory_limit', 'memory_limit', 'unhealthy']);
+    process.fault = this.random.pick(causes);
     this.log?.(`> pid ${process.pid} has the fault ${process.fault}`);
     this.tell({ type: 'fault', key: process.key, mark: process.mark, cause: process.fault, detail: '', kill: false });
   }
@@ -434,8 +434,12 @@ export class World {
     if (process) this.probe(process);
   }
 
-  probe({ key, mark, isUp, exit }) {
+  probe(process) {
+    const { key, mark, isUp, exit, flaw, definition } = process;
     const { check } = this.daemon?.watches.get(key.serial) ?? {};
     if (check && isUp && !exit) this.tell({ type: 'everyMs' in check ? 'healthy' : 'ready', key, mark });
+    // An adopted run counts as ready without its log line, and then only its health check shows that it never came up.
+    else if (check && 'everyMs' in check && flaw === 'never ready' && definition.spec.ready.kind === 'log')
+      this.schedule(process, check.everyMs, () => this.fault(process, ['unhealthy']));
   }
 }
