@@ -183,3 +183,21 @@ test('a lock that was granted before a stop gave it back does not start the work
   world.run(10_000, () => false);
   assert.deepEqual(world.rules.living, []);
 });
+
+test('scale does not wait for a run that stays until the migration is over, as the migration may be its caller', () => {
+  const ready = { kind: 'exit', timeoutMs: null };
+  const migrate = specFor('migrate', { restart: 'never', ready, isMigration: true, dependsOn: ['db'] });
+  const world = running([specFor('db', { replace: 'start_first' }), migrate]);
+  const restart = { type: 'restart', targets: [{ name: 'db', instance: null }], resolved: [] };
+  world.ask(restart);
+  world.run(1, () => false);
+  world.project.newRelease(false);
+  world.ask({ type: 'reload', definitions: world.project.definitions() });
+  world.run(1, () => false);
+  const migration = [...world.processes].find(({ key }) => key.name === 'migrate');
+  migration.isWaiting = true;
+  world.ask(restart);
+  world.run(1, () => false);
+  const asked = world.ask({ type: 'scale', name: 'db', count: 1 });
+  assert.ok(world.run(10_000, () => asked.isOver));
+});

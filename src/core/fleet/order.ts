@@ -218,3 +218,10 @@ export function mayOverlap(group: Group, instance: Instance): boolean {
 export function isUnreplaced({ replacement }: Instance): boolean {
   return replacement !== null && replacement.stage !== 'trial' && replacement.stage !== 'over';
 }
+
+/** The old run of a `start_first` worker stays for its old dependents, also while their rollout stands still. */
+export function servesPausedDependents({ deploy, role }: Fleet, group: Group, { index, serial }: Instance): boolean {
+  const isRetired = group.extras.has(serial) && group.inUse && group.instances[index]?.wanted === true;
+  const isOverlapped = isRetired && group.definition.spec.replace === 'start_first' && group.order.neededBy.length > 0;
+  return isOverlapped && (role.kind === 'attending' || (deploy.kind === 'migrating' && role.kind === 'supervising'));
+}

@@ -11,7 +11,16 @@ import { settleHolds } from './holds.ts';
 import { keyOf, send } from './instance.ts';
 import { settleJob } from './job.ts';
 import { mayRunHere, settleWorkerLock } from './one-host.ts';
-import { isStillNeeded, isUnreplaced, occupiedIndexes, propagate, rewire, type Upstream, upstreamOf } from './order.ts';
+import {
+  isStillNeeded,
+  isUnreplaced,
+  occupiedIndexes,
+  propagate,
+  rewire,
+  servesPausedDependents,
+  type Upstream,
+  upstreamOf,
+} from './order.ts';
 import {
   allInstances,
   consumerOf,
@@ -126,13 +135,6 @@ function mustWait({ role, waits, groups }: Fleet, group: Group, instance: Instan
 /** It was removed or renamed in mid-run. It may finish, and no other may begin beside it. */
 function isLeavingMigration(group: Group): boolean {
   return (!group.inUse || group.change?.to === null) && isRunningMigration(group);
-}
-
-/** The old run of a `start_first` worker stays for its old dependents, also while their rollout stands still. */
-function servesPausedDependents({ deploy, role }: Fleet, group: Group, { index, serial }: Instance): boolean {
-  const isRetired = group.extras.has(serial) && group.inUse && group.instances[index]?.wanted === true;
-  const isOverlapped = isRetired && group.definition.spec.replace === 'start_first' && group.order.neededBy.length > 0;
-  return isOverlapped && (role.kind === 'attending' || (deploy.kind === 'migrating' && role.kind === 'supervising'));
 }
 
 /** Passes on to the life cycle what is wanted. While `isNeeded`, a dependent is still finishing. */

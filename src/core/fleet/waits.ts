@@ -8,7 +8,7 @@ import { describeSwitchedOff, type Trouble } from '../status.ts';
 import type { Draft } from './draft.ts';
 import type { Command, Outcome } from './events.ts';
 import { keyOf } from './instance.ts';
-import { describeStuck, mustEnd, type Upstream, upstreamOf } from './order.ts';
+import { describeStuck, mustEnd, servesPausedDependents, type Upstream, upstreamOf } from './order.ts';
 import {
   allInstances,
   consumerTrouble,
@@ -187,7 +187,8 @@ function isPending(fleet: Fleet, wait: Wait, group: Group | undefined): boolean 
   if (wait.kind === 'stop') return allInstances(group).some((one) => isAbout(wait, one) && hasRun(one) && !one.wanted);
   if (wait.kind === 'pause')
     return allInstances(group).some((one) => hasRun(one) && !(group.job && one.serial === wait.caller?.serial));
-  if (wait.kind === 'scale' && [...group.extras.values()].some(({ wanted }) => !wanted)) return true;
+  const isLeaving = (extra: Instance): boolean => !extra.wanted && !servesPausedDependents(fleet, group, extra);
+  if (wait.kind === 'scale' && [...group.extras.values()].some(isLeaving)) return true;
   if (fleet.pausedAt !== null) return false;
   const isUnknown =
     group.lock?.state === 'asked'
