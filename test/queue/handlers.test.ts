@@ -134,7 +134,7 @@ describe('a process handler', { concurrency: 3 }, () => {
 });
 
 describe('a lines handler', { concurrency: 3 }, () => {
-  it('fails only the message that it crashes, hangs or talks nonsense on, also in a full pipeline', async (t) => {
+  it('fails only the message that it crashes, hangs or talks nonsense on', async (t) => {
     const box = await setUp(t);
     const body = `
       if ($data === 'crash') { fwrite(STDERR, 'out of cheese'); exit(9); }
@@ -201,15 +201,69 @@ describe('a lines handler', { concurrency: 3 }, () => {
     assert.deepEqual((await results(box, range(30))).map(summary), expected);
   });
 
-  it('has not done a message that it answers unread, or with a wrong ref', async (t) => {
+  it('gets the next line only after its answer, however fast it has been', async (t) => {
     const box = await setUp(t);
-    await box.push([1, 2]);
-    const script = `[ -e second ] && read -r line && echo '{"ref":"x","result":1}' >&3; touch second; echo '{"result":1}' >&3`;
-    box.consumer(['sh', '-c', `sleep 0.2; ${script}`], { handler: 'lines', ...ONCE });
+    const program = `let running = 0;
+      require('readline').createInterface({ input: process.stdin }).on('line', async (line) => {
+        const { ref, data } = JSON.parse(line);
+        if (++running > 1) require('fs').appendFileSync('notes', 'overlap\\n');
+        if (data >= 2000) await new Promise((done) => setTimeout(done, 5));
+        running--;
+        require('fs').writeSync(3, JSON.stringify({ ref }) + '\\n');
+      });`;
+    await box.push(range(2040));
+    box.consumer([process.execPath, box.write('async.cjs', program)], { handler: 'lines' });
+    await until(async () => (await box.queue.stats('q')).doneTotal === 2040);
+    assert.deepEqual(box.notes(), []);
+  });
+
+  it('starts nothing after a stop, however fast it has been', async (t) => {
+    const box = await setUp(t);
+    const body = `if ($data >= 1000) { file_put_contents('notes', "$data\\n", FILE_APPEND); while (!file_exists('gate')) usleep(9000); }
+      answer(['result' => 1]);`;
+    await box.push(range(1020));
+    const consumer = box.consumer(phpLines(box, body), { handler: 'lines' });
+    await until(async () => box.notes().length === 1 && (await box.waiting()).length === 19);
+    consumer.signal('SIGTERM');
+    box.write('gate');
+    assert.equal(await consumer.exited, 0);
+    assert.deepEqual([...box.notes().map(Number), ...(await box.waiting())], range(1020).slice(1000));
+  });
+
+  for (const ending of ['exit(12)', "exec('kill -9 ' . getmypid())", 'sleep(100)']) {
+    it(`costs the next message, small or large, no attempt with ${ending} after an answer`, async (t) => {
+      const box = await setUp(t);
+      await box.push([1, 'x'.repeat(2 ** 20), 2]);
+      const body = `file_put_contents('notes', json_decode($line)->attempts . "\\n", FILE_APPEND); answer([]); ${ending};`;
+      box.consumer(phpLines(box, body), { handler: 'lines', timeoutMs: 3000, ...ONCE });
+      await until(() => box.notes().length === 3);
+      assert.deepEqual([box.notes(), await box.failed()], [['0', '0', '0'], []]);
+    });
+  }
+
+  for (const fault of ['exit 0', 'exit 3', `echo '{"result":1}' >&3; exit`]) {
+    it(`costs no attempt when it starts with ${fault} and reads nothing`, async (t) => {
+      const box = await setUp(t);
+      await box.push([1, 'x'.repeat(2 ** 20)]);
+      const script = `[ -e gate ] || { ${fault}; }; exec "$@"`;
+      const argv = ['sh', '-c', script, 'sh', ...phpLines(box, 'answer([]);')];
+      const consumer = box.consumer(argv, { handler: 'lines', ...ONCE });
+      await until(() => [0, 1].every((id) => consumer.output.includes(`${id} of q failed, with no attempt counted`)));
+      box.write('gate');
+      await until(async () => (await box.queue.stats('q')).doneTotal === 2);
+      assert.deepEqual(await box.failed(), []);
+    });
+  }
+
+  it('fails a message that it dies on halfway through reading, or answers with a wrong ref', async (t) => {
+    const box = await setUp(t);
+    await box.push(['x'.repeat(2 ** 20), 2]);
+    const script = `[ -e second ] || { touch second; head -c 200000 > /dev/null; exit 9; }; read -r line; echo '{"ref":"x","result":1}' >&3`;
+    box.consumer(['sh', '-c', script], { handler: 'lines', ...ONCE });
     await until(async () => (await box.redis.llen(FAILED)) === 2);
     assert.deepEqual(
       (await box.failed()).map(({ error }) => error),
-      ['the handler never read its message from stdin', "the handler answered with a ref that is not its message's: x"],
+      ['the handler exited with code 9', "the handler answered with a ref that is not its message's: x"],
     );
   });
 
@@ -222,15 +276,13 @@ describe('a lines handler', { concurrency: 3 }, () => {
 
   it('fails a message when it exits or closes descriptor 3 without an answer', async (t) => {
     const box = await setUp(t);
-    const script = 'echo >> notes; case $(wc -l < notes) in 1) ;; 2) read -r line;; *) exec sleep 100 3>&-;; esac';
-    await box.push(range(3));
+    const script = 'read -r line; [ -e second ] && exec sleep 100 3>&-; touch second';
+    await box.push(range(2));
     box.consumer(['sh', '-c', script], { handler: 'lines', ...ONCE });
-    await until(async () => (await box.redis.llen(FAILED)) === 3);
+    await until(async () => (await box.redis.llen(FAILED)) === 2);
     assert.deepEqual(
       (await box.failed()).map(({ error }) => error),
-      ['never read its message from stdin', 'exited with code 0', 'closed descriptor 3'].map(
-        (what) => `the handler ${what}`,
-      ),
+      ['exited with code 0', 'closed descriptor 3'].map((what) => `the handler ${what}`),
     );
   });
 

@@ -10,7 +10,7 @@ const between = (min, max) => fc.double({ min, max, noNaN: true });
 function settled(concurrency, handlerMs, roundTripMs) {
   const prefetch = new Prefetch(concurrency);
   prefetch.requested(roundTripMs);
-  for (let run = 0; run < 300; run++) prefetch.handled(1, handlerMs);
+  for (let run = 0; run < 300; run++) prefetch.handled(handlerMs);
   return prefetch;
 }
 

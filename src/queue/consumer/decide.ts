@@ -45,8 +45,10 @@ export function decide(delivery: Delivery, answer: Answer, policy: RetryPolicy, 
 
   const error = shortened(answer.error, MOST_ERROR_CHARACTERS);
   const cause = answer.kind === 'error' && answer.where ? `${error} (${answer.where})` : error;
-  if (answer.kind === 'error' && !counts) {
-    const move = again(delivery, { ...policy, serial: true }, 0, { error });
+  if (answer.kind === 'error' && (!counts || answer.isBlameless)) {
+    const move = counts
+      ? again(delivery, policy, Math.max(SHORTEST_NOT_YET_MS, policy.retryDelayMs), { error })
+      : again(delivery, { ...policy, serial: true }, 0, { error });
     return { move, note: describe(delivery, `failed, with no attempt counted: ${cause}`) };
   }
   const attempts = attemptsOf(delivery.envelope) + (answer.kind === 'error' ? 1 : 0);
@@ -76,6 +78,7 @@ export function failedRunOf(
   policy: RetryPolicy,
 ): FailedRun | null {
   if (answer.kind !== 'error' && answer.kind !== 'unusable') return null;
+  const isBlameless = answer.kind === 'error' && answer.isBlameless === true;
   // A producer's ids need not be unique.
   const identity = `${scalarText(envelope.fields.id)} ${dataJsonOf(envelope)}`;
   return {
@@ -84,8 +87,9 @@ export function failedRunOf(
     error: shortened(answer.error, MOST_ERROR_CHARACTERS),
     isFirstRun: isFirstRun(envelope),
     wasBlamed: attemptsOf(envelope) > 0,
-    isLastAttempt: attemptsOf(envelope) >= policy.maxAttempts,
+    isLastAttempt: !isBlameless && attemptsOf(envelope) >= policy.maxAttempts,
     isProbe,
+    isBlameless,
     isFinal: answer.kind === 'unusable',
     isUnread: answer.isUnread ?? false,
   };

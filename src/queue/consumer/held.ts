@@ -31,10 +31,9 @@ export class HeldMessages {
     else this.ready.splice(this.ready.findLastIndex((other) => rank(other) <= rank(delivery)) + 1, 0, delivery);
   }
 
-  start(most: number): Delivery[] {
-    const deliveries = this.ready.splice(0, most);
-    for (const delivery of deliveries) this.running.add(delivery);
-    return deliveries;
+  start(): void {
+    const next = this.ready.shift();
+    if (next) this.running.add(next);
   }
 
   settle(delivery: Delivery, settlement: Settlement): void {
@@ -43,9 +42,9 @@ export class HeldMessages {
     if (settlement.move.to === 'front') this.giveBackReady();
   }
 
-  /** For deliveries that were started and have no answer. */
-  abandon(deliveries: readonly Delivery[]): void {
-    for (const delivery of deliveries) if (this.running.delete(delivery)) this.giveBackReady();
+  /** For one that was started, in case it has no answer. */
+  abandon(delivery: Delivery): void {
+    if (this.running.delete(delivery)) this.giveBackReady();
   }
 
   giveBackReady(): void {

@@ -30,6 +30,8 @@ export interface FailedRun {
   readonly isLastAttempt: boolean;
   /** The handler failed before it had read the message. */
   readonly isUnread: boolean;
+  /** It uses no attempt, so it never ends in the failed list. */
+  readonly isBlameless: boolean;
 }
 
 /** Tells a broken handler from bad messages, and then paces the probes that find out when it works again. Pure. */
@@ -102,6 +104,8 @@ export class HoldBack {
       this.#news.failures.push(run.key);
     }
     if (isNew) this.#streak++;
+    // Otherwise a lone message would be retried for ever, with no report.
+    if (run.isBlameless && this.#last?.run.isBlameless) this.failing = run.error;
     this.#last = { run, atMs: nowMs };
     if (run.isUnread && this.#lastSucceededIn === undefined) this.failing = run.error;
     this.#holdIfDue(nowMs);

@@ -7,8 +7,8 @@ import type { Answer, Delivery, Runner } from './runner.ts';
 
 /** A handler that never waits would block the event loop, so the pool yields this often. */
 const LONGEST_TURN_MS = 5;
-/** What has been written to a handler cannot be taken back, even if it turns out slow or a stop comes. */
-const LONGEST_PIPELINE = 16;
+/** With no more than this ready, answers are recorded at once. */
+const SHORT_BATCH = 16;
 
 export interface PoolEvents {
   mayStart(next: Delivery, nowMs: number): boolean;
@@ -75,7 +75,7 @@ export class RunnerPool {
   /** Very fast handlers with most of a batch to go: their answers can wait a millisecond, and share a request. */
   get hasLongBatch(): boolean {
     const { length } = this.#held.ready;
-    return length > LONGEST_PIPELINE && length > (this.#ahead + this.#prefetch.reserve) / 2;
+    return length > SHORT_BATCH && length > (this.#ahead + this.#prefetch.reserve) / 2;
   }
 
   /** With nothing to do, tries one handler, so that a release whose handler cannot start fails at once. */
@@ -122,42 +122,38 @@ export class RunnerPool {
       if (answer.kind === 'done' || !this.#interrupted.has(runner)) this.#events.onAnswer(delivery, answer);
     };
     let startMs = uptimeMs();
-    for (let turnEndsMs = startMs + LONGEST_TURN_MS, deliveries = this.#take(runner, startMs); deliveries; ) {
+    for (let turnEndsMs = startMs + LONGEST_TURN_MS, delivery = this.#take(startMs); delivery; ) {
       this.#busy.set(runner, startMs);
       try {
-        await runner.run(deliveries, settle);
+        await runner.run(delivery, settle);
       } catch (error) {
         this.#events.onFatal(error);
       }
-      this.#held.abandon(deliveries);
+      this.#held.abandon(delivery);
       this.#interrupted.delete(runner);
       let endMs = uptimeMs();
-      this.#prefetch.handled(deliveries.length, endMs - startMs);
+      this.#prefetch.handled(endMs - startMs);
       if (endMs > turnEndsMs && this.#held.ready.length > 0) {
         await nextTurn();
         endMs = uptimeMs();
         turnEndsMs = endMs + LONGEST_TURN_MS;
       }
       startMs = endMs;
-      deliveries = this.#take(runner, startMs);
+      delivery = this.#take(startMs);
     }
     this.#busy.delete(runner);
     this.#idle.push(runner);
     this.#events.onFree();
   }
 
-  #take(runner: Runner, nowMs: number): [Delivery, ...Delivery[]] | null {
+  #take(nowMs: number): Delivery | null {
     const [next] = this.#held.ready;
     if (!next) return null;
     if (!this.#events.mayStart(next, nowMs)) {
       this.#held.giveBackReady();
       return null;
     }
-    // A serial message may not even be on its way to the handler while the one before it can still fail.
-    const share =
-      runner.pipelined && !this.#spec.serial
-        ? Math.floor((this.#ahead - this.#prefetch.reserve) / this.#spec.concurrency)
-        : 1;
-    return this.#held.start(Math.max(1, Math.min(share, LONGEST_PIPELINE))) as [Delivery, ...Delivery[]];
+    this.#held.start();
+    return next;
   }
 }

@@ -22,16 +22,16 @@ export class Prefetch {
     this.#concurrency = concurrency;
   }
 
-  handled(messages: number, elapsedMs: number): void {
+  handled(elapsedMs: number): void {
     // Slow until shown otherwise: the first to finish are the fastest.
     this.#averageMs ??= 2 * this.#leadMs * this.#concurrency;
-    this.#averageMs += (1 - (1 - WEIGHT) ** messages) * (elapsedMs / messages - this.#averageMs);
+    this.#averageMs += WEIGHT * (elapsedMs - this.#averageMs);
     this.#isStalled = false;
   }
 
   /** What was claimed ahead has waited this long in vain. Without this, it would be claimed ahead again. */
   stalled(elapsedMs: number): void {
-    this.handled(1, elapsedMs * this.#concurrency);
+    this.handled(elapsedMs * this.#concurrency);
     this.#isStalled = true;
   }
 

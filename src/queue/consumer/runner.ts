@@ -20,7 +20,13 @@ interface Cause {
 export type Answer =
   /** The result is turned into JSON only if the message is tracked. */
   | { readonly kind: 'done'; readonly resultJson: () => string }
-  | ({ readonly kind: 'error'; readonly where?: string | undefined; readonly isUnread?: boolean } & Cause)
+  | ({
+      readonly kind: 'error';
+      readonly where?: string | undefined;
+      readonly isUnread?: boolean;
+      /** The handler has failed, but the message cannot be the cause: it is retried with no attempt counted. */
+      readonly isBlameless?: boolean;
+    } & Cause)
   /** The handler claims success but has not shown it. It may have done some of the work, so there is no retry. */
   | ({ readonly kind: 'unusable'; readonly isUnread?: boolean } & Cause)
   | ({ readonly kind: 'discard' } & Cause)
@@ -30,10 +36,8 @@ export type Settle = (delivery: Delivery, answer: Answer) => void;
 
 /** Runs one handler. A consumer has one runner for each unit of concurrency. */
 export interface Runner {
-  /** Whether `run` takes several deliveries at once, to work through in order. */
-  readonly pipelined: boolean;
-  /** Resolves when the runner is free again. Rejects if no handler can be run at all. Deliveries not settled go back. */
-  run(deliveries: readonly [Delivery, ...Delivery[]], settle: Settle): Promise<void>;
+  /** Resolves when the runner is free again. Rejects if no handler can be run at all. If not settled, it goes back. */
+  run(delivery: Delivery, settle: Settle): Promise<void>;
   /** Tries the handler as far as it can be tried with no message. Rejects if it cannot start. */
   prepare?(): Promise<void>;
   /** Stops the handler as hard as it can be stopped. */

@@ -1,5 +1,5 @@
 import { type ChildProcess, spawn } from 'node:child_process';
-import { closeSync } from 'node:fs';
+import { closeSync, writeSync } from 'node:fs';
 import { Socket } from 'node:net';
 import { codeOf, Failure } from '../../core/failure.ts';
 import type { WaitStatus } from '../../os/children.ts';
@@ -13,7 +13,10 @@ const LAST_OUTPUT_MS = 100;
 const TAIL_BYTES = { error: 1000, stack: 8000 } as const;
 
 const EMPTY = Buffer.alloc(0);
+const READ_BUFFER = Buffer.allocUnsafe(65_536);
 
+/** The bytes last only for the call. */
+type OnBytes = (bytes: Buffer) => void;
 type Stream = 'stdout' | 'stderr';
 
 export const NEVER_READ = 'the handler never read its message from stdin';
@@ -30,8 +33,9 @@ export interface Program {
 export interface HandlerExit {
   readonly code: number | null;
   readonly signal: string | null;
-  /** See `hasNotRead`. */
+  /** It has read none of its input, or has left more than the pipe holds. */
   readonly isUnread: boolean;
+  readonly hasReadNothing: boolean;
 }
 
 /** A handler's process. It leads a group of its own, so that a kill reaches what it has started. */
@@ -46,9 +50,12 @@ export class Child {
   #tails: Record<Stream, Buffer> = { stdout: EMPTY, stderr: EMPTY };
   #over = false;
   readonly #unreadBytes: () => number;
+  readonly #inputFd: number;
+  /** How much of the last `write` went into the pipe at once. Infinite once more has followed. */
+  #pipedBytes = Number.POSITIVE_INFINITY;
 
   /** `answersOn` is the descriptor that it answers on. With 3, its stdout is passed on to ours. */
-  constructor({ argv, guard, ...os }: Program, answersOn: 1 | 3, env = process.env) {
+  constructor({ argv, guard, ...os }: Program, answersOn: 1 | 3, onAnswers: OnBytes, env = process.env) {
     const { openPipe, bytesInPipe, waitFor } = os;
     const [input, answers, errors] = [openPipe(), openPipe(), openPipe()];
     const output = answersOn === 3 ? openPipe() : null;
@@ -62,8 +69,15 @@ export class Child {
 
     // We keep the read end too, so that what it has not read is still there to be counted.
     this.#unreadBytes = () => bytesInPipe(input.read);
+    this.#inputFd = input.write;
     this.input = new Socket({ fd: input.write, readable: false }).on('error', () => {});
-    this.answers = new Socket({ fd: answers.read, writable: false });
+    const callback = (length: number): boolean => {
+      onAnswers(READ_BUFFER.subarray(0, length));
+      return true;
+    };
+    // Much quicker than a stream, which allocates for each read.
+    const reading = { fd: answers.read, writable: false, onread: { buffer: READ_BUFFER, callback } };
+    this.answers = new Socket(reading).resume();
     const passOn = (fd: number, stream: Stream): Socket =>
       new Socket({ fd, writable: false }).on('data', (chunk: Buffer) => {
         process[stream].write(chunk);
@@ -95,14 +109,37 @@ export class Child {
     return tailOf(this.#lastErrors, 'stack');
   }
 
-  /** It has read none of its input, or has left more than the pipe holds. */
-  hasNotRead(): boolean {
+  /** Straight into the pipe, which is quicker than through the stream, and tells how much has arrived. */
+  write(text: string): void {
+    const { input } = this;
+    let piped = 0;
+    try {
+      if (input.writable && input.writableLength === 0) piped = writeSync(this.#inputFd, text);
+    } catch {
+      // The pipe is full.
+    }
+    this.#pipedBytes = piped;
+    if (piped === Buffer.byteLength(text)) return;
+    const rest = Buffer.from(text).subarray(piped);
+    // There is room for the next byte only when the handler has read some.
+    input.write(rest.subarray(0, 1), (error) => {
+      if (!error) this.#pipedBytes = Number.POSITIVE_INFINITY;
+    });
+    input.write(rest.subarray(1));
+  }
+
+  /** All of the last `write` is still there. */
+  hasReadNothing(): boolean {
+    return this.#unreadBytes() >= this.#pipedBytes;
+  }
+
+  #isUnread(): boolean {
     const unreadBytes = this.#unreadBytes();
     return unreadBytes > 0 && (unreadBytes === this.input.bytesWritten || this.input.writableLength > 0);
   }
 
   forgetErrors(): void {
-    this.#tails = { stdout: EMPTY, stderr: EMPTY };
+    this.#tails.stdout = this.#tails.stderr = EMPTY;
   }
 
   kill(signal: NodeJS.Signals = 'SIGKILL'): void {
@@ -124,7 +161,10 @@ export class Child {
           clearTimeout(timer);
           const cause = status.kind === 'exit' && execError(status.code, this.lastErrors);
           if (cause) cannotStart(cause);
-          else if (!this.#over) resolve({ code: null, signal: null, ...status, isUnread: this.hasNotRead() });
+          else if (!this.#over) {
+            const reading = { isUnread: this.#isUnread(), hasReadNothing: this.hasReadNothing() };
+            resolve({ code: null, signal: null, ...status, ...reading });
+          }
         };
         // The immediate lets output that is waiting be read first, however late the timer.
         const timer = setTimeout(() => setImmediate(end), LAST_OUTPUT_MS);

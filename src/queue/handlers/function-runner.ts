@@ -18,7 +18,6 @@ export interface Escalation {
 
 /** Calls a function in this process. */
 export class FunctionRunner implements Runner {
-  readonly pipelined = false;
   readonly #handler: Handler;
   readonly #spec: QueueSpec;
   readonly #escalation: Escalation | undefined;
@@ -30,7 +29,7 @@ export class FunctionRunner implements Runner {
     this.#escalation = escalation;
   }
 
-  async run([delivery]: readonly [Delivery, ...Delivery[]], settle: Settle): Promise<void> {
+  async run(delivery: Delivery, settle: Settle): Promise<void> {
     const { timeoutMs, serial } = this.#spec;
     const message = new HandlerMessage(delivery);
     this.#current = message;

@@ -21,6 +21,11 @@ const NOTES = {
     'The handler wrote an answer that belongs to no waiting message. That is ignored, and its process is replaced.',
 } as const;
 
+/** A `lines` handler knows nothing of a message but its line, so one that it has not read is not to blame. */
+const UNREAD = { isUnread: true, isBlameless: true } as const;
+
+type HandlerError = Answer & { kind: 'error' };
+
 export interface LinesSettings {
   readonly program: Program;
   readonly timeoutMs: number | null;
@@ -38,24 +43,22 @@ export class LinesRunner implements Runner {
     this.#settings = settings;
   }
 
-  get pipelined(): boolean {
-    return this.#process?.repeatsRefs ?? false;
-  }
-
   async prepare(): Promise<void> {
     this.#process ??= new LinesProcess(this.#settings);
     await this.#process.failedToStart();
   }
 
-  async run(deliveries: readonly Delivery[], settle: Settle): Promise<void> {
-    if (!this.#process?.usable) {
-      this.#interrupted = false;
-      await this.close();
-      // The serial turn may have been lost while the last process was ending.
-      if (this.#interrupted) return;
-      this.#process = new LinesProcess(this.#settings);
-    }
-    await this.#process.run(deliveries, settle);
+  run(delivery: Delivery, settle: Settle): Promise<void> {
+    return this.#process?.usable ? this.#process.run(delivery, settle) : this.#runInNewProcess(delivery, settle);
+  }
+
+  async #runInNewProcess(delivery: Delivery, settle: Settle): Promise<void> {
+    this.#interrupted = false;
+    await this.close();
+    // The serial turn may have been lost while the last process was ending.
+    if (this.#interrupted) return;
+    this.#process = new LinesProcess(this.#settings);
+    await this.#process.run(delivery, settle);
   }
 
   interrupt(): void {
@@ -68,19 +71,18 @@ export class LinesRunner implements Runner {
   }
 }
 
-interface Batch {
-  /** By ref, in the order that they were written. */
-  readonly unanswered: Map<string, Delivery>;
+interface Asked {
+  readonly delivery: Delivery;
   readonly settle: Settle;
   readonly finish: () => void;
 }
 
-/** One life of a `lines` handler. It is given one message, and more only once it has repeated that one's ref. */
+/** One life of a `lines` handler. It gets one message, and the next only after an answer with that one's ref. */
 class LinesProcess {
   readonly #child: Child;
   readonly #settings: LinesSettings;
   readonly #ended: Promise<void>;
-  #batch: Batch | null = null;
+  #asked: Asked | null = null;
   #timer: NodeJS.Timeout | undefined;
   #partialLine = '';
   /** The lines so far of an answer that is pretty-printed. */
@@ -92,14 +94,14 @@ class LinesProcess {
   #strayed = false;
   #closed: Promise<void> | undefined;
   /** Why we killed it. */
-  #fault: Answer | null = null;
+  #fault: HandlerError | null = null;
 
   constructor(settings: LinesSettings) {
-    this.#child = new Child(settings.program, 3);
+    this.#child = new Child(settings.program, 3, (bytes) => this.#read(bytes.toString('latin1')));
     this.#settings = settings;
-    const { answers } = this.#child;
-    answers.setEncoding('latin1').on('data', (bytes: string) => this.#read(bytes));
-    answers.on('end', () => setTimeout(() => this.#reject('closed descriptor 3'), EXIT_PATIENCE_MS).unref());
+    this.#child.answers.on('end', () =>
+      setTimeout(() => this.#reject('closed descriptor 3'), EXIT_PATIENCE_MS).unref(),
+    );
     void this.#child.exited.then(() => {
       this.#usable = false;
       this.#child.kill();
@@ -109,10 +111,6 @@ class LinesProcess {
 
   get usable(): boolean {
     return this.#usable;
-  }
-
-  get repeatsRefs(): boolean {
-    return this.#usable && this.#everAnswered;
   }
 
   /** Rejects if it fails by itself before it is given a message. */
@@ -126,27 +124,20 @@ class LinesProcess {
     throw new Failure(`Before its first message, ${crashCause(exit, this.#child.lastErrors)}`);
   }
 
-  /** Resolves when all are answered or the process is gone. Only the delivery it died on is blamed. */
-  async run(deliveries: readonly Delivery[], settle: Settle): Promise<void> {
+  /** Resolves when it is answered or the process is gone. */
+  run(delivery: Delivery, settle: Settle): Promise<void> {
     const isFirst = !this.#everAsked;
     if (!isFirst) this.#child.forgetErrors();
     this.#everAsked = true;
-    const unanswered = new Map<string, Delivery>();
-    let lines = '';
-    for (const delivery of deliveries) {
-      unanswered.set(delivery.ticket, delivery);
-      lines += lineOf(delivery);
-    }
-    const finished = new Promise<void>((finish, fail) => {
-      this.#batch = { unanswered, settle, finish };
-      // It could not be started.
-      if (isFirst) this.#ended.catch(fail);
-    });
-    this.#child.input.write(lines);
+    this.#child.write(lineOf(delivery));
     const { timeoutMs, noteOnce } = this.#settings;
     if (timeoutMs !== null) this.#timer = after(timeoutMs, () => this.#kill(timedOut(timeoutMs)));
     else if (isFirst) this.#timer = after(SILENCE_MS, () => noteOnce(NOTES.silent));
-    await finished.finally(() => clearTimeout(this.#timer));
+    return new Promise((finish, fail) => {
+      this.#asked = { delivery, settle, finish };
+      // It could not be started.
+      if (isFirst) this.#ended.catch(fail).finally(() => clearTimeout(this.#timer));
+    });
   }
 
   interrupt(): void {
@@ -162,7 +153,7 @@ class LinesProcess {
   async #close(): Promise<void> {
     this.#usable = false;
     this.#child.input.end();
-    const patienceMs = this.#batch ? SILENCE_MS : EXIT_PATIENCE_MS;
+    const patienceMs = this.#asked ? SILENCE_MS : EXIT_PATIENCE_MS;
     const term = setTimeout(() => this.#child.kill('SIGTERM'), patienceMs);
     const kill = setTimeout(() => this.#child.kill(), patienceMs + EXIT_PATIENCE_MS);
     await this.#ended.catch(() => {});
@@ -189,34 +180,24 @@ class LinesProcess {
 
   #answer(line: string): void {
     const { ref, answer } = parseAnswer(line);
-    const batch = this.#batch;
-    if (batch && !answer) {
+    const asked = this.#asked;
+    if (asked && !answer) {
       const text = shortened(decodeOutput(Buffer.from(line.slice(0, 1000), 'latin1')), 200);
       this.#reject(`answered with none of result, error, not_yet and discard: ${text}`);
-    } else if (batch && answer && batch.unanswered.has(ref)) {
-      this.#settle(batch, ref, answer);
-    } else if (!batch || !answer || this.#everAnswered) {
+    } else if (answer && ref === asked?.delivery.ticket) {
+      this.#everAnswered = true;
+      this.#finish(answer);
+    } else if (!asked || !answer || this.#everAnswered) {
       this.#onStray();
     } else if (ref !== '') {
       this.#reject(`answered with a ref that is not its message's: ${shortened(ref, 80)}`);
     } else {
       // It has had only one message, so the answer is that one's. A second answer could be a surplus line.
-      const [first = ''] = batch.unanswered.keys();
-      const isUnread = this.#child.hasNotRead();
-      this.#settle(batch, first, isUnread ? { kind: 'unusable', error: NEVER_READ, isUnread } : answer);
+      this.#everAnswered = true;
+      this.#finish(this.#child.hasReadNothing() ? { kind: 'error', error: NEVER_READ, ...UNREAD } : answer);
       this.#settings.noteOnce(NOTES.noRef);
       void this.close();
     }
-  }
-
-  #settle(batch: Batch, ref: string, answer: Answer): void {
-    const delivery = batch.unanswered.get(ref);
-    batch.unanswered.delete(ref);
-    this.#everAnswered = true;
-    if (delivery) batch.settle(delivery, answer);
-    if (batch.unanswered.size === 0) this.#finish();
-    // Each message's time starts when the one before it is answered.
-    else if (this.#settings.timeoutMs !== null) this.#timer?.refresh();
   }
 
   // Not killed: it may be working on a message, and that answer still counts.
@@ -227,10 +208,10 @@ class LinesProcess {
   }
 
   #reject(fault: string): void {
-    if (this.#usable || this.#batch) this.#kill({ kind: 'error', error: `the handler ${fault}` });
+    if (this.#usable || this.#asked) this.#kill({ kind: 'error', error: `the handler ${fault}` });
   }
 
-  #kill(fault: Answer): void {
+  #kill(fault: HandlerError): void {
     this.#usable = false;
     this.#fault ??= fault;
     this.#child.kill();
@@ -239,24 +220,26 @@ class LinesProcess {
   #onExit(exit: HandlerExit): void {
     // Its last answer may lack the line break.
     if (this.#partialLine !== '' && exit.code === 0) this.#read('\n');
-    const batch = this.#batch;
-    const [delivery] = batch?.unanswered.values() ?? [];
-    const { code, isUnread } = exit;
-    // A handler may retire after some messages or an idle time, as PHP workers do. The next is then not to blame.
-    const hasRetired = this.#everAnswered ? code === 0 || this.#strayed : code === 0 && isUnread && this.#startedIdle;
-    if (batch && delivery && (this.#fault || !hasRetired)) {
-      const failure: Answer =
-        code === 0 && isUnread
-          ? { kind: 'unusable', error: NEVER_READ, isUnread }
-          : { kind: 'error', error: crashCause(exit, this.#child.lastErrors), stack: this.#child.stack, isUnread };
-      batch.settle(delivery, this.#fault ?? failure);
-    }
-    this.#finish();
+    const { code, hasReadNothing: isUnread } = exit;
+    // A handler may retire after some messages or an idle time, as PHP workers do. Its successor gets the message.
+    // One that exits 0 may have read the line only into a buffer.
+    const hasRetired = this.#everAnswered
+      ? isUnread || (!this.#fault && (code === 0 || this.#strayed))
+      : isUnread && !this.#fault && code === 0 && this.#startedIdle;
+    if (hasRetired) return void this.#finish(null);
+    const { lastErrors, stack } = this.#child;
+    const error =
+      code === 0 && isUnread ? [NEVER_READ, lastErrors].filter(Boolean).join(': ') : crashCause(exit, lastErrors);
+    this.#finish({ ...(this.#fault ?? { kind: 'error', error, stack }), ...(isUnread && UNREAD) });
   }
 
-  #finish(): void {
-    this.#batch?.finish();
-    this.#batch = null;
+  /** With no answer, the message goes back to the front of its queue. */
+  #finish(answer: Answer | null): void {
+    const asked = this.#asked;
+    this.#asked = null;
+    clearTimeout(this.#timer);
+    if (answer) asked?.settle(asked.delivery, answer);
+    asked?.finish();
   }
 }
 

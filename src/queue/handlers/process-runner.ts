@@ -21,7 +21,6 @@ const EX_TEMPFAIL = 75;
 
 /** One process for each message: its data on stdin, its result on stdout, its answer in the exit code. */
 export class ProcessRunner implements Runner {
-  readonly pipelined = false;
   readonly #program: Program;
   readonly #spec: QueueSpec;
   #child: Child | undefined;
@@ -35,21 +34,21 @@ export class ProcessRunner implements Runner {
     return checkSyntax(this.#program.argv);
   }
 
-  async run([delivery]: readonly [Delivery, ...Delivery[]], settle: Settle): Promise<void> {
-    const child = new Child(this.#program, 1, {
+  async run(delivery: Delivery, settle: Settle): Promise<void> {
+    const chunks: Buffer[] = [];
+    let bytes = 0;
+    const keep = (chunk: Buffer): void => {
+      // A little over the limit is enough to have the result refused.
+      if (bytes <= MOST_MESSAGE_BYTES) chunks.push(Buffer.from(chunk));
+      bytes += chunk.length;
+    };
+    const child = new Child(this.#program, 1, keep, {
       ...process.env,
       QUEUE_NAME: delivery.lane.queue,
       QUEUE_MESSAGE_ID: printable(scalarText(delivery.envelope.fields.id), 200),
       QUEUE_ATTEMPTS: String(attemptsOf(delivery.envelope)),
     });
     this.#child = child;
-    const chunks: Buffer[] = [];
-    let bytes = 0;
-    child.answers.on('data', (chunk: Buffer) => {
-      // A little over the limit is enough to have the result refused.
-      if (bytes <= MOST_MESSAGE_BYTES) chunks.push(chunk);
-      bytes += chunk.length;
-    });
     child.input.end(`${oneLine(dataJsonOf(delivery.envelope))}\n`);
 
     const { timeoutMs, result } = this.#spec;
