@@ -1,7 +1,7 @@
 export { Consumer } from '../queue/consumer/consumer.ts';
 export { FunctionRunner } from '../queue/handlers/function-runner.ts';
 export { startRenewalThread } from '../queue/renewal/thread.ts';
-export { usingLocks } from '../queue/spare-locks.ts';
+export { usingLocks } from '../queue/shared-locks.ts';
 export { cancelMessage } from '../queue/store/cancel.ts';
 export { peekDelayed, peekWaiting } from '../queue/store/peek.ts';
 export { readState, Sender } from '../queue/store/send.ts';

@@ -1,7 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { uptimeMs } from '../queue/clock.ts';
+import type { Locks, LockTerm } from '../queue/lock.ts';
 import { durationMs, nonEmptyText, refuse, requireFunction, requireKnownOptions } from '../queue/options.ts';
+import { LockWaiters } from './lock-waiters.ts';
 
 export interface LockOptions {
   /** The URL of the Redis that holds the lock. */
@@ -25,6 +27,8 @@ export class LockLost extends Error {
 const SHORTEST_TTL_MS = 100;
 /** Drawn at random up to this, or those who wait would all ask at once, and only one of them succeed. */
 const RETRY_MS = { first: 4, longest: 64 } as const;
+/** Long enough for each other process to ask once. */
+const YIELD_MS = RETRY_MS.longest;
 
 /** Runs `work` under a lock that is renewed meanwhile, even if it blocks the event loop. Its signal aborts on a loss. */
 export async function withLock<T>(
@@ -40,18 +44,13 @@ export async function withLock<T>(
   const term = { name: nonEmptyText('The lock name', name), token: randomUUID(), ttlMs };
 
   const { usingLocks, startRenewalThread } = await import('../entries/queue-client.ts');
-  return usingLocks(options.redis, async (locks) => {
-    const keepRenewing = await startRenewalThread();
-    const deadlineMs = uptimeMs() + waitMs;
-    for (let mostMs: number = RETRY_MS.first; (await locks.acquire(term)) !== 'acquired'; ) {
-      if (uptimeMs() >= deadlineMs) throw new LockHeld(`The lock "${name}" is held by another run.`);
-      await sleep(Math.random() * mostMs);
-      mostMs = Math.min(RETRY_MS.longest, 2 * mostMs);
-    }
-
+  const keepRenewing = await startRenewalThread();
+  const deadlineMs = uptimeMs() + waitMs;
+  const hold = async (locks: Locks, waiters: LockWaiters): Promise<T> => {
+    const requestedAtMs = await acquire(locks, waiters, term, deadlineMs);
     const lost = new AbortController();
     const lose = (why: string): void => lost.abort(new LockLost(`The lock "${name}" was lost: ${why}`.trim()));
-    const renewal = { kind: 'lock', url: options.redis, term, requestedAtMs: locks.lastRequestAtMs } as const;
+    const renewal = { kind: 'lock', url: options.redis, term, requestedAtMs } as const;
     const stopRenewing = keepRenewing(renewal, ({ text }) => lose(text));
     try {
       const result = await (async () => work(lost.signal))().finally(stopRenewing);
@@ -65,5 +64,28 @@ export async function withLock<T>(
       // If this fails, the lock expires.
       await locks.release(term).catch(() => {});
     }
-  });
+  };
+  return usingLocks(options.redis, (locks) =>
+    LockWaiters.inOrder(`${options.redis} ${name}`, deadlineMs, (waiters) => hold(locks, waiters)),
+  );
+}
+
+/** Resolves with a time, in `uptimeMs`, before which the term did not begin. */
+async function acquire(locks: Locks, waiters: LockWaiters, term: LockTerm, deadlineMs: number): Promise<number> {
+  if (uptimeMs() + YIELD_MS < deadlineMs && waiters.mustYield()) await sleep(YIELD_MS);
+  let requestedAtMs = 0;
+  for (let mostMs: number = RETRY_MS.first; ; mostMs = Math.min(RETRY_MS.longest, 2 * mostMs)) {
+    const answer = await locks
+      .acquire(term, () => (requestedAtMs = uptimeMs()))
+      .catch((error) => {
+        waiters.failWaiting(error);
+        throw error;
+      });
+    if (answer === 'acquired') {
+      waiters.acquired();
+      return requestedAtMs;
+    }
+    if (uptimeMs() >= deadlineMs) throw new LockHeld(`The lock "${term.name}" is held by another run.`);
+    await sleep(Math.random() * mostMs);
+  }
 }

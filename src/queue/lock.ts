@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Connection } from './redis/connection.ts';
+import { type CallOptions, Connection } from './redis/connection.ts';
 
 export interface LockOwner {
   readonly name: string;
@@ -20,35 +20,40 @@ export type LockAnswer = 'acquired' | 'held' | 'slot_taken';
 /** Locks are never prefixed. */
 const BASE = '{redis-queue}-';
 const NOTE_KEPT_MS = 365 * 86_400_000;
+const LONGEST_DOUBT_MS = 250;
 const EPOCH = `${BASE}epoch`;
 
 /** The locks of `withLock` and `one_host` on one Redis. */
 export class Locks {
   readonly #redis: Connection;
+  readonly #isUrgent: boolean;
 
-  constructor(url: string, patienceMs?: number) {
-    this.#redis = new Connection(url, EPOCH, patienceMs);
-  }
-
-  /** In `uptimeMs`. A term that the last request was granted began no earlier. */
-  get lastRequestAtMs(): number {
-    return this.#redis.lastTryAtMs;
+  /** With `isUrgent`, a connection that has died silently is replaced within a small part of the lock's term. */
+  constructor(url: string, options: { readonly patienceMs?: number | undefined; readonly isUrgent?: boolean } = {}) {
+    this.#redis = new Connection(url, EPOCH, options.patienceMs);
+    this.#isUrgent = options.isUrgent ?? false;
   }
 
   /** Takes two seconds more when Redis may have just forgotten a holder: see `lua/includes/epoch.lua`. */
-  async acquire(request: LockRequest): Promise<LockAnswer> {
+  async acquire(request: LockRequest, onTry?: () => void): Promise<LockAnswer> {
     const { name, token, ttlMs, slot } = request;
     const keys = [lockKey(name), `${BASE}slots:${name}`, EPOCH];
     const args = [token, Math.ceil(ttlMs), slot ?? ''];
-    const [answer, waitMs] = await this.#redis.run<[Buffer, number]>('acquire-lock', keys, args);
+    const [answer, waitMs] = await this.#redis.run<[Buffer, number]>(
+      'acquire-lock',
+      keys,
+      args,
+      this.#options(ttlMs, onTry),
+    );
     if (waitMs === 0) return String(answer) as LockAnswer;
     await sleep(waitMs + 1);
-    return (await this.extend(request)) ? 'acquired' : 'held';
+    return (await this.extend(request, onTry)) ? 'acquired' : 'held';
   }
 
   /** False when the lock has expired or is another's. */
-  async extend({ name, token, ttlMs }: LockTerm): Promise<boolean> {
-    return (await this.#redis.run<number>('renew-lock', [lockKey(name)], [token, Math.ceil(ttlMs)])) === 1;
+  async extend({ name, token, ttlMs }: LockTerm, onTry?: () => void): Promise<boolean> {
+    const args = [token, Math.ceil(ttlMs)];
+    return (await this.#redis.run<number>('renew-lock', [lockKey(name)], args, this.#options(ttlMs, onTry))) === 1;
   }
 
   /**
@@ -88,6 +93,11 @@ export class Locks {
 
   close(): void {
     this.#redis.close();
+  }
+
+  #options(ttlMs: number, onTry: CallOptions['onTry']): CallOptions {
+    // A release has no term.
+    return { onTry, doubtMs: this.#isUrgent ? Math.min(LONGEST_DOUBT_MS, ttlMs / 8 || LONGEST_DOUBT_MS) : undefined };
   }
 }
 

@@ -1,8 +1,11 @@
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
+import { createRequire } from 'node:module';
+import { join } from 'node:path';
 import { describe, it } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { library, range, setUp } from '../queue/support.ts';
+import { library, range, setUp, startProxy } from '../queue/support.ts';
+import { ROOT } from '../support/project.ts';
 import { until } from '../support/until.ts';
 
 const { LockHeld, LockLost, withLock } = library;
@@ -38,6 +41,50 @@ describe('withLock', { concurrency: true }, () => {
     assert.match(await redis.info('stats'), /total_connections_received:0\b/);
   });
 
+  it('costs the same for each of many callers, who share connections and keep their order', async (t) => {
+    const { server, redis } = await setUp(t);
+    const options = { redis: server.url, wait: '5m' };
+    await withLock('report', String, options);
+    await redis.config('RESETSTAT');
+    const order = [];
+    await Promise.all(range(300).map((n) => withLock('report', () => sleep(1, order.push(n)), options)));
+    assert.deepEqual(order, range(300));
+    const scripts = Number(/cmdstat_evalsha:calls=(\d+)/.exec(await redis.info('commandstats'))[1]);
+    assert.ok(scripts < 300 * 6, `${scripts} requests`);
+    await Promise.all(range(300).map((n) => withLock(`order-${n}`, () => sleep(1), options)));
+    assert.ok(Number(/total_connections_received:(\d+)/.exec(await redis.info('stats'))[1]) < 30);
+  });
+
+  it('lets another process in, though its own callers never run out', async (t) => {
+    const { server, start, write } = await setUp(t);
+    const program = `require('tsup-ervisor').withLock('report', String, { redis: '${server.url}', wait: '1m' })`;
+    let other = null;
+    const work = () => {
+      other ??= start([process.execPath, write('other.cjs', program)]);
+      return sleep(600);
+    };
+    const loop = async () => {
+      while (other?.running !== false) await withLock('report', work, { redis: server.url, wait: '5m' });
+    };
+    await Promise.all([loop(), loop()]);
+    assert.equal(await other.exited, 0);
+  });
+
+  it('ends the wait behind a caller of the same process at its limit, or when Redis is away', async (t) => {
+    const { server } = await setUp(t);
+    const wait = (limit) => withLock('report', assert.fail, { redis: server.url, wait: limit });
+    await withLock('report', () => assert.rejects(wait('50ms'), LockHeld), { redis: server.url });
+    await server.stop();
+    await Promise.all(range(200).map(() => assert.rejects(wait('1h'), /unreachable/)));
+  });
+
+  it('says when Redis has too many clients', async (t) => {
+    const { server, redis, queue } = await setUp(t);
+    await redis.config('SET', 'maxclients', '1');
+    const calls = [queue.send('q', 1), ...range(20).map((n) => withLock(`${n}`, assert.fail, { redis: server.url }))];
+    await Promise.all(calls.map((call) => assert.rejects(call, /max number of clients reached/)));
+  });
+
   it('is renewed while the event loop is blocked, and expires when its holder is killed', async (t) => {
     const { server, redis, start, write } = await setUp(t);
     const block = 'Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0)';
@@ -64,5 +111,25 @@ describe('withLock', { concurrency: true }, () => {
       /was lost: it could not be renewed/,
     );
     await assert.rejects(withLock('report', assert.fail, { redis: server.url }), /unreachable/);
+  });
+});
+
+describe('a lock connection that has died silently', () => {
+  it('is replaced before the usual check for silence, which would take all of a short term', async (t) => {
+    const { server } = await setUp(t);
+    const proxy = await startProxy(t, server.port);
+    const { usingLocks } = createRequire(import.meta.url)(join(ROOT, 'dist/queue-client.cjs'));
+    const term = { name: 'report', token: 'mine', ttlMs: 60_000 };
+    // That check now never runs.
+    t.mock.timers.enable({ apis: ['setInterval'] });
+    await withLock('report', String, { redis: proxy.url });
+    proxy.drop();
+    assert.equal(await withLock('report', () => 'ran', { redis: proxy.url }), 'ran');
+
+    // As the renewal thread does it, with no patience.
+    const renewing = (use) => usingLocks(proxy.url, use, 0);
+    await renewing((locks) => locks.acquire(term));
+    proxy.drop();
+    assert.equal(await renewing((locks) => locks.renew(term)), true);
   });
 });

@@ -55,7 +55,11 @@ export async function connect(
     const server = owner.own(new Redis({ ...optionsFor(target, address, owner), ...address }));
     await connectServer(server, owner);
     // A node that has never met another does not know its own address, and serves as a plain server.
-    const slots = await server.cluster('SLOTS').catch(() => []);
+    const slots = await server.cluster('SLOTS').catch((error) => {
+      // A full server says so to the first request, whatever that is, and hangs up.
+      if (/max number of clients/.test(messageOf(error))) throw error;
+      return [];
+    });
     if ('path' in address || !slots[0]?.[2]?.[0]) return server;
     server.removeAllListeners('end').disconnect();
     topology.clusterNodes = [address];

@@ -17,7 +17,7 @@ const RESHARDING_PATIENCE_MS = 30_000;
 const RETRY_MS = 50;
 /** This server cannot serve us now; another may. */
 const WRONG_SERVER = /\b(READONLY|MASTERDOWN|CLUSTERDOWN|UNBLOCKED)\b|^(MOVED|ASK) /;
-const NOT_NOW = /\b(LOADING|BUSY|TRYAGAIN|NOREPLICAS|MOVED|ASK)\b/;
+const NOT_NOW = /\b(LOADING|BUSY|TRYAGAIN|NOREPLICAS|MOVED|ASK|max number of clients)\b/;
 const ADVICE: readonly (readonly [RegExp, string])[] = [
   [/^(NOAUTH|WRONGPASS)/, 'Check the user and password in the URL.'],
   [/Sentinel.*(NOAUTH|WRONGPASS)/, 'Check sentinel_password in the URL.'],
@@ -35,6 +35,10 @@ export interface CallOptions {
   readonly deadlineMs?: number;
   /** How long Redis may rightly stay silent. */
   readonly blocksMs?: number;
+  /** A connection that was open already is replaced if the answer is this much later than usual. */
+  readonly doubtMs?: number | undefined;
+  /** Called before each try. */
+  readonly onTry?: (() => void) | undefined;
 }
 
 export class RedisFailure extends Failure {
@@ -51,8 +55,6 @@ const topologies = new Map<string, Topology>();
 
 /** Connects when a request needs it. A request is tried again where that is safe, and fails within seconds. */
 export class Connection {
-  /** In `uptimeMs`. */
-  lastTryAtMs = 0;
   readonly #target: RedisTarget;
   readonly #topology: Topology;
   readonly #key: string;
@@ -84,9 +86,9 @@ export class Connection {
       const isOld = tries === 1 && session.connected;
       const hasSpare = isOld ? !once : spares > 0 && this.#usesOneAddress;
       const limitMs = hasSpare ? SUSPICIOUS_SILENCE_MS : Math.max(SHORTEST_TRY_MS, silenceEndsMs - uptimeMs());
-      this.lastTryAtMs = uptimeMs();
+      options.onTry?.();
       try {
-        return await session.send(request, limitMs + blocksMs);
+        return await session.send(request, limitMs + blocksMs, isOld ? options.doubtMs : undefined);
       } catch (error) {
         const text = messageOf(error);
         uncertain ||= error instanceof Unanswered;

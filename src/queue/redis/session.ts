@@ -1,4 +1,5 @@
 import type { Redis } from 'ioredis';
+import { after, uptimeMs } from '../clock.ts';
 import type { Client, ClientOwner } from './clients.ts';
 import { type OnChange, Tracking } from './tracking.ts';
 
@@ -27,6 +28,8 @@ export class Session implements ClientOwner {
   #client: Client | undefined;
   #endedBy: Error | null = null;
   #watchdog: NodeJS.Timeout | undefined;
+  /** The shortest so far. */
+  #roundTripMs = Number.POSITIVE_INFINITY;
 
   constructor(connect: (owner: ClientOwner) => Promise<Client>, onChange?: OnChange) {
     this.tracking = onChange && new Tracking(onChange);
@@ -46,10 +49,12 @@ export class Session implements ClientOwner {
     return this.#endedBy !== null;
   }
 
-  send<T>(request: Request<T>, silenceLimitMs: number): Promise<T> {
+  send<T>(request: Request<T>, silenceLimitMs: number, doubtMs?: number): Promise<T> {
     return new Promise((resolve, reject) => {
       let written = false;
+      const doubt = doubtMs === undefined ? undefined : this.#doubt(doubtMs, () => this.#pending.has(fail));
       const forget = (): void => {
+        clearTimeout(doubt);
         if (this.#pending.delete(fail) && this.#pending.size === 0) clearInterval(this.#watchdog);
       };
       const fail = (error: Error): void => {
@@ -59,8 +64,10 @@ export class Session implements ClientOwner {
       const write = (): void => {
         if (this.#endedBy || !this.#client) return;
         written = true;
+        const writtenAtMs = uptimeMs();
         request(this.#client, this).then(
           (reply) => {
+            this.#roundTripMs = Math.min(this.#roundTripMs, uptimeMs() - writtenAtMs);
             forget();
             resolve(reply);
           },
@@ -99,20 +106,34 @@ export class Session implements ClientOwner {
     for (const client of this.#clients) if (client.status !== 'end') client.disconnect();
   }
 
+  #total(counter: 'bytesRead' | 'writableLength'): number {
+    return this.#carriers.reduce((sum, { stream }) => sum + (stream?.[counter] ?? 0), 0);
+  }
+
+  #doubt(doubtMs: number, isWaiting: () => boolean): NodeJS.Timeout {
+    const bytesRead = this.#total('bytesRead');
+    const check = (): void => {
+      if (isWaiting() && this.#total('bytesRead') === bytesRead) this.end(new Error('it does not answer'));
+    };
+    // The immediate lets an answer that is waiting be read first, however late the timer.
+    return after(doubtMs + this.#roundTripMs, () => setImmediate(check));
+  }
+
   // Counts ticks, not time: after a handler has blocked the event loop, the answer is waiting to be read.
   #watch(limitMs: number): void {
-    const total = (counter: 'bytesRead' | 'writableLength'): number =>
-      this.#carriers.reduce((sum, { stream }) => sum + (stream?.[counter] ?? 0), 0);
     let silentMs = 0;
-    let bytesRead = total('bytesRead');
+    let bytesRead = this.#total('bytesRead');
     let connected = false;
     let uploadBytes = 0;
     this.#watchdog = setInterval(() => {
-      const silent = total('bytesRead') === bytesRead;
+      const silent = this.#total('bytesRead') === bytesRead;
       silentMs = silent ? silentMs + TICK_MS : TICK_MS;
       // What is written during a silence does not excuse it, or a busy sender would never time out.
-      uploadBytes = Math.min(silent && connected ? uploadBytes : Number.POSITIVE_INFINITY, total('writableLength'));
-      bytesRead = total('bytesRead');
+      uploadBytes = Math.min(
+        silent && connected ? uploadBytes : Number.POSITIVE_INFINITY,
+        this.#total('writableLength'),
+      );
+      bytesRead = this.#total('bytesRead');
       connected = this.connected;
       const uploadMs = Math.floor(uploadBytes / SLOWEST_UPLOAD_BYTES_PER_MS);
       if (silentMs >= limitMs + uploadMs) this.end(new Error('it does not answer'));

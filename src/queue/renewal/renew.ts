@@ -3,7 +3,7 @@ import { messageOf } from '../../core/failure.ts';
 import { formatDuration } from '../../core/units.ts';
 import { after, pause, uptimeMs } from '../clock.ts';
 import type { Locks } from '../lock.ts';
-import { usingLocks } from '../spare-locks.ts';
+import { usingLocks } from '../shared-locks.ts';
 import { CUT_OFF_MS, giveBack, HEARTBEAT_MS, type Heard, type Heartbeat, heartbeat, promote } from '../store/lease.ts';
 import { Store } from '../store/store.ts';
 import { Rest } from './rest.ts';
