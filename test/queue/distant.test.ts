@@ -106,6 +106,26 @@ describe('a consumer that is far from Redis', { concurrency: 3 }, () => {
     });
   }
 
+  for (const [what, options, hitch] of [
+    ['slow jobs', {}, () => sleep(600)],
+    ['the retries of a serial queue', { serial: true, retryDelay: '1ms' }, ({ attempts }) => assert.ok(attempts > 0)],
+  ]) {
+    it(`fetches each message only a few times, though ${what} make it give back`, async (t) => {
+      const { far, push, redis } = await setUpDistant(t);
+      await push(range(4000).map((n) => [n, 'x'.repeat(1000)]));
+      await redis.config('RESETSTAT');
+      let reached = 0;
+      const handler = ([n], message) => {
+        reached = n;
+        return n % 100 === 99 && n < 1000 ? hitch(message) : null;
+      };
+      await far().subscribe('q', handler, options);
+      await until(() => reached === 3999, 90_000);
+      const bytes = Number(/total_net_output_bytes:(\d+)/.exec(await redis.info('stats'))[1]);
+      assert.ok(bytes < 2 * 4000 * 1100, `${bytes} bytes`);
+    });
+  }
+
   it('claims nothing ahead under a rate', async (t) => {
     const { far, push, slow, redis } = await setUpDistant(t);
     await push(range(200));

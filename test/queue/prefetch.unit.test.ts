@@ -51,6 +51,20 @@ test('what is claimed ahead lasts for two round trips, and starts before it is s
   fc.assert(holds, SEEDED);
 });
 
+test('after the first give-back, at most two messages go back for each that is handled', () => {
+  const holds = fc.property(fc.array(fc.integer({ min: 1, max: 3000 })), between(0, 500), (runs, tripMs) => {
+    const prefetch = settled(1, 0.001, tripMs);
+    let allowed = 300;
+    for (const run of runs) {
+      prefetch.gaveBack();
+      for (let count = 0; count < run; count++) prefetch.handled(0.001);
+      allowed += 2 * run - prefetch.ahead(() => 1);
+      assert.ok(allowed >= 0);
+    }
+  });
+  fc.assert(holds, SEEDED);
+});
+
 test('slow requests do not make Redis distant, until the connection is new', () => {
   const prefetch = settled(1, 50, 0.2);
   for (let run = 0; run < 100; run++) prefetch.requested(80);

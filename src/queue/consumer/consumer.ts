@@ -256,6 +256,7 @@ export class Consumer {
     this.#mayHaveMessages = true;
     // A retry that is not yet recorded goes back too, and its place is in front.
     if (held.settled.some(({ move }) => move.to === 'front')) return;
+    this.#prefetch.gaveBack();
     await giveAllBack(this.#store, this.#participant.consumer, held.takeSurplus()).catch((error) => {
       held.giveBackReady();
       throw error;

@@ -17,6 +17,10 @@ export class Prefetch {
   #averageMs: number | null = null;
   #roundTripMs: number | null = null;
   #isStalled = false;
+  /** Since the last give-back. */
+  #handled = 0;
+  /** About how many messages are handled between two give-backs. Null before the first. */
+  #usualRun: number | null = null;
 
   constructor(concurrency: number) {
     this.#concurrency = concurrency;
@@ -27,12 +31,19 @@ export class Prefetch {
     this.#averageMs ??= 2 * this.#leadMs * this.#concurrency;
     this.#averageMs += WEIGHT * (elapsedMs - this.#averageMs);
     this.#isStalled = false;
+    this.#handled++;
   }
 
   /** What was claimed ahead has waited this long in vain. Without this, it would be claimed ahead again. */
   stalled(elapsedMs: number): void {
     this.handled(elapsedMs * this.#concurrency);
     this.#isStalled = true;
+  }
+
+  /** From now on it claims no more ahead than it gets through between give-backs, so few messages travel twice. */
+  gaveBack(): void {
+    this.#usualRun = Math.floor(((this.#usualRun ?? 0) + this.#handled) / 2);
+    this.#handled = 0;
   }
 
   /** The shortest counts, since a handler that blocks the event loop makes a request look slow. */
@@ -75,6 +86,7 @@ export class Prefetch {
 
   #startsIn(periodMs: number, most: number): number {
     if (this.#averageMs === null || this.#isStalled || periodMs === 0) return 0;
-    return Math.min(most, Math.floor((periodMs * this.#concurrency) / this.#averageMs));
+    const earned = this.#usualRun === null ? most : Math.max(this.#usualRun, this.#handled);
+    return Math.min(most, earned, Math.floor((periodMs * this.#concurrency) / this.#averageMs));
   }
 }
