@@ -5,6 +5,7 @@ export type {
   MessageToSend,
   PeekedMessage,
   QueueOptions,
+  SendDefaults,
   SendOptions,
   SubscribeOptions,
 } from '../library/queue-options.ts';

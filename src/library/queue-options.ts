@@ -31,6 +31,9 @@ export interface SendOptions {
   readonly track?: boolean;
 }
 
+/** For the messages of a `sendMany` that have none of their own. */
+export type SendDefaults = Omit<SendOptions, 'unique'>;
+
 export interface MessageToSend extends SendOptions {
   readonly data: unknown;
 }

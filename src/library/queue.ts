@@ -17,6 +17,7 @@ import {
   namespaceOf,
   type PeekedMessage,
   type QueueOptions,
+  type SendDefaults,
   type SendOptions,
   type SubscribeOptions,
   specOf,
@@ -58,8 +59,8 @@ export class Queue {
   }
 
   /** Queues all of the messages, in order, or none. Resolves with their ids. At most 10,000, and 16 MB together. */
-  async sendMany(name: string, messages: readonly MessageToSend[]): Promise<string[]> {
-    return this.#send(allOutgoingOf(queueName(name), messages));
+  async sendMany(name: string, messages: readonly MessageToSend[], defaults: SendDefaults = {}): Promise<string[]> {
+    return this.#send(allOutgoingOf(queueName(name), messages, defaults));
   }
 
   /** The state of a message sent with `track` or `unique`. Null if there is none, or its result has expired. */

@@ -38,6 +38,16 @@ describe('sendMany', { concurrency: true }, () => {
     assert.deepEqual([await queue.result(ids[0]), (await queue.result(ids[6])).state], [null, 'waiting']);
   });
 
+  it('applies defaults to the messages that have no such option', async (t) => {
+    const { queue, redis, waiting } = await setUp(t);
+    const messages = [{ data: 1 }, { data: 2, delay: 0, track: false }, { data: 3, delay: undefined }];
+    const ids = await queue.sendMany('q', messages, { delay: '1h', track: true });
+    assert.deepEqual([await waiting(), await redis.zcard(DELAYED)], [[2], 2]);
+    assert.deepEqual([(await queue.result(ids[0])).state, await queue.result(ids[1])], ['waiting', null]);
+    await assert.rejects(queue.sendMany('q', messages, { unique: 'k' }), /no option "unique"/);
+    await assert.rejects(queue.sendMany('q', [], { delay: 5 }), /delay must be a duration/);
+  });
+
   it('names the index of a bad message, or the limit, and sends nothing', async (t) => {
     const { queue, redis } = await setUp(t);
     for (const [bad, cause] of [

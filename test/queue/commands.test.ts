@@ -56,6 +56,18 @@ describe('the queue commands', { concurrency: 3 }, () => {
     assert.deepEqual(await waiting(), ['é', ...range(700), 'before']);
   });
 
+  it('send says exactly what it has sent when it cannot print', async (t) => {
+    const { run, redis, server } = await setUpCli(t);
+    const shell = (line) =>
+      run(['sh', '-c', `send() { "${process.execPath}" "${BIN}" queue send --redis ${server.url} "$@"; }; ${line}`]);
+    for (const [name, output] of Object.entries({ head: '| head -1', full: '> /dev/full' })) {
+      const { stderr } = await shell(`seq 50000 | send ${name} - ${output}`);
+      assert.match(stderr, new RegExp(`Lines 1 to ${await redis.llen(waitingKey(name))} were sent, and no others`));
+    }
+    assert.match((await shell('send one 1 > /dev/full')).stderr, /ENOSPC.*Everything was sent/);
+    assert.match((await shell(`printf '1\\n{\\n' | send bad - --wait > /dev/full`)).stderr, /Line 2 is not JSON/);
+  });
+
   it('send --wait prints the result, and exits 1 for a failure or at its timeout', async (t) => {
     const { cli, json, queue } = await setUpCli(t);
     await queue.subscribe('q', (n) => (n > 0 ? n * 2 : Promise.reject(new library.Discard('too small'))));

@@ -1,10 +1,13 @@
-import { once } from 'node:events';
 import { oneLine } from '../json.ts';
 import { printable } from '../printable.ts';
 
 /** Waits for a slow reader, so that a long listing is not held in memory. */
-export async function print(text: string): Promise<void> {
-  if (!process.stdout.write(`${text}\n`)) await once(process.stdout, 'drain');
+export function print(text: string): Promise<void> {
+  // The callback gets the error too.
+  if (process.stdout.listenerCount('error') === 0) process.stdout.on('error', () => {});
+  return new Promise((resolve, reject) => {
+    process.stdout.write(`${text}\n`, (error) => (error ? reject(error) : resolve()));
+  });
 }
 
 export function printableJson(json: string): string {

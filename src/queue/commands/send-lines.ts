@@ -10,17 +10,24 @@ const ONLY_PRINTED = 'Each printed id is a message that was sent.';
 /** Sends stdin, one value a line, with as many together as have arrived. It stops at the first bad line. */
 export async function sendLines(
   outgoingOf: (dataJson: string) => Outgoing,
-  sendAll: (messages: readonly Outgoing[]) => Promise<void>,
+  sendAll: (messages: readonly Outgoing[]) => Promise<string[]>,
+  report: (ids: readonly string[]) => Promise<void>,
 ): Promise<void> {
   let number = 0;
   let batch: Outgoing[] = [];
   let firstNumber = 0;
+  let lastNumber = 0;
   const flush = async (): Promise<void> => {
     const messages = batch;
     batch = [];
     if (messages.length === 0) return;
-    await sendAll(messages).catch((error) => {
+    const ids = await sendAll(messages).catch((error) => {
       throw new Failure(`Line ${firstNumber}: ${messageOf(error)} ${ONLY_PRINTED}`);
+    });
+    await report(ids).catch((error) => {
+      throw new Failure(
+        `Cannot print the ids: ${messageOf(error)}. Lines 1 to ${lastNumber} were sent, and no others.`,
+      );
     });
   };
   for await (const lines of linesOfStdin()) {
@@ -28,6 +35,7 @@ export async function sendLines(
       for (const line of lines) {
         const message = readLine(line, ++number, outgoingOf);
         if (message && batch.push(message) === 1) firstNumber = number;
+        if (message) lastNumber = number;
         if (batch.length === PAGE.messages) await flush();
       }
     } finally {

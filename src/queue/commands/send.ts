@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { EXIT, Failure } from '../../core/failure.ts';
+import { codeOf, EXIT, Failure, messageOf } from '../../core/failure.ts';
 import { isJson } from '../json.ts';
 import { durationMs } from '../options.ts';
 import { printable } from '../printable.ts';
@@ -35,9 +35,9 @@ export async function send(namespaces: Namespaces, name: string, json: string, f
   const awaited = new Set<string>();
   const sender = new Sender(store);
   const outgoingOf = (dataJson: string): Outgoing => newOutgoing(queue, dataJson, sending);
+  const sendAll = (messages: readonly Outgoing[]): Promise<string[]> => sender.send(messages);
   // With --wait, stdout is for the results alone.
-  const sendAll = async (messages: readonly Outgoing[]): Promise<void> => {
-    const ids = await sender.send(messages);
+  const report = async (ids: readonly string[]): Promise<void> => {
     if (flags.wait) for (const id of ids) awaited.add(id);
     else await print(ids.map((id) => printable(id)).join('\n'));
   };
@@ -49,12 +49,13 @@ export async function send(namespaces: Namespaces, name: string, json: string, f
     throw usage('The arguments are not UTF-8. Convert them, for example with iconv.');
   }
   try {
-    if (json === '-') await sendLines(outgoingOf, sendAll);
-    else await sendAll([outgoingOf(json.trim())]);
+    if (json === '-') await sendLines(outgoingOf, sendAll, report);
+    else await report(await sendAll([outgoingOf(json.trim())])).catch(sentButNotPrinted);
     await printResults(store, awaited, performance.now() + timeoutMs);
   } catch (error) {
     // Without their ids, the messages that were sent could neither be asked about nor told from the others.
-    if (json === '-') for (const id of awaited) await print(printableJson(JSON.stringify({ id })));
+    const lines = json === '-' ? [...awaited].map((id) => printableJson(JSON.stringify({ id }))) : [];
+    if (lines.length > 0) await print(lines.join('\n')).catch(() => {});
     throw error;
   }
 }
@@ -79,7 +80,7 @@ async function printResults(store: Store, ids: Set<string>, deadlineMs: number):
       return printableJson(`{"id":${JSON.stringify(id)},${json.slice(1)}`);
     });
     const text = lines.join('\n');
-    await print(text);
+    await print(text).catch(sentButNotPrinted);
     for (const { id } of results) ids.delete(id);
     at += results.length;
     count = text.length > PAGE.bytes ? 1 : Math.min(MOST_READ_AT_ONCE, 2 * results.length);
@@ -117,6 +118,11 @@ async function untilFinished(store: Store, ids: readonly string[], deadlineMs: n
     if (performance.now() > deadlineMs) throw stillQueued(first, 'There is no result yet.');
     await sleep(pauseMs);
   }
+}
+
+/** For when all has been sent. A reader that has gone is no error then. */
+function sentButNotPrinted(error: unknown): never {
+  throw codeOf(error) === 'EPIPE' ? error : new Failure(`Cannot print: ${messageOf(error)}. Everything was sent.`);
 }
 
 function stillQueued(id: string, cause: string): Failure {
