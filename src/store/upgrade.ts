@@ -158,6 +158,7 @@ function groupFrom1(
       habit: life.previous?.reason === 'exit' && !life.previous.failed ? life.previous : null,
       isUrgent: false,
       outdatedMark: null,
+      isRepeatAfterBoot: false,
     };
   }
 }

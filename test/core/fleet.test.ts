@@ -158,6 +158,30 @@ test('a migration that a reboot has cut short does not count as done, also if th
   assert.deepEqual(world.rules.living, []);
 });
 
+test('a migration that had succeeded is retried after a reboot, and one of a new release is not', () => {
+  const migrate = specFor('migrate', { restart: 'never', ready: { kind: 'exit', timeoutMs: null }, isMigration: true });
+  for (const [mode, isNewRelease] of [
+    ['recover', false],
+    ['start', false],
+    ['start', true],
+  ]) {
+    const world = running([migrate, specFor('app', { dependsOn: ['migrate'] })]);
+    if (mode === 'start') world.ask({ type: 'shutdown', cause: 'stop', isDeliberate: true, force: false });
+    world.run(600_000, () => false);
+    world.reboot();
+    if (isNewRelease) world.project.newRelease(false);
+    world.startDaemon(mode);
+    assert.ok(world.run(60_000, () => world.rules.living.length > 0));
+    world.end(world.rules.living[0], { kind: 'exit', code: 1 });
+    world.run(60_000, () => false);
+    assert.deepEqual(
+      world.rules.living.map(({ key }) => key.name),
+      isNewRelease ? [] : ['app'],
+      mode,
+    );
+  }
+});
+
 test('once a reload has chosen stop_first, a crashed instance does not start again beside its successor', () => {
   const world = running([specFor('app', { replace: 'start_first' })]);
   const [old] = world.processes;

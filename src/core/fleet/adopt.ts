@@ -112,6 +112,9 @@ function restore(group: Group, isSameBoot: boolean): Group {
     return {
       ...instance,
       wanted: instance.wanted && (!job || run !== null),
+      isRepeatAfterBoot:
+        instance.isRepeatAfterBoot ||
+        (group.definition.spec.isMigration && life.phase.kind === 'done' && group.hasSucceeded),
       life: { ...NEW_LIFE, runs: life.runs, restarts: life.restarts, crashes: life.crashes, phase },
       replacement: replacement && { ...replacement, afterRun: life.runs },
     };

@@ -34,7 +34,8 @@ export function policyFor(group: Group, instance: Instance): Policy {
   const { index, serial, isUrgent, replacement } = instance;
   const isOnTrial = replacement?.stage === 'starting' || replacement?.stage === 'trial';
   const awaitsSuccessor = keepsServing(group.definition.spec) && !group.extras.has(serial) && !isOnTrial;
-  return policyOf(specOf(group, instance), index, isUrgent || group.lock?.state === 'lost', awaitsSuccessor);
+  const policy = policyOf(specOf(group, instance), index, isUrgent || group.lock?.state === 'lost', awaitsSuccessor);
+  return instance.isRepeatAfterBoot && policy.restart === 'never' ? { ...policy, restart: 'on-failure' } : policy;
 }
 
 /** Whoever stops a run by name, or with Ctrl-C, does not want to wait for it to end by itself. */
@@ -138,7 +139,15 @@ function spawn(draft: Draft, group: Group, instance: Instance): Instance {
   const isOwed = instance.replacement?.stage === 'due' && instance.replacement.purpose === 'restart';
   const served = { stage: 'starting', afterRun: instance.life.runs - 1 } as const;
   const replacement = isOwed && instance.replacement ? { ...instance.replacement, ...served } : instance.replacement;
-  return draft.update(instance, { launched: definition, mark, earlierMark: instance.mark, replacement });
+  const { launched } = instance;
+  const isRepeatAfterBoot = instance.isRepeatAfterBoot && launched !== null && !needsNewProcess(launched, definition);
+  return draft.update(instance, {
+    launched: definition,
+    mark,
+    earlierMark: instance.mark,
+    replacement,
+    isRepeatAfterBoot,
+  });
 }
 
 /** A run may go where a symlink leads, unless a deploy has chosen its release or that release may need a migration. */
@@ -178,6 +187,7 @@ function close(draft: Draft, running: Instance, evidence: Evidence): ExitRecord 
     signalled: [],
     detail: null,
     isUrgent: false,
+    isRepeatAfterBoot: running.isRepeatAfterBoot && life.phase.kind !== 'done',
     habit: habitAfter(draft.group(name), running, life),
     lastExit,
     lastOutput: wasAsked && !lastExit.failed ? [] : output,

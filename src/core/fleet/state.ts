@@ -179,6 +179,8 @@ export interface Instance extends InstanceKey {
   readonly signalled: readonly string[];
   /** Its run is to be signalled at once, even if it is a job's. */
   readonly isUrgent: boolean;
+  /** A migration that had succeeded before the host was restarted. If it fails now, its database is not up yet. */
+  readonly isRepeatAfterBoot: boolean;
   /** Why the run was stopped, or could not start. */
   readonly detail: string | null;
   /**
@@ -360,6 +362,7 @@ export function newInstance({ name, index, serial }: InstanceKey, wanted: boolea
     pid: null,
     signalled: NOTHING,
     isUrgent: false,
+    isRepeatAfterBoot: false,
     detail: null,
     habit: null,
     lastExit: null,
