@@ -18,15 +18,19 @@ const STOP_SIGNALS = ['SIGTERM', 'SIGINT', 'SIGHUP'] as const;
 // A step that always throws must not fill the disk with its errors. The first failure is not held back.
 const FIRST_BACKOFF_MS = 10;
 const LONGEST_BACKOFF_MS = 5000;
+const MOST_FAILURES = 5;
 
 /**
  * Repeats `step`, and goes on when it throws. On TERM, INT or HUP, or over the memory limit, it lets the step finish
- * and returns. The step's signal aborts at that request, for a step that is only waiting.
+ * and returns. The step's signal aborts at that request, for a step that is only waiting. In a supervised worker
+ * without `onError`, it rejects with the fifth error in a row.
  */
 export async function runLoop(step: (stopping: AbortSignal) => unknown, options: LoopOptions = {}): Promise<void> {
   requireFunction('The step', step);
   requireKnownOptions(options, ['memoryLimit', 'interval', 'signal', 'onError']);
   const { memoryLimit, signal, onError = console.error } = options;
+  // A supervisor can tell that no work gets done only from an exit.
+  const givesUp = options.onError === undefined && process.env.WORKER_INSTANCE !== undefined;
   const limitBytes = memoryLimit === undefined ? null : sizeBytes('memoryLimit', memoryLimit);
   const intervalMs = durationMs('interval', options.interval ?? 0);
 
@@ -41,8 +45,9 @@ export async function runLoop(step: (stopping: AbortSignal) => unknown, options:
         await step(stopping);
         failures = 0;
       } catch (error) {
-        if (!(stopping.aborted && Object(error).name === 'AbortError')) onError(error);
         failures++;
+        if (givesUp && failures >= MOST_FAILURES && !stopping.aborted) throw error;
+        if (!(stopping.aborted && Object(error).name === 'AbortError')) onError(error);
       }
       if (limitBytes !== null && isOver(limitBytes)) return;
       const backoffMs = failures < 2 ? 0 : Math.min(LONGEST_BACKOFF_MS, FIRST_BACKOFF_MS * 2 ** (failures - 2));

@@ -41,6 +41,17 @@ describe('runLoop', { concurrency: 3 }, () => {
     await assertReturned(loop, /Error: flaky[\s\S]*Error: flaky/);
   });
 
+  it('gives up after five errors in a row, but only in a worker without onError', async (t) => {
+    const step = `if (++steps < 8) throw new Error('no table ' + steps); process.kill(process.pid, 'SIGTERM'); await sleep(50);`;
+    const inWorker = (options) => `(process.env.WORKER_INSTANCE = '0', ${options})`;
+    const worker = startLoop(t, step, inWorker('{}'));
+    assert.equal(await worker.exited, 1);
+    await until(() => worker.output.includes('no table 5'));
+    assert.doesNotMatch(worker.output, /no table 6/);
+    for (const options of ['{}', inWorker('{ onError: console.error }')])
+      await assertReturned(startLoop(t, step, options), /no table 7/);
+  });
+
   it('returns over its memory limit', async (t) => {
     const loop = startLoop(t, 'kept.push(Buffer.alloc(2 ** 22, 1));', `{ memoryLimit: '100MB' }`);
     await assertReturned(loop, /over the limit of 100MB/);
