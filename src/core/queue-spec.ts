@@ -82,6 +82,8 @@ export interface ConsumerReport {
   readonly failing: string | null;
   /** It has work, and its handler has yet to show that it can do any. */
   readonly unproven?: boolean;
+  /** The last error, while it has failed each message that it got, and none is left to try. */
+  readonly hasOnlyFailed?: string | undefined;
   /** Until when after its start the queue's rate gave it nothing to show that with. */
   readonly rateWaitMs?: number | undefined;
 }

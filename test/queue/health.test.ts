@@ -78,6 +78,7 @@ describe('a queue worker that gets no work done', { concurrency: 3 }, () => {
     ['process', 'if (', 0, /Parse error/],
     ['process', 'usleep(500000); throw new Exception("timed out");', 40, /timed out/],
     ['process', 'sleep(1000);', 40, /got no message done within its stop_timeout of 8s/],
+    ['process', 'throw new Exception("no table");', 2, /has failed every message: .*no table/],
     ['lines', 'if (', 0, /Parse error/],
     ['lines', 'throw new Exception("no table");', 40, /no table/],
     ['lines', 'echo "no table"; exit(255);', 40, /no table/],

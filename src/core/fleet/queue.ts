@@ -83,6 +83,9 @@ function healthOf(
   // A handler that hangs or fails slowly outlives `min_uptime`, so the trial waits for as long as a job may take.
   if (consumer?.unproven && minUptimeMs > 0 && isOnTrial(instance)) {
     const hasHadWorkForMs = now - life.phase.run.startedAt - (consumer.rateWaitMs ?? 0);
+    // The second `min_uptime` is for a retry, or another message, to succeed.
+    if (consumer.hasOnlyFailed !== undefined && hasHadWorkForMs >= 2 * minUptimeMs)
+      return { kind: 'failing', text: `has failed every message: ${quoteError(consumer.hasOnlyFailed, launched)}` };
     if (stopTimeoutMs === null || hasHadWorkForMs < minUptimeMs + stopTimeoutMs) return undefined;
     return { kind: 'failing', text: `got no message done within its stop_timeout of ${formatDuration(stopTimeoutMs)}` };
   }

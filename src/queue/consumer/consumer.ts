@@ -353,7 +353,7 @@ export class Consumer {
     if (holding !== this.#wasHolding) this.#mayHaveMessages = true;
     if (holding && !this.#wasHolding) this.#held.giveBackReady();
     this.#wasHolding = holding;
-    this.#standing.update(holding, failing, this.#pool.isChecking);
+    this.#standing.update(holding, failing, this.#pool.isChecking, this.#holdBack.lastError);
     const isHeld = holding && failing !== undefined;
     if (isHeld !== this.#saidHeld) {
       const held = `Holding back the queue until a message succeeds. The last error: ${failing}`;
@@ -378,7 +378,8 @@ export class Consumer {
       this.#prefetch.stalled(waitedMs);
       held.giveBackReady();
     }
-    if (this.#holdBack.remembersFailure && nowMs - this.#lastHeard.atMs >= STREAK_POLL_MS) this.#mayHaveMessages = true;
+    if (this.#holdBack.lastError !== undefined && nowMs - this.#lastHeard.atMs >= STREAK_POLL_MS)
+      this.#mayHaveMessages = true;
     this.#holdBack.review(held.running.size === 0, nowMs);
     this.#followHoldBack();
     // Probes and isolation go by the clock.

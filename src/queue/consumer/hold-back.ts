@@ -60,9 +60,9 @@ export class HoldBack {
     return this.#hold !== undefined;
   }
 
-  /** A failure that no success has followed. Another consumer's would clear it. */
-  get remembersFailure(): boolean {
-    return this.#last !== undefined;
+  /** Of a failure that no success has followed. Another consumer's would clear it. */
+  get lastError(): string | undefined {
+    return this.#last?.run.error;
   }
 
   /** So much has failed, here or elsewhere, that one more failure proves nothing about its message. */

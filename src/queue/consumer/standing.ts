@@ -6,7 +6,7 @@ import type { FailedRun } from './hold-back.ts';
 /** A deploy waits for a rate by the minute to give the new consumer a message, but not for one by the hour. */
 const LONGEST_RATE_WAIT_MS = 65_000;
 
-type Report = Pick<Registration, 'failing' | 'unproven' | 'rateWaitMs'>;
+type Report = Pick<Registration, 'failing' | 'unproven' | 'rateWaitMs' | 'hasOnlyFailed'>;
 
 /** What a consumer tells its supervisor, through its registration in Redis: whether its handler gets work done. */
 export class Standing {
@@ -38,12 +38,20 @@ export class Standing {
     this.#isIdle = holdsNothing && !awaitsRate && !(isKeptWaiting && this.#hasFailedNewMessage);
   }
 
-  update(holding: boolean, failing: string | undefined, isChecking: boolean): void {
-    const unproven = (!this.#hasProvedItself && (holding || isChecking || !this.#isIdle)) || undefined;
+  /** `lastError` is of a failure that no success has followed, here or in another consumer. */
+  update(holding: boolean, failing: string | undefined, isChecking: boolean, lastError: string | undefined): void {
+    const hasOnlyFailed = !this.#hasProvedItself && this.#hasFailedNewMessage && this.#isIdle ? lastError : undefined;
+    const unproven =
+      (!this.#hasProvedItself && (holding || isChecking || !this.#isIdle || hasOnlyFailed !== undefined)) || undefined;
     const rateWaitMs = unproven && this.#rateWaitMs;
     const last = this.registration;
-    if (failing !== last.failing || unproven !== last.unproven || rateWaitMs !== last.rateWaitMs)
-      this.registration = this.#register({ failing, unproven, rateWaitMs });
+    if (
+      failing !== last.failing ||
+      unproven !== last.unproven ||
+      rateWaitMs !== last.rateWaitMs ||
+      hasOnlyFailed !== last.hasOnlyFailed
+    )
+      this.registration = this.#register({ failing, unproven, rateWaitMs, hasOnlyFailed });
   }
 
   #register(report: Report): Standing['registration'] {

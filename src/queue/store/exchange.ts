@@ -15,6 +15,8 @@ export interface Registration {
   readonly failing?: string | undefined;
   /** It has work, and its handler has yet to show that it can do any. */
   readonly unproven?: true | undefined;
+  /** The last error, while it has failed each message that it got, and none is left to try. */
+  readonly hasOnlyFailed?: string | undefined;
   /** While it is unproven: until when after its start the rate gave it nothing to do. */
   readonly rateWaitMs?: number | undefined;
   /** Consumers of version 0.1 take from a paused queue. */

@@ -46,9 +46,9 @@ export class Reports {
     });
     const states = value.states.map((state) => aged(state, ageMs));
     const consumers = value.overview.consumers.flatMap((consumer): ConsumerReport[] => {
-      const { alive, failing = null, unproven = false, rateWaitMs } = consumer;
+      const { alive, failing = null, unproven = false, rateWaitMs, hasOnlyFailed } = consumer;
       const pid = alive ? localPidOf(consumer) : null;
-      return pid === null ? [] : [{ pid, failing, unproven, rateWaitMs }];
+      return pid === null ? [] : [{ pid, failing, unproven, rateWaitMs, hasOnlyFailed }];
     });
     return { ...withinRate(value.counts, spec.rate, states), states, consumers };
   }
