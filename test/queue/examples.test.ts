@@ -44,12 +44,12 @@ describe('the examples', { concurrency: true }, () => {
       $answers = fopen('php://fd/3', 'w');
       $lock = fopen('lock', 'c');
       while (($line = fgets(STDIN)) !== false) {
-        $buyer = json_decode($line, true)['data'];
+        ['ref' => $ref, 'data' => $buyer] = json_decode($line, true);
         if (!flock($lock, LOCK_EX | LOCK_NB)) touch('overlap');
         file_put_contents('notes', "$buyer " . posix_getppid() . "\\n", FILE_APPEND);
         while ($buyer % 400 === 50 && count(preg_grep("/^$buyer /", file('notes'))) === 1) usleep(10000);
         flock($lock, LOCK_UN);
-        fwrite($answers, "{\\"result\\":null}\\n");
+        fwrite($answers, json_encode(['ref' => $ref]) . PHP_EOL);
       }`;
     const worker = { script: 'sell.php', instances: 4, queue: { name: 'q', handler: 'lines', serial: true } };
     const { project, push } = await queueProject(t, worker, { 'sell.php': seller });

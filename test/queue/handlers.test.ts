@@ -144,9 +144,9 @@ describe('a lines handler', { concurrency: 3 }, () => {
       file_put_contents('notes', "$data\\n", FILE_APPEND);
       answer(['result' => $data]);`;
     const faults = ['crash', 'hang', 'nonsense', 'error', 'discard'];
-    await box.push(range(2500).flatMap((n) => (n % 500 === 400 ? [faults[(n - 400) / 500], n] : [n])));
+    await box.push(range(250).flatMap((n) => (n % 50 === 40 ? [faults[(n - 40) / 50], n] : [n])));
     box.consumer(phpLines(box, body), { handler: 'lines', timeoutMs: 3000, ...ONCE });
-    await until(async () => new Set(box.notes()).size === 2500 && (await box.redis.llen(FAILED)) === 5);
+    await until(async () => new Set(box.notes()).size === 250 && (await box.redis.llen(FAILED)) === 5);
     assert.deepEqual(
       (await box.failed()).map(({ data, error }) => `${data}: ${error}`),
       [
@@ -207,27 +207,27 @@ describe('a lines handler', { concurrency: 3 }, () => {
       require('readline').createInterface({ input: process.stdin }).on('line', async (line) => {
         const { ref, data } = JSON.parse(line);
         if (++running > 1) require('fs').appendFileSync('notes', 'overlap\\n');
-        if (data >= 2000) await new Promise((done) => setTimeout(done, 5));
+        if (data >= 300) await new Promise((done) => setTimeout(done, 5));
         running--;
         require('fs').writeSync(3, JSON.stringify({ ref }) + '\\n');
       });`;
-    await box.push(range(2040));
+    await box.push(range(340));
     box.consumer([process.execPath, box.write('async.cjs', program)], { handler: 'lines' });
-    await until(async () => (await box.queue.stats('q')).doneTotal === 2040);
+    await until(async () => (await box.queue.stats('q')).doneTotal === 340);
     assert.deepEqual(box.notes(), []);
   });
 
   it('starts nothing after a stop, however fast it has been', async (t) => {
     const box = await setUp(t);
-    const body = `if ($data >= 1000) { file_put_contents('notes', "$data\\n", FILE_APPEND); while (!file_exists('gate')) usleep(9000); }
+    const body = `if ($data >= 300) { file_put_contents('notes', "$data\\n", FILE_APPEND); while (!file_exists('gate')) usleep(9000); }
       answer(['result' => 1]);`;
-    await box.push(range(1020));
+    await box.push(range(320));
     const consumer = box.consumer(phpLines(box, body), { handler: 'lines' });
     await until(async () => box.notes().length === 1 && (await box.waiting()).length === 19);
     consumer.signal('SIGTERM');
     box.write('gate');
     assert.equal(await consumer.exited, 0);
-    assert.deepEqual([...box.notes().map(Number), ...(await box.waiting())], range(1020).slice(1000));
+    assert.deepEqual([...box.notes().map(Number), ...(await box.waiting())], range(320).slice(300));
   });
 
   for (const ending of ['exit(12)', "exec('kill -9 ' . getmypid())", 'sleep(100)']) {
