@@ -53,8 +53,10 @@ describe('a consumer whose handler is broken', { concurrency: 3 }, () => {
     await box.push(range(150));
     await until(async () => (await box.redis.hget('{redis-queue}-probes:q', 'count')) === '2');
     await sleep(2000);
-    // Five, those that were running by then, and one probe.
-    assert.ok((await box.redis.llen(FAILED)) <= 10);
+    // Probes take messages far from the front, where five fail, with those running or claimed ahead by then.
+    const probes = (await box.failed()).filter(({ data }) => data >= 20).length;
+    const paced = Number(await box.redis.hget('{redis-queue}-probes:q', 'count'));
+    assert.ok(probes > 0 && probes < paced, `${probes} probes at step ${paced}`);
     fix(box);
     await until(async () => box.notes().length + (await box.redis.llen(FAILED)) === 150);
   });
