@@ -96,6 +96,7 @@ export class Client {
       config_changed: false,
       pid_file: setup?.config.pidFile ?? null,
       state_dir: stateDir,
+      state_error: null,
       log_file: setup && journalFile(setup.config),
       ...(setup ? offlineRows(stateDir, setup, names) : { deploy: null, workers: [], jobs: [], totals: {} }),
       queues: [],

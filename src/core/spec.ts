@@ -175,6 +175,7 @@ export const EVENT_NAMES = [
   'queue_failing',
   'message_failed',
   'lock_failing',
+  'disk_failing',
   'job_failed',
   'job_skipped',
   'reload_failed',

@@ -17,6 +17,8 @@ export interface Status {
   readonly config_changed: boolean;
   readonly pid_file: string | null;
   readonly state_dir: string;
+  /** Why the state cannot be saved. Missing from a supervisor of version 0.1. */
+  readonly state_error?: string | null;
   /** The supervisor's own events. */
   readonly log_file: string | null;
   /** Null unless a deploy is in progress, or was rolled back. */

@@ -17,13 +17,16 @@ export interface Screen {
 
 /** Where a supervisor writes: the workers' logs, the screen, and a log of its own that commands in progress listen to. */
 export class Journal {
-  readonly logs = new LogFiles();
+  readonly logs: LogFiles;
   readonly listeners = new Set<(name: string | null, text: string) => void>();
 
   constructor(
     public file: string,
     readonly screen: Screen | null,
-  ) {}
+    onFailure: () => void,
+  ) {
+    this.logs = new LogFiles(onFailure);
+  }
 
   /** `name` is the worker or job that it is about. */
   note(name: string | null, message: string): void {

@@ -19,6 +19,7 @@ export class Saver {
   constructor(
     private readonly stateDir: string,
     private readonly journal: Journal,
+    private readonly onFailure: () => void,
     private readonly write: (durable: boolean) => void,
   ) {}
 
@@ -43,6 +44,7 @@ export class Saver {
       if (!this.failures.state)
         this.journal.note(null, `cannot save the state, and will keep trying: ${messageOf(error)}`);
       this.failures.state = messageOf(error);
+      this.onFailure();
       this.save('soon');
     }
   }

@@ -29,6 +29,7 @@ import { Backlogs } from './backlogs.ts';
 import { ConfigSource, withKnownParts } from './config-source.ts';
 import { ControlSocket } from './control-socket.ts';
 import { assertEnoughDescriptors } from './descriptor-budget.ts';
+import { DiskWatch } from './disk-watch.ts';
 import { carryOut } from './effects.ts';
 import { Errands } from './errands.ts';
 import { Holds } from './holds.ts';
@@ -103,6 +104,7 @@ export class Supervisor {
   private readonly hostReporter: HostReporter = new HostReporter(this);
   private readonly followWatches: () => void = watchOnDemand(this);
   private readonly holds: Holds = new Holds(this);
+  private readonly disk: DiskWatch = new DiskWatch(this);
   private readonly metrics = new MetricsServer(() => this.status([]));
   /** Only a supervisor that has been given its role stores a setup. */
   private ownsSetup = false;
@@ -126,14 +128,14 @@ export class Supervisor {
     this.stateDir = stateDir;
     this.setup = store.setup;
     this.isFirst = store.setup === boot.setup;
-    const journal = new Journal(journalFile(this.setup.config), screen);
+    const journal = new Journal(journalFile(this.setup.config), screen, this.disk.noticeFailure);
     this.journal = journal;
     this.alerts = new Alerts(processes, journal, errands, new Outbox(stateDir), () =>
       /^(attending|stopped)$/.test(machine.fleet.role.kind),
     );
     this.redis = new RedisAccess(machine.tell, errands);
     this.source = new ConfigSource(stateDir, () => this.reloader.reloadUnattended());
-    this.saver = new Saver(stateDir, journal, (durable) =>
+    this.saver = new Saver(stateDir, journal, this.disk.noticeFailure, (durable) =>
       store.save(this.ownsSetup ? this.setup : null, machine.fleet, durable),
     );
     this.ports = new PortsOnDemand(
@@ -294,6 +296,7 @@ export class Supervisor {
       config_changed: running && this.source.unchanged(machine.fleet, this.setup) === null,
       pid_file: config.pidFile,
       state_dir: this.stateDir,
+      state_error: this.saver.failures.state,
       log_file: journal.file,
       ...rows,
     };

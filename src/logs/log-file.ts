@@ -12,12 +12,14 @@ import {
   writeSync,
 } from 'node:fs';
 import { dirname } from 'node:path';
-import { codeOf, Failure, messageOf } from '../core/failure.ts';
+import type { DiskTrouble } from '../core/disk.ts';
+import { attempt, codeOf, Failure, messageOf } from '../core/failure.ts';
 import type { Config } from '../core/spec.ts';
 import { monotonicMs } from '../os/clock.ts';
 import { letAllPass, makeFolder } from '../os/folders.ts';
 import { assertAnswers } from '../os/mounts.ts';
 import { unlessGone } from '../os/procfs.ts';
+import { hasRoom } from '../os/room.ts';
 import { giveLog, holdsOnlyLogs, ownersOfLogs } from './ownership.ts';
 
 export interface Rotation {
@@ -40,6 +42,7 @@ export class LogFile {
   constructor(
     readonly path: string,
     private readonly owner?: number,
+    private readonly onFailure?: (cause: string) => void,
   ) {}
 
   /** `lines` ends in a newline. Returns how many bytes were dropped. */
@@ -67,8 +70,17 @@ export class LogFile {
       this.error = null;
     } catch (error) {
       this.error = codeOf(error) === 'ENOSPC' ? 'the disk is full' : messageOf(error);
+      // A pipe or device is no disk, and could not be checked without a write.
+      if (this.open?.isRegular !== false) this.onFailure?.(this.error);
     }
     return rest.length;
+  }
+
+  /** Whether it can be written again, for a worker that may never write another line. */
+  recheck(): boolean {
+    const isWell = attempt(() => !this.current().isRegular || hasRoom(dirname(this.path))) ?? false;
+    if (isWell) this.error = null;
+    return isWell;
   }
 
   close(): void {
@@ -144,15 +156,33 @@ export function assertLogDir(logDir: string): void {
 export class LogFiles {
   private readonly files = new Map<string, LogFile>();
   private owners = new Map<string, number>();
+  /** By path: why a write failed. Only `recheck` ends it, as a short line may fit on a full disk. */
+  private readonly failures = new Map<string, string>();
+
+  constructor(private readonly onFailure?: () => void) {}
 
   at(path: string): LogFile {
-    const file = this.files.get(path) ?? new LogFile(path, this.owners.get(path));
+    const known = this.files.get(path);
+    if (known) return known;
+    const file = new LogFile(path, this.owners.get(path), (cause) => {
+      this.failures.set(path, cause);
+      this.onFailure?.();
+    });
     this.files.set(path, file);
     return file;
   }
 
   errorAt(path: string | null): string | null {
     return this.files.get(path ?? '')?.error ?? null;
+  }
+
+  troubles(): DiskTrouble[] {
+    return [...this.failures].map(([path, cause]) => ({ path, cause }));
+  }
+
+  /** Forgets the failures of the files that can be written again. */
+  recheck(): void {
+    for (const path of this.failures.keys()) if (this.at(path).recheck()) this.failures.delete(path);
   }
 
   /** Each file opens again at its next write, and then goes to the user of its workers. */
@@ -162,5 +192,7 @@ export class LogFiles {
       letAllPass(logDir);
     for (const file of this.files.values()) file.close();
     this.files.clear();
+    const inUse = new Set([journalFile, ...specs.flatMap(({ log }) => [log.file, log.stderrFile])]);
+    for (const path of this.failures.keys()) if (!inUse.has(path)) this.failures.delete(path);
   }
 }

@@ -3,7 +3,7 @@ import type { Definition } from '../core/definition.ts';
 import type { Findings, Survivor } from '../core/fleet/adopt.ts';
 import { type Group, type Instance, newGroup, newInstance, newJob, type Saved } from '../core/fleet/state.ts';
 import { NEW_LIFE } from '../core/life/state.ts';
-import type { Environment, Spec } from '../core/spec.ts';
+import { type Environment, EVENT_NAMES, type Spec } from '../core/spec.ts';
 import { checksum, readStateFile, writeStateFile } from './file.ts';
 import { isInUse, statePath } from './location.ts';
 import { pidSpaceOf } from './pipes.ts';
@@ -99,6 +99,7 @@ export class FleetStore {
     const env = this.enter(environments, setup.env);
     const file: SetupFile = {
       config,
+      knownEvents: EVENT_NAMES,
       env,
       umask: setup.umask,
       specs: Object.fromEntries(specs),

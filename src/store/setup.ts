@@ -1,7 +1,16 @@
 import { join } from 'node:path';
 import { isEqual } from '../core/equal.ts';
 import { QUEUE_DEFAULTS } from '../core/queue-spec.ts';
-import { type Config, DEFAULT_MIN_UPTIME_MS, type Environment, type Spec, SUPERVISOR_LABEL } from '../core/spec.ts';
+import {
+  type Config,
+  DEFAULT_MIN_UPTIME_MS,
+  type Environment,
+  EVENT_NAMES,
+  type EventName,
+  type Hook,
+  type Spec,
+  SUPERVISOR_LABEL,
+} from '../core/spec.ts';
 import { FORMAT, readStateFile } from './file.ts';
 import { statePath } from './location.ts';
 import { upgradeSetup } from './upgrade.ts';
@@ -75,6 +84,20 @@ const LATER_SPEC_FIELDS: Omit<Spec, FirstSpecFields> = {
 };
 const LATER_CONFIG_FIELDS: Omit<Config, FirstConfigFields> = { watchesAll: false };
 
+// What a hook without `events` was stored with, before `knownEvents` said so.
+const FORMAT_1_EVENTS: readonly EventName[] = [
+  'crash_loop',
+  'recovered',
+  'memory_limit',
+  'unhealthy',
+  'killed',
+  'job_failed',
+  'job_skipped',
+  'reload_failed',
+  'supervisor_recovered',
+];
+const FORMAT_2_EVENTS: readonly EventName[] = [...FORMAT_1_EVENTS, 'queue_failing', 'message_failed', 'lock_failing'];
+
 /**
  * What the supervisor runs or last ran with. `reread` is the config as this version has just read it: if its files
  * and variables are those of an earlier version's setup, it says best what that setup meant.
@@ -89,9 +112,13 @@ export function loadSetup(stateDir: string, reread?: Setup): StoredSetup | null 
   const env = environments.get(stored.env) ?? {};
   if (isUpgraded && reread && isEqual([reread.config.sources, reread.env], [stored.config.sources, env]))
     for (const [position, spec] of reread.config.specs.entries()) specs.set(stored.config.specs[position] ?? '', spec);
+  const known = stored.knownEvents ?? (file.format === 1 ? FORMAT_1_EVENTS : FORMAT_2_EVENTS);
+  const withLaterEvents = (hook: Hook): Hook =>
+    known.every((event) => hook.events.includes(event)) ? { ...hook, events: [...EVENT_NAMES] } : hook;
   const config = {
     ...LATER_CONFIG_FIELDS,
     ...stored.config,
+    onEvent: stored.config.onEvent.map(withLaterEvents),
     specs: stored.config.specs.flatMap((key) => specs.get(key) ?? []),
   };
   return { config, env, umask: stored.umask, isUpgraded, specs, environments };

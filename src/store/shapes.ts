@@ -1,5 +1,5 @@
 import type { Change, Deploy, Group, Instance } from '../core/fleet/state.ts';
-import type { Config, Environment, Spec } from '../core/spec.ts';
+import type { Config, Environment, EventName, Spec } from '../core/spec.ts';
 
 // The files of the current format. Specs and environments are large and change seldom, so `setup.json` holds them,
 // each under a key, and `state.json` refers to them.
@@ -7,6 +7,8 @@ import type { Config, Environment, Spec } from '../core/spec.ts';
 export interface SetupFile {
   /** The last good one. */
   readonly config: Omit<Config, 'specs'> & { readonly specs: readonly string[] };
+  /** The events that its writer knew. A hook that has them all also gets those of later versions. */
+  readonly knownEvents?: readonly EventName[];
   readonly env: string;
   readonly umask: number;
   /** Also those of earlier configs that runs still use. */

@@ -69,6 +69,7 @@ function verdictOf(status: Status, failing: Health['failing'], troubled: readonl
   if (workers.some(({ state }) => state === 'backoff')) return { tone: 'warn', state: 'A worker has just crashed' };
   const rows = [...workers, ...jobs];
   if (rows.some(({ log_error }) => log_error)) return { tone: 'warn', state: 'Output is being dropped' };
+  if (status.state_error) return { tone: 'warn', state: 'The state cannot be saved' };
   if (rows.some(({ state }) => state === 'held')) return { tone: 'warn', state: 'Someone holds an instance with exec' };
   const off = switchedOffIn(status);
   if (off.length > 0) return { tone: 'off', state: `Nothing is failing; ${off.length} stopped or paused` };

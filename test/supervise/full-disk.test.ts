@@ -1,0 +1,72 @@
+import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import { describe, test } from 'node:test';
+import { writeStateFile } from '../../src/store/file.ts';
+import { loadSetup } from '../../src/store/setup.ts';
+import { NEEDS_ROOT } from '../support/accounts.ts';
+import { createProject } from '../support/project.ts';
+import { until } from '../support/until.ts';
+import { sleeper } from '../support/workers.ts';
+
+const RECORD = { command: 'cat >> events' };
+/** It ends, with more output than a block holds, once there is a file called `go`. */
+const MIGRATION = { command: 'echo >> runs; until test -e go; do sleep 0.05; done; seq 3000', ready: 'exit' };
+
+/** Puts the home folder, and so the state and logs, on a small disk of its own. */
+async function onSmallDisk(project) {
+  const host = project.spawn([], { wrap: ['unshare', '--mount', 'sh', '-c', 'echo ok; exec sleep 1000'] });
+  await until(() => host.stdout);
+  const wrap = ['nsenter', `--target=${host.pid}`, '--mount', `--wd=${project.dir}`];
+  const shell = (command) => execFileSync(wrap[0], [...wrap.slice(1), 'sh', '-ec', command]);
+  shell(`mount -t tmpfs -o size=2m none ${project.home}`);
+  return {
+    inside: { wrap },
+    fill: () => shell(`cat /dev/zero >> ${project.home}/filler 2>/dev/null || true`),
+    free: () => shell(`rm ${project.home}/filler`),
+  };
+}
+
+describe('a full disk', { concurrency: 3 }, () => {
+  test('gives one alert, and recovers though the worker never writes again', NEEDS_ROOT, async (t) => {
+    const project = createProject(t, { on_event: [RECORD], workers: { migrate: MIGRATION, a: sleeper() } });
+    const { inside, fill, free } = await onSmallDisk(project);
+    const lines = () => (project.exists('events') ? project.read('events').split('\n').slice(0, -1) : []);
+    const events = () => lines().map((line) => JSON.parse(line));
+    project.spawn(['start', '-d'], inside);
+    await until(() => project.exists('runs'));
+    fill();
+    project.write('go', '');
+    await until(() => events().length > 0);
+    assert.match(events()[0].text, new RegExp(`cannot write ${project.home}\\S+: .*(disk is full|no space)`));
+    const status = async () => (await project.ok(['status'], inside)).stdout;
+    await until(async () => /state cannot be saved.*\nOutput is being dropped/.test(await status()));
+
+    free();
+    await until(() => events().length > 1);
+    assert.deepEqual(
+      events().map(({ event }) => event),
+      ['disk_failing', 'recovered'],
+    );
+    assert.doesNotMatch(await status(), /dropped|cannot be saved/);
+  });
+
+  test('a stored hook that had every event gets the later ones, and no other does', async (t) => {
+    const project = createProject(t, {
+      on_event: [RECORD, { ...RECORD, events: ['killed'] }],
+      workers: { a: sleeper() },
+    });
+    await project.start();
+    const { state_dir } = await project.status();
+    await project.ok(['stop']);
+    const path = `${state_dir}/private/setup.json`;
+    const { knownEvents, ...setup } = JSON.parse(readFileSync(path, 'utf8')).data;
+    const alerted = (stored) => {
+      writeStateFile(path, stored, { durable: false });
+      return loadSetup(state_dir).config.onEvent.map(({ events }) => events.includes('disk_failing'));
+    };
+    setup.config.onEvent[0].events = knownEvents.filter((event) => event !== 'disk_failing');
+    assert.deepEqual(alerted(setup), [true, false]);
+    assert.deepEqual(alerted({ ...setup, knownEvents }), [false, false]);
+  });
+});
