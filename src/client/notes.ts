@@ -77,8 +77,7 @@ export function notesOn(status: Status): Note[] {
       'plain',
       `The supervisor is still version ${version}. "tsup-ervisor restart --supervisor" moves it to ${ownVersion}.`,
     );
-  if (status.state_error)
-    add('yellow', plainText(`The state cannot be saved in ${status.state_dir}: ${status.state_error}.`));
+  if (status.state_error) add('yellow', plainText(`The state cannot be saved: ${status.state_error}.`));
   for (const error of new Set(rows.flatMap(({ log_error }) => log_error ?? [])))
     add('yellow', `Output is being dropped: ${plainText(error)}.`);
   return notes;

@@ -1,9 +1,9 @@
 import type { EventName } from './spec.ts';
 
-/** A file or folder that cannot be written. */
+/** A file or folder that cannot be written. `text` has the file and the cause. */
 export interface DiskTrouble {
   readonly path: string;
-  readonly cause: string;
+  readonly text: string;
 }
 
 /** `path` is the one that was reported, and `seenAt` when any write was last known to fail. */
@@ -21,10 +21,10 @@ const WELL_FOR_MS = 5000;
 export function judgeDisk(incident: DiskIncident, [trouble]: readonly DiskTrouble[], now: number): DiskVerdict {
   if (trouble && incident) return { incident: { ...incident, seenAt: now } };
   if (trouble) {
-    const { path, cause } = trouble;
+    const { path, text } = trouble;
     return {
       incident: { path, seenAt: now },
-      alert: { event: 'disk_failing', summary: `cannot write ${path}: ${cause}` },
+      alert: { event: 'disk_failing', summary: text },
     };
   }
   if (!incident || now - incident.seenAt < WELL_FOR_MS) return { incident };

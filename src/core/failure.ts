@@ -14,6 +14,11 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
+/** Node leaves the path out of a failed `write`. */
+export function cannotWrite(path: string, error: unknown): Failure {
+  return new Failure(`cannot write ${path}: ${messageOf(error)}`);
+}
+
 /** By shape, not `instanceof`: each bundle has its own copy of the class. */
 export function exitCodeOf(error: unknown): number {
   return (error as Partial<Failure> | null)?.exitCode ?? EXIT.failed;

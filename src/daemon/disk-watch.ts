@@ -30,7 +30,7 @@ export class DiskWatch {
   private look(): void {
     const { stateDir, machine, journal, saver } = this.supervisor;
     const { state } = saver.failures;
-    const troubles: DiskTrouble[] = [...journal.logs.troubles(), ...(state ? [{ path: stateDir, cause: state }] : [])];
+    const troubles: DiskTrouble[] = [...journal.logs.troubles(), ...(state ? [{ path: stateDir, text: state }] : [])];
     if (machine.fleet.role.kind === 'supervising') {
       const { incident, alert } = judgeDisk(this.incident, troubles, monotonicMs());
       this.incident = incident;

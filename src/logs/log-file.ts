@@ -177,7 +177,7 @@ export class LogFiles {
   }
 
   troubles(): DiskTrouble[] {
-    return [...this.failures].map(([path, cause]) => ({ path, cause }));
+    return [...this.failures].map(([path, cause]) => ({ path, text: `cannot write ${path}: ${cause}` }));
   }
 
   /** Forgets the failures of the files that can be written again. */

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
-import { codeOf, Failure } from '../core/failure.ts';
+import { cannotWrite, codeOf, Failure } from '../core/failure.ts';
 
 /**
  * Of every file in the state directory. A new field needs only a default, in `setup.ts` or in the core's constructors.
@@ -20,7 +20,7 @@ export function writeStateFile(path: string, data: unknown, { durable }: { durab
     renameSync(temporary, path);
   } catch (error) {
     rmSync(temporary, { force: true });
-    throw error;
+    throw cannotWrite(path, error);
   }
 }
 

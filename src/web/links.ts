@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
-import { mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { bracketed, isWildcard } from '../core/address.ts';
-import { attempt } from '../core/failure.ts';
+import { attempt, cannotWrite } from '../core/failure.ts';
 import { makeFolder } from '../os/folders.ts';
 import { type ProcessId, readLiving, readProcess } from '../os/procfs.ts';
 import { privateDir } from '../store/location.ts';
@@ -32,20 +32,39 @@ function read(file: string): Access | undefined {
 
 function write(stateDir: string, access: Access): Access {
   const file = fileOf(stateDir, access);
-  makeFolder(stateDir, 0o700);
-  mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
-  writeFileSync(`${file}.new`, JSON.stringify(access), { mode: 0o600 });
-  renameSync(`${file}.new`, file);
+  const json = JSON.stringify(access);
+  try {
+    makeFolder(stateDir, 0o700);
+    mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
+    writeFileSync(`${file}.new`, json, { mode: 0o600 });
+    renameSync(`${file}.new`, file);
+  } catch (error) {
+    attempt(() => rmSync(`${file}.new`));
+    if (!overwrite(file, json)) throw cannotWrite(file, error);
+  }
   return access;
+}
+
+/** On most file systems, this needs no room. */
+function overwrite(file: string, json: string): boolean {
+  try {
+    writeFileSync(file, json.padEnd(statSync(file).size), { flag: 'r+' });
+    return true;
+  } catch {
+    return false;
+  }
 }
 
 const newToken = (): string => randomBytes(32).toString('base64url');
 
-/** Records that this process serves the place. */
+/** Records that this process serves the place. If that fails, a token that exists is enough to serve with. */
 export function claimAccess(stateDir: string, place: Place): Access {
   const { pid, startTime } = readProcess(process.pid) ?? { pid: process.pid, startTime: 0 };
-  const token = read(fileOf(stateDir, place))?.token ?? newToken();
-  return write(stateDir, { ...place, token, process: { pid, startTime } });
+  const earlier = read(fileOf(stateDir, place));
+  const access: Access = { ...place, token: earlier?.token ?? newToken(), process: { pid, startTime } };
+  if (!earlier) return write(stateDir, access);
+  attempt(() => write(stateDir, access));
+  return access;
 }
 
 /** Read for each request, so that a new one counts at once. */

@@ -5,7 +5,11 @@ import { type DiskIncident, judgeDisk } from '../../src/core/disk.ts';
 test('a disk that hovers around full is one incident, and the next is reported again', () => {
   let incident: DiskIncident = null;
   const alerts = [...'.xx...x.......x'].flatMap((second, at) => {
-    const verdict = judgeDisk(incident, second === 'x' ? [{ path: `/log${at}`, cause: 'full' }] : [], at * 1000);
+    const verdict = judgeDisk(
+      incident,
+      second === 'x' ? [{ path: `/log${at}`, text: `cannot write /log${at}: full` }] : [],
+      at * 1000,
+    );
     incident = verdict.incident;
     return verdict.alert ? `${at} ${verdict.alert.summary}` : [];
   });

@@ -5,6 +5,7 @@ import { describe, test } from 'node:test';
 import { writeStateFile } from '../../src/store/file.ts';
 import { loadSetup } from '../../src/store/setup.ts';
 import { NEEDS_ROOT } from '../support/accounts.ts';
+import { freePort } from '../support/ports.ts';
 import { createProject } from '../support/project.ts';
 import { until } from '../support/until.ts';
 import { sleeper } from '../support/workers.ts';
@@ -49,6 +50,29 @@ describe('a full disk', { concurrency: 3 }, () => {
       ['disk_failing', 'recovered'],
     );
     assert.doesNotMatch(await status(), /dropped|cannot be saved/);
+  });
+
+  test('web serves with the token that it has, and otherwise names the file', NEEDS_ROOT, async (t) => {
+    const project = createProject(t, { workers: { a: sleeper() } });
+    const { inside, fill } = await onSmallDisk(project);
+    await project.start(inside);
+    const port = await freePort();
+    const args = ['web', '--listen', String(port)];
+    const serve = async () => {
+      const run = project.spawn(args, inside);
+      await until(() => run.stdout || run.code !== undefined);
+      const [, token] = (await project.ok(['web', '--link'], inside)).stdout.trim().split('#token=');
+      const headers = { authorization: `Bearer ${token}`, connection: 'close' };
+      assert.equal((await fetch(`http://127.0.0.1:${port}/api/summary`, { headers })).status, 200);
+      process.kill(run.pid);
+      await until(() => run.code !== undefined);
+      return token;
+    };
+    const token = await serve();
+    fill();
+    assert.equal(await serve(), token);
+    const { stderr } = await project.expect(1, [...args, '--read-only'], inside);
+    assert.match(stderr, /cannot write \S+\/web\/\d+-read-only\.json: .*no space/);
   });
 
   test('a stored hook that had every event gets the later ones, and no other does', async (t) => {
