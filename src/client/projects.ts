@@ -3,7 +3,7 @@ import { noAnswerOf } from '../control/call.ts';
 import { failingIn } from '../core/failing.ts';
 import { attempt, messageOf } from '../core/failure.ts';
 import { projectName } from '../core/paths.ts';
-import type { Status } from '../core/status.ts';
+import { countInstances, type Status } from '../core/status.ts';
 import { listSome, plural } from '../core/text.ts';
 import { assertAnswers } from '../os/mounts.ts';
 import {
@@ -89,7 +89,7 @@ function healthIn(status: Status): Health {
     state: !isWell ? 'failing' : paused_since ? 'paused' : 'running',
     problem: isWell ? null : `failing: ${listSome(failing)}`,
     pid,
-    workers: { running: workers.filter(({ state }) => state === 'running').length, total: workers.length },
+    workers: countInstances(workers),
     jobs: jobs.length,
   };
 }

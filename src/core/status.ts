@@ -107,6 +107,8 @@ export interface WorkerStatus extends RunStatus {
   /** The pid of the `exec` that has its place. */
   readonly held_by?: number | null;
   readonly failing: boolean;
+  /** It is `stopped` because it has done its work, as a migration does. Missing from a supervisor of version 0.1. */
+  readonly succeeded?: boolean;
   /** Why it gets no work done, or not enough, though it runs. */
   readonly problem: string | null;
   readonly restarts: number;
@@ -209,8 +211,18 @@ export interface ExitRecord extends Exit {
 
 /** The names of the workers and jobs that are stopped or paused, in whole or in part. */
 export function switchedOffIn({ workers, jobs }: Status): string[] {
-  const rows = [...workers, ...jobs].filter(({ state }) => state === 'stopped' || state === 'paused');
+  const rows = [...workers.filter(({ succeeded }) => !succeeded), ...jobs].filter(
+    ({ state }) => state === 'stopped' || state === 'paused',
+  );
   return [...new Set(rows.map(({ name }) => name))];
+}
+
+/** A one-off that has succeeded is not missing, so it is in neither count. */
+export function countInstances(workers: readonly WorkerStatus[]): { running: number; total: number } {
+  return {
+    running: workers.filter(({ state }) => state === 'running').length,
+    total: workers.filter(({ succeeded }) => !succeeded).length,
+  };
 }
 
 export function describeSwitchedOff(names: readonly string[]): string {

@@ -70,6 +70,8 @@ export interface WorkerRow extends State {
   readonly note: string;
   readonly instances: number;
   readonly running: number;
+  /** The instances that have done their work, and so are not missing. */
+  readonly succeeded: number;
   /** Of its largest instance, as the limit is for each. */
   readonly memory_bytes: number | null;
   readonly memory_limit_bytes: number | null;

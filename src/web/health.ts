@@ -3,7 +3,7 @@ import { summarize } from '../client/why.ts';
 import { isHealthy, troubleOfQueue } from '../core/failing.ts';
 import { type HostStatus, needsAttention } from '../core/hosts.ts';
 import { labelOf } from '../core/spec.ts';
-import { type ExitRecord, type Status, switchedOffIn } from '../core/status.ts';
+import { countInstances, type ExitRecord, type Status, switchedOffIn } from '../core/status.ts';
 import { plainText, plural } from '../core/text.ts';
 import type { Health, Problem, State, Totals, WorkerRow } from './api.ts';
 import { excerptOf, sum } from './rows.ts';
@@ -85,7 +85,7 @@ export function totalsOf({ running, workers, jobs, queues }: Status, rows: reado
     running && counted.length === distinct.length ? (sum(counted.map((queue) => queue[key])) ?? 0) : null;
   return {
     workers: rows.length,
-    instances: workers.length,
+    instances: countInstances(workers).total,
     running: sum(rows.map((row) => row.running)) ?? 0,
     jobs: jobs.length,
     queues: distinct.length,

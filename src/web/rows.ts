@@ -34,6 +34,7 @@ export function stateOf(row: WorkerStatus | JobStatus, isSupervised: boolean): S
   // Without a schedule, that does not make a job failing.
   if (!failing && state === 'idle' && 'last_run' in row && row.last_run?.failed)
     return { tone: 'warn', state: 'last run failed' };
+  if (!failing && 'succeeded' in row && row.succeeded) return { tone: 'ok', state: 'succeeded' };
   if (!failing) return { tone: toneOfState(state), state };
   return { tone: 'bad', state: toneOfState(state) === 'ok' ? 'failing' : state };
 }
@@ -59,7 +60,8 @@ export function sum(figures: readonly (number | null | undefined)[]): number | n
 
 /** All instances of a worker in one row, from its own part of the status. */
 export function workerRow(name: string, { running, workers, scaling: [scaling] = [] }: Status): WorkerRow {
-  const [worst] = worstFirst(workers.map((worker) => ({ ...stateOf(worker, running), worker })));
+  const succeededLast = workers.toSorted((a, b) => Number(a.succeeded ?? false) - Number(b.succeeded ?? false));
+  const [worst] = worstFirst(succeededLast.map((worker) => ({ ...stateOf(worker, running), worker })));
   const usedBytes = workers.reduce((most, { memory_bytes }) => Math.max(most, memory_bytes ?? 0), 0);
   const limitBytes = workers[0]?.memory_limit_bytes ?? null;
   const { tone, state }: State = scaling?.problem
@@ -72,6 +74,7 @@ export function workerRow(name: string, { running, workers, scaling: [scaling] =
     note: plainText(scaling?.problem ?? (worst ? noteOn(worst.worker) : '')),
     instances: workers.length,
     running: workers.filter((worker) => worker.state === 'running').length,
+    succeeded: workers.filter((worker) => worker.succeeded).length,
     memory_bytes: usedBytes || null,
     memory_limit_bytes: limitBytes,
     near_limit: limitBytes !== null && isNearLimit(usedBytes, limitBytes),

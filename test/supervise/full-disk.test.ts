@@ -50,6 +50,10 @@ describe('a full disk', { concurrency: 3 }, () => {
       ['disk_failing', 'recovered'],
     );
     assert.doesNotMatch(await status(), /dropped|cannot be saved/);
+    assert.deepEqual(
+      (await project.status(inside)).workers.map(({ succeeded }) => succeeded),
+      [true, false],
+    );
   });
 
   test('web serves with the token that it has, and otherwise names the file', NEEDS_ROOT, async (t) => {

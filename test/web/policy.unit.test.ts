@@ -3,7 +3,7 @@ import { createHmac } from 'node:crypto';
 import { test } from 'node:test';
 import { remarksOn, splitByName } from '../../src/client/why.ts';
 import { isAuthorized, whyForeign } from '../../src/web/guards.ts';
-import { healthOf } from '../../src/web/health.ts';
+import { healthOf, totalsOf } from '../../src/web/health.ts';
 import { Marks } from '../../src/web/marks.ts';
 import { parseAction } from '../../src/web/requests.ts';
 import { excerptOf, pageOf, workerRow } from '../../src/web/rows.ts';
@@ -57,6 +57,15 @@ test('the verdict is green only when there is nothing else to say', () => {
     assert.match(verdict(changes).headline, headline);
     assert.notEqual(verdict(changes).tone, 'ok');
   }
+});
+
+test('a one-off that has succeeded is healthy, and not missing', () => {
+  const done = worker({ name: 'migrate', state: 'stopped', pid: null, succeeded: true });
+  const all = status({ workers: [done, worker()], totals: { migrate: {}, a: {} } });
+  const rows = [...splitByName(all)].map(([name, part]) => workerRow(name, part));
+  assert.equal(healthOf(all, splitByName(all), () => []).headline, 'Everything is fine');
+  assert.deepEqual([rows[0].tone, rows[0].state], ['ok', 'succeeded']);
+  assert.deepEqual([totalsOf(all, rows).running, totalsOf(all, rows).instances], [1, 1]);
 });
 
 test('a worker shows its worst instance and its largest, and is not well without a supervisor', () => {

@@ -3,7 +3,7 @@ import { formatMoment } from '../../client/time.ts';
 import { describeExit } from '../../core/describe-exit.ts';
 import { troubleOfQueue } from '../../core/failing.ts';
 import { projectName } from '../../core/paths.ts';
-import type { JobStatus, QueueStatus, Status, WorkerStatus } from '../../core/status.ts';
+import { countInstances, type JobStatus, type QueueStatus, type Status, type WorkerStatus } from '../../core/status.ts';
 import { plural } from '../../core/text.ts';
 import { formatSize } from '../../core/units.ts';
 import { paint } from '../print.ts';
@@ -24,6 +24,7 @@ export function summarizeAll(status: Status): string {
     return `${title}${SEPARATOR}${paint.red(`the supervisor is not running${left}`)}`;
   }
   const failing = all.filter((row) => row.failing).length;
+  const instances = countInstances(workers);
   const usedBytes = all.reduce((sum, row) => sum + (row.memory_bytes ?? 0), 0);
   const cpuPercent = all.reduce((sum, row) => sum + (row.cpu_percent ?? 0), 0);
   return joined([
@@ -34,7 +35,7 @@ export function summarizeAll(status: Status): string {
     Boolean(paused_since) && paint.yellow('paused'),
     ...scaling.flatMap(({ worker, problem }) => (problem ? paint.red(`${worker}: backlog unknown`) : [])),
     config_changed && paint.yellow('config changed'),
-    `${workers.filter(({ state }) => state === 'running').length} of ${workers.length} running`,
+    `${instances.running} of ${instances.total} running`,
     scaling.some(({ backlog }) => backlog !== null) &&
       `backlog ${scaling.reduce((sum, { backlog }) => sum + (backlog ?? 0), 0)}`,
     `CPU ${Math.round(cpuPercent)}%`,

@@ -49,7 +49,12 @@ const COLUMNS: readonly Column<WorkerRow>[] = [
     cell: (row) => <Named name={row.name} href={hrefOf('workers', row.name)} about={aboutWorker(row)} />,
   },
   { title: 'State', cell: ({ tone, state }) => <Badge tone={tone} state={state} /> },
-  { title: 'Instances', isNumber: true, cell: ({ running, instances }) => `${running} of ${instances}` },
+  {
+    title: 'Instances',
+    isNumber: true,
+    cell: ({ running, instances, succeeded }) =>
+      succeeded > 0 && succeeded === instances ? NONE : `${running} of ${instances - succeeded}`,
+  },
   { title: 'Memory', isNumber: true, cell: (row) => <Memory {...row} /> },
   { title: 'CPU', isNumber: true, cell: ({ cpu_percent }) => percent(cpu_percent) },
   {
