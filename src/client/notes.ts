@@ -1,4 +1,5 @@
 import { version as ownVersion } from '../../package.json';
+import { describeOlderCopy } from '../control/older-copy.ts';
 import { describeExit } from '../core/describe-exit.ts';
 import { failingIn } from '../core/failing.ts';
 import type { QueueStatus, Status, WorkerStatus } from '../core/status.ts';
@@ -75,7 +76,8 @@ export function notesOn(status: Status): Note[] {
   if (version !== ownVersion)
     add(
       'plain',
-      `The supervisor is still version ${version}. "tsup-ervisor restart --supervisor" moves it to ${ownVersion}.`,
+      describeOlderCopy(version) ??
+        `The supervisor is still version ${version}. "tsup-ervisor restart --supervisor" moves it to ${ownVersion}.`,
     );
   if (status.state_error) add('yellow', plainText(`The state cannot be saved: ${status.state_error}.`));
   for (const error of new Set(rows.flatMap(({ log_error }) => log_error ?? [])))

@@ -3,6 +3,7 @@ import { connect } from 'node:net';
 import { dirname } from 'node:path';
 import { codeOf, EXIT, Failure } from '../core/failure.ts';
 import { onLines, shortSocketPath } from './lines.ts';
+import { describeOlderCopy } from './older-copy.ts';
 import { type Message, PROTOCOL, type Progress, type Results } from './protocol.ts';
 import type { CommandName, RequestOf } from './requests.ts';
 
@@ -67,7 +68,8 @@ export function call<Name extends CommandName>(
       clearTimeout(timer);
       const message: Message = JSON.parse(line);
       if ('result' in message) resolve(message.result as Results[Name]);
-      else if ('error' in message) reject(new Failure(message.error, message.exitCode));
+      else if ('error' in message)
+        reject(new Failure(describeOlderCopy(message.version) ?? message.error, message.exitCode));
       else onProgress?.(message);
     });
   });

@@ -60,7 +60,11 @@ export type Progress =
   /** One character a byte. */
   | { readonly output: string; readonly stream: 'stdout' | 'stderr' };
 
-export type Message = Progress | { readonly result: unknown } | { readonly error: string; readonly exitCode: number };
+export type Message =
+  | Progress
+  | { readonly result: unknown }
+  /** `version` is the supervisor's, and comes with `OTHER_VERSION`. */
+  | { readonly error: string; readonly exitCode: number; readonly version?: string };
 
 /** The line that a detached supervisor answers its boot with. */
 export type BootReply =

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { rmSync } from 'node:fs';
 import { createServer, Socket } from 'node:net';
 import { finished } from 'node:stream/promises';
+import { version } from '../../package.json';
 import { EXIT, exitCodeOf, Failure, messageOf } from '../core/failure.ts';
 import { descriptorOf, onLines, shortSocketPath } from './lines.ts';
 import { type Message, OTHER_VERSION, PROTOCOL, type Progress, type Results, TIMELESS_COMMANDS } from './protocol.ts';
@@ -128,7 +129,11 @@ async function reply(socket: Socket, work: () => unknown): Promise<void> {
     const isInvalid = error instanceof InvalidRequest || error instanceof SyntaxError;
     const message =
       error instanceof InvalidRequest && error.path.endsWith('.version') ? OTHER_VERSION : messageOf(error);
-    send(socket, { error: message, exitCode: isInvalid ? EXIT.usage : exitCodeOf(error) });
+    send(socket, {
+      error: message,
+      exitCode: isInvalid ? EXIT.usage : exitCodeOf(error),
+      ...(message === OTHER_VERSION && { version }),
+    });
   }
   socket.end();
 }

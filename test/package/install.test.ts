@@ -5,6 +5,7 @@ import { connect } from 'node:net';
 import { basename, dirname, join } from 'node:path';
 import { describe, test } from 'node:test';
 import { promisify } from 'node:util';
+import { call } from '../../src/control/call.ts';
 import { copyPackage } from '../support/accounts.ts';
 import { createProject, ROOT } from '../support/project.ts';
 import { sleeper } from '../support/workers.ts';
@@ -148,6 +149,12 @@ describe('the package', { concurrency: 2 }, () => {
     assert.equal((await project.status(options)).version, '99.0.0');
     assert.deepEqual(await project.pids(options), pids);
     assert.equal(pids[0], before.workers[0].pid);
+
+    const older = (await project.ok(['status'])).stdout;
+    assert.match(older, /This copy \(\/\S+\) is version \S+, older than the supervisor's 99\.0\.0/);
+    assert.doesNotMatch(older, /restart --supervisor/);
+    const unknown = call(`${before.state_dir}/private/control.sock`, 'retired' as 'ping', {});
+    await assert.rejects(unknown, /older than the supervisor's 99\.0\.0/);
   });
 
   test('a command of another protocol is told what to do, and can still ping', async (t) => {
