@@ -6,12 +6,13 @@ import { ageMs, type ProcessId, readLiving, readPidSpace, readProcess, unlessGon
 import { statePath } from './location.ts';
 
 /**
- * The name of an instance's FIFO is the record of its latest run: it gets the mark before the spawn and
- * the pid after. A rename is atomic, needs no disk space, and does not depend on the state file.
+ * The name of an instance's FIFO is the record of its latest run: it gets the mark before the spawn,
+ * the pid after, and `ok` at an exit 0. A rename is atomic, needs no disk space, and does not depend on the state file.
  */
 export interface PipeEntry extends InstanceKey {
   readonly mark: number;
   readonly main: ProcessId | null;
+  readonly hasSucceeded?: boolean;
 }
 
 /** Names this life of the host or container. The start of PID 1 tells it from an earlier one with the same number. */
@@ -39,8 +40,10 @@ export function createPipesDir(stateDir: string): string {
   return current;
 }
 
-export function pipeName({ name, index, serial, mark, main }: PipeEntry): string {
-  return [name, index, serial, mark, ...(main ? [main.pid, main.startTime] : [])].join(',');
+export function pipeName({ name, index, serial, mark, main, hasSucceeded }: PipeEntry): string {
+  return [name, index, serial, mark, ...(main ? [main.pid, main.startTime] : []), ...(hasSucceeded ? ['ok'] : [])].join(
+    ',',
+  );
 }
 
 export function stderrPipeName({ name, index, serial }: InstanceKey): string {
@@ -58,11 +61,18 @@ export function parsePipePath(path: string): { stateDir: string; entry: PipeEntr
 }
 
 function parsePipeName(fileName: string): PipeEntry | null {
-  const [, name, index, serial, mark, pid, startTime] =
-    /^([^,]+),(\d+),(\d+),(\d+)(?:,(\d+),(\d+))?$/.exec(fileName) ?? [];
+  const [, name, index, serial, mark, pid, startTime, ok] =
+    /^([^,]+),(\d+),(\d+),(\d+)(?:,(\d+),(\d+))?(,ok)?$/.exec(fileName) ?? [];
   if (name === undefined) return null;
   const main = pid === undefined ? null : { pid: Number(pid), startTime: Number(startTime) };
-  return { name, index: Number(index), serial: Number(serial), mark: Number(mark), main };
+  return {
+    name,
+    index: Number(index),
+    serial: Number(serial),
+    mark: Number(mark),
+    main,
+    ...(ok && { hasSucceeded: true }),
+  };
 }
 
 export function listPipes(dir: string): PipeEntry[] {

@@ -56,6 +56,34 @@ describe('a full disk', { concurrency: 3 }, () => {
     );
   });
 
+  for (const isStartSaved of [true, false]) {
+    test(
+      `a migration's success outlives the supervisor, with its start ${isStartSaved ? 'saved' : 'unsaved'}`,
+      NEEDS_ROOT,
+      async (t) => {
+        const project = createProject(t, { workers: { migrate: MIGRATION, a: sleeper({ depends_on: ['migrate'] }) } });
+        const { inside, fill } = await onSmallDisk(project);
+        project.spawn(['start', '-d'], inside);
+        await until(() => project.exists('runs'));
+        await until(async () => (await project.status(inside)).workers[0].uptime_ms > 500);
+        if (isStartSaved) fill();
+        project.write('go', '');
+        await until(async () => (await project.status(inside)).workers[1].state === 'running');
+        if (!isStartSaved) {
+          fill();
+          await project.ok(['restart', 'migrate'], inside);
+        }
+        const runs = project.read('runs');
+        await project.killSupervisor(inside);
+        await project.ok(['watchdog'], inside);
+        await until(async () => (await project.status(inside)).workers[1].state === 'running');
+        const [{ succeeded, last_exit }] = (await project.status(inside)).workers;
+        assert.deepEqual([succeeded, last_exit.code, project.read('runs')], [true, 0, runs]);
+        assert.equal(runs.length, isStartSaved ? 1 : 2);
+      },
+    );
+  }
+
   test('web serves with the token that it has, and otherwise names the file', NEEDS_ROOT, async (t) => {
     const project = createProject(t, { workers: { a: sleeper() } });
     const { inside, fill } = await onSmallDisk(project);

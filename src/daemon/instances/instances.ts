@@ -67,6 +67,7 @@ export class Instances {
       const id = main ?? entry.main;
       const survivor = survivorOf({ ...entry, main: id });
       if (main && survivor.alive) held.run.adopt(main);
+      if (entry.hasSucceeded) return { ...survivor, exit: { kind: 'exit', code: 0 } };
       return { ...survivor, exit: id && !survivor.alive ? statusOf(id, -1) : null };
     });
   }

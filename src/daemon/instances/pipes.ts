@@ -8,7 +8,7 @@ import { Pump } from '../../logs/pump.ts';
 import { monotonicMs } from '../../os/clock.ts';
 import { Fifo, type RunEnds } from '../../os/fifo.ts';
 import { type ProcessId, readDescriptor } from '../../os/procfs.ts';
-import { lineStartName, pipeName, stderrPipeName } from '../../store/pipes.ts';
+import { lineStartName, parsePipePath, pipeName, stderrPipeName } from '../../store/pipes.ts';
 import { startPipeKeeper } from './pipe-keeper.ts';
 
 export type Stream = 'stdout' | 'stderr';
@@ -119,7 +119,16 @@ export class Pipes {
 
   /** False if the FIFO is no longer there. A full disk, which can fail even a rename, must not stop a restart. */
   record(mark: number, main: ProcessId | null): boolean {
-    const path = this.pathFor(mark, main);
+    return this.renameTo(this.pathFor(mark, main));
+  }
+
+  /** So that a success stands even if the state cannot be saved. */
+  recordSuccess(mark: number): void {
+    const entry = parsePipePath(this.path)?.entry;
+    if (entry?.mark === mark) this.renameTo(join(this.dir, pipeName({ ...entry, hasSucceeded: true })));
+  }
+
+  private renameTo(path: string): boolean {
     if (!this.path.startsWith(this.dir)) return false;
     try {
       renameSync(this.path, path);

@@ -261,6 +261,7 @@ export class Run {
 
   private exited(exit: ProcessExit, detail: string | null = null): void {
     this.stopWatchingExit();
+    if (exit.kind === 'exit' && exit.code === 0) this.context.pipes.recordSuccess(this.tree.mark);
     // What it wrote last may be the line that makes it ready.
     this.context.pipes.drain();
     this.report({ type: 'exited', exit, detail });

@@ -86,7 +86,7 @@ export function findRuns(
 
 /** The supervisor was killed between the spawn and recording the pid. */
 function unrecordedMain({ entry, tree }: Omit<FoundRun, 'main'>): ProcessInfo | null {
-  if (entry.main) return null;
+  if (entry.main || entry.hasSucceeded) return null;
   const leaders = [...tree.members.values()].filter(({ pid, session }) => pid === session);
   return leaders.sort((a, b) => a.startTime - b.startTime || a.pid - b.pid)[0] ?? null;
 }
