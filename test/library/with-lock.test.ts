@@ -96,6 +96,17 @@ describe('withLock', { concurrency: true }, () => {
     assert.equal(await withLock('report', () => 'mine', { redis: server.url, wait: '1m' }), 'mine');
   });
 
+  it('keeps alive a process whose work only waits for the loss', async (t) => {
+    const { server, redis, start, write } = await setUp(t);
+    const work = "(lost) => { console.log('leading'); return require('node:events').once(lost, 'abort') }";
+    const program = `require('tsup-ervisor').withLock('report', ${work}, { redis: '${server.url}', ttl: '3s' })
+      .catch((error) => { console.error(error); process.exitCode = error.name === 'LockLost' ? 7 : 1 })`;
+    const holder = start([process.execPath, write('lead.cjs', program)]);
+    await until(() => holder.output.includes('leading'));
+    await redis.set(KEY, 'other');
+    assert.equal(await holder.exited, 7, holder.output);
+  });
+
   it("aborts when another has the lock, and leaves that one's lock alone", async (t) => {
     const { server, redis } = await setUp(t);
     const work = (signal) => Promise.all([once(signal, 'abort'), redis.set(KEY, 'other')]);

@@ -81,17 +81,17 @@ async function start(): Promise<RenewalThread> {
   thread.on('message', ({ id, notice }: Report) => listeners.get(id)?.(notice));
   thread.unref();
   let lastId = 0;
-  let ending = 0;
   return (renewal, onNotice) => {
     const id = ++lastId;
+    // Work that only waits to hear of a loss must keep the process alive.
+    if (listeners.size === 0) thread.ref();
     listeners.set(id, (notice) => notice && onNotice(notice));
     thread.postMessage({ id, renewal } satisfies Order);
     return async () => {
       thread.postMessage({ id, renewal: null } satisfies Order);
-      if (ending++ === 0) thread.ref();
       await new Promise<void>((ended) => listeners.set(id, (notice) => (notice ? onNotice(notice) : ended())));
       listeners.delete(id);
-      if (--ending === 0) thread.unref();
+      if (listeners.size === 0) thread.unref();
     };
   };
 }
