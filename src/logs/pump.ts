@@ -23,6 +23,7 @@ type Next = 'data' | 'newline' | 'beat' | 'room';
 export class Pump {
   private readonly readability: Readability;
   private unfinishedSince: number | null;
+  private leftBytes = 0;
   private timer: NodeJS.Timeout | undefined;
   private awaited: Next = 'data';
   private traffic = { since: 0, reads: 0, bytes: 0 };
@@ -34,6 +35,8 @@ export class Pump {
     private readonly deliver: (lines: Buffer, isCut: boolean) => void,
     /** While it is true, output stays in the pipe, so that the writer waits. */
     private readonly isBackedUp: () => boolean,
+    /** An unfinished line has grown. */
+    private readonly heard: () => void,
   ) {
     this.readability = watchReadable(fifo.fd, this.pump);
     this.unfinishedSince = carried.bytes.length > 0 ? monotonicMs() : null;
@@ -90,6 +93,8 @@ export class Pump {
     this.traffic.reads += 1;
     this.traffic.bytes += data.length;
     const end = data.lastIndexOf(10) + 1;
+    const hasGrown = data.length > this.leftBytes;
+    this.leftBytes = 0;
     if (end > 0) {
       this.deliver(start.length > 0 ? Buffer.concat([start, data.subarray(0, end)]) : data.subarray(0, end), false);
       this.carried.drop(start.length);
@@ -98,7 +103,11 @@ export class Pump {
       return 'taken';
     }
     this.unfinishedSince ??= monotonicMs();
-    if (data.length < MOST_LEFT_BYTES && !evenShort) return 'left';
+    if (hasGrown) this.heard();
+    if (data.length < MOST_LEFT_BYTES && !evenShort) {
+      this.leftBytes = data.length;
+      return 'left';
+    }
     this.carried.takeFrom(this.fifo, data);
     if (this.carried.bytes.length >= MOST_LINE_BYTES) this.endLine(wholeCharacters(this.carried.bytes));
     return 'taken';

@@ -82,6 +82,14 @@ describe('ready, health, depends_on and user', { concurrency: 3 }, () => {
     assert.equal((await until(async () => (await project.exits('a'))[0])).detail, 'no output for 1.5s');
   });
 
+  test('part of a line breaks a silence', async (t) => {
+    const command = 'while :; do echo line; sleep 2.2; printf .; sleep 2.2; done';
+    const project = createProject(t, { workers: { a: sleeper({ command, health: { silence: '3s' } }) } });
+    await project.start();
+    await until(async () => (await project.worker('a')).uptime_ms > 4500 || (await project.exits('a')).length > 0);
+    assert.deepEqual(await project.exits('a'), []);
+  });
+
   test('a dependent starts after its dependency is ready, and stops before it', async (t) => {
     const project = createProject(t, {
       workers: {

@@ -136,6 +136,7 @@ export class Instances {
       ...{ run: null, log: null, tickAt: null, timer: undefined },
       pipes: new Pipes(pipesDir, key, () => fifoCapacity(Math.max(this.configuredPipes, this.held.size)), {
         deliver: (lines, stream, isCut) => held.log && output.deliver(lines, stream, isCut, held.log),
+        heard: () => output.hear(),
         opened: this.context.onNewPipe,
         isBackedUp: () => output.follower?.isBackedUp() ?? false,
       }),

@@ -54,6 +54,10 @@ export class Output {
     this.follower?.write(bytes, stream);
     for (const listener of this.listeners) listener(bytes, stream);
     this.tail.add(bytes);
+    this.hear();
+  }
+
+  hear(): void {
     this.lastAt = monotonicMs();
   }
 

@@ -17,6 +17,8 @@ export interface Sink {
   /** `isCut`: the last newline is not the run's own. */
   deliver(lines: Buffer, stream: Stream, isCut: boolean): void;
   isBackedUp(): boolean;
+  /** The run has written part of a line. */
+  heard(): void;
   opened(): void;
 }
 
@@ -149,7 +151,7 @@ export class Pipes {
     };
     this.sink.opened();
     const carried = new LineStart(join(this.dir, lineStartName(this.key, stream)));
-    return new Pump(new Fifo(path), carried, deliver, this.sink.isBackedUp);
+    return new Pump(new Fifo(path), carried, deliver, this.sink.isBackedUp, this.sink.heard);
   }
 
   private pathFor(mark: number, main: ProcessId | null): string {
