@@ -19,6 +19,7 @@ const stop: Action['perform'] = async (client, name, options) => {
   const text = `its stop could not be recorded, so the watchdog may undo it: ${unrecorded}`;
   return { ...outcome, troubles: [...outcome.troubles, { label: name, text, output: [] }] };
 };
+const pause: Action['perform'] = (client, name, options) => client.insist('pauseJob', { name }, options);
 const run: Action['perform'] = async (client, name, options) => {
   const exit = await client.ask('run', { name }, options);
   const hasSucceeded = exit.reason === 'exit' && !exit.failed;
@@ -30,6 +31,6 @@ export const ACTIONS = {
   stop: { verb: 'stop', doing: 'stopping', done: 'stopped', perform: stop },
   start: { verb: 'start', doing: 'starting', done: 'started', perform: start },
   run: { verb: 'run', doing: 'running', done: 'ran', perform: run },
-  pause: { verb: 'pause', doing: 'pausing', done: 'paused', perform: stop },
+  pause: { verb: 'pause', doing: 'pausing', done: 'paused', perform: pause },
   resume: { verb: 'resume', doing: 'resuming', done: 'resumed', perform: start },
 } as const satisfies Record<string, Action>;

@@ -72,21 +72,15 @@ function isForQueue(request: ActionRequest): request is QueueRequest {
 }
 
 async function onProcesses({ client }: Monitor, request: ProcessRequest, options: CallOptions): Promise<ActionResult> {
-  switch (request.action) {
-    case 'scale': {
-      const { name, count } = request;
-      const done = count === null ? `${name} follows its config again` : `${name} has ${plural(count, 'instance')}`;
-      return resultOf(await client.insist('scale', { name, count }, options), done);
-    }
-    case 'pause':
-      return resultOf(await client.insist('pauseJob', { name: request.name }), `paused ${request.name}`);
-    default: {
-      const { perform, done } = ACTIONS[request.action];
-      const outcome = await perform(client, request.name, options);
-      const isIdle = request.action === 'restart' && outcome.affected?.length === 0;
-      return resultOf(outcome, isIdle ? 'nothing was restarted, as it is not running' : `${done} ${request.name}`);
-    }
+  if (request.action === 'scale') {
+    const { name, count } = request;
+    const done = count === null ? `${name} follows its config again` : `${name} has ${plural(count, 'instance')}`;
+    return resultOf(await client.insist('scale', { name, count }, options), done);
   }
+  const { perform, done } = ACTIONS[request.action];
+  const outcome = await perform(client, request.name, options);
+  const isIdle = request.action === 'restart' && outcome.affected?.length === 0;
+  return resultOf(outcome, isIdle ? 'nothing was restarted, as it is not running' : `${done} ${request.name}`);
 }
 
 export function resultOf(outcome: Outcome, done: string): ActionResult {

@@ -94,6 +94,19 @@ describe('top', { concurrency: 3 }, () => {
     await shows(/^report: exit 7/m, /no figures$/m);
   });
 
+  test("a pause lets the job's run finish", async (t) => {
+    const { project, shows, press } = await topOf(t, {
+      jobs: { report: { command: 'until test -e go; do sleep 0.05; done; echo sent', schedule: '0 0 1 1 *' } },
+    });
+    const run = project.spawn(['run', 'report']);
+    await shows(/report +running/);
+    await press('x', 'y');
+    await shows(/paused report/);
+    project.write('go', '');
+    assert.equal((await run.done).code, 0);
+    await shows(/report +paused/);
+  });
+
   test('scrolls, finds what is failing, and outlasts the supervisor', async (t) => {
     const { project, shows, press } = await topOf(t, {
       workers: {
