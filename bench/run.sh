@@ -3,6 +3,8 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/prepare.sh
+# The peers must be installed: what the tests have unpacked starts through a script, and is not on a trial's PATH.
+PATH=${PATH#"$programs/bin:"}
 
 need supervisor command -v supervisord
 need runit command -v runsvdir
