@@ -66,7 +66,7 @@ export async function floodRows(): Promise<Row[]> {
   const flood = (measure: string, log: Workload['log']): Promise<Row[]> =>
     compare(5, 'MB/s', async (site, contender) => {
       // A virtual machine pays for the first touch of a page, which would fall on whoever came first.
-      await site.time(['sh', '-c', 'head -c 400M /dev/zero > warm; rm warm']);
+      await site.time(['sh', '-c', 'dd if=/dev/zero of=warm bs=1M count=400; rm warm']);
       const lines = site.write('lines', `${'x'.repeat(99)}\n`.repeat(100_000));
       const program = site.write(
         'flood',
