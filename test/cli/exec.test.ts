@@ -132,6 +132,16 @@ describe('exec', { concurrency: 3, timeout: 90_000 }, () => {
     assert.deepEqual([(await first.done).code, (await second.done).code], [0, 0]);
   });
 
+  test('a held worker is stopped as one when a deploy makes it a job', async (t) => {
+    const project = createProject(t, { workers: { a: sleeper({ command: 'echo in; exec sleep 1000' }) } });
+    await project.start();
+    const held = project.spawn(['exec', 'a']);
+    await until(() => held.stdout);
+    project.configure({ jobs: { a: { command: 'true', stop_timeout: 'never' } } });
+    await project.ok(['reload']);
+    assert.equal((await held.done).signal, 'SIGTERM');
+  });
+
   test('a held job has no other run', async (t) => {
     const project = createProject(t, { jobs: { j: { command: 'echo in; cat', schedule: '0 0 1 1 *' } } });
     const [{ press, shows }] = await Promise.all([openTerminal(project), project.start()]);

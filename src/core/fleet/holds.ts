@@ -107,7 +107,8 @@ function carryOnEnding(draft: Draft, name: string, hold: Hold, spec: Spec): numb
   const { ending } = hold;
   if (!ending || ending.signal === 'SIGKILL') return Infinity;
   const { now } = draft.clock;
-  const { graceMs, stopTimeoutMs } = policyOf(spec, hold.index, ending.isUrgent);
+  // What was held as a worker does not end by itself, even if its name has become a job's.
+  const { graceMs, stopTimeoutMs } = policyOf(spec, hold.index, ending.isUrgent || !hold.isJob);
   const [signalAt, killAt] = [ending.since + graceMs, ending.since + (stopTimeoutMs ?? Infinity)];
   if (now >= killAt) killHold(draft, name, hold);
   else if (now >= signalAt && ending.signal === null)
