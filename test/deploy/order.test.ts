@@ -68,11 +68,14 @@ describe('order', { concurrency: 4 }, () => {
     assert.deepEqual(await project.pids(), [null, app, own]);
   });
 
-  for (const command of ['restart', 'stop a', 'stop', 'reload']) {
+  for (const command of ['restart', 'stop a', 'stop', 'reload', 'run deploy']) {
     test(`"${command}" does not wait for the worker that gave it, and the worker's job is not cut`, async (t) => {
       const script = `trap 'stopping=1' TERM; echo up
         until [ "$stopping" ]; do test -e go && rm go && { ${CLI} ${command} 2> note; echo $? > code; }; sleep 0.05; done`;
-      const config = (V) => ({ workers: { a: holder({ script: 'a.sh', env: { V }, stop_timeout: 'never' }) } });
+      const config = (V) => ({
+        workers: { a: holder({ script: 'a.sh', env: { V }, stop_timeout: 'never' }) },
+        jobs: { deploy: { command: `${CLI} reload` } },
+      });
       const project = createProject(t, config('old'), { 'a.sh': script });
       await project.start();
       const [pid] = await project.pids();

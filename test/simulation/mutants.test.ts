@@ -34,7 +34,7 @@ const MUTANTS = [
   ['a pause holds', 'queries.ts', '(isPaused(fleet, group) || group.lock', '(group.lock'],
   ['a hold holds', 'queries.ts', '|| isHeld(group, instance)', ''],
   ['no one-off again', 'rollout.ts', 'if (isRollback && wasFinished)', 'if (false)'],
-  ['no wait for the caller', 'waits.ts', 'wait.caller && waitsForCaller(draft, wait)', 'false'],
+  ['no wait for the caller', 'waits.ts', '} else if (awaitedCaller) {', '} else if (false) {'],
   ['no job cut short', 'order.ts', "job !== null || ready.kind === 'exit'", 'job !== null'],
   [
     'nothing left behind',

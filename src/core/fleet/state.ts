@@ -283,6 +283,8 @@ export type ConsumerHealth =
   | { readonly kind: 'missing'; readonly since: number }
   | { readonly kind: 'failing'; readonly text: string };
 
+export type CallingRun = InstanceKey & { readonly mark: number };
+
 /** A command that is waiting for its outcome. */
 export interface Wait {
   readonly request: number;
@@ -294,7 +296,7 @@ export interface Wait {
   readonly cursor: number;
   readonly since: number;
   /** The run that gave the command, if one of ours did. */
-  readonly caller: (InstanceKey & { readonly mark: number }) | null;
+  readonly caller: CallingRun | null;
   readonly troubles: readonly Trouble[];
   /** The runs that died of their stop signal. */
   readonly unhandled: readonly Unhandled[];

@@ -25,7 +25,7 @@ import {
   specOf,
   watchTroubleOf,
 } from './queries.ts';
-import type { Fleet, Group, Hold, Instance, InstanceKey, Wait } from './state.ts';
+import type { CallingRun, Fleet, Group, Hold, Instance, InstanceKey, Wait } from './state.ts';
 
 /** Keeps a command until `settleWaits` finds it over. */
 export function addWait(
@@ -137,6 +137,7 @@ function settleWait(draft: Draft, wait: Wait): void {
   const cursor = findFrom(wait.names, wait.cursor, (name) => isPending(fleet, wait, groupOf(fleet, name)));
   const isOver = wait.kind === 'shutdown' ? fleet.role.kind === 'stopped' : cursor < 0 && !awaitsDeploy(fleet, wait);
   const isCutShort = !isOver && replacesRuns(wait) && fleet.role.kind !== 'supervising';
+  const awaitedCaller = isOver ? undefined : awaitedCallerOf(draft, wait);
   if (isOver) {
     const awaitsResume = fleet.pausedAt !== null && isDeploying(fleet);
     reply(draft, wait, {
@@ -147,8 +148,8 @@ function settleWait(draft: Draft, wait: Wait): void {
   } else if (isCutShort) {
     const trouble = { label: 'the rollout', text: 'was cut short by a stop', output: [] };
     reply(draft, wait, { troubles: [...wait.troubles, trouble] });
-  } else if (wait.caller && waitsForCaller(draft, wait)) {
-    reply(draft, wait, { waitsFor: labelOf(wait.caller.name, wait.caller.index) });
+  } else if (awaitedCaller) {
+    reply(draft, wait, { waitsFor: labelOf(awaitedCaller.name, awaitedCaller.index) });
   } else if (cursor > 0 && cursor !== wait.cursor) {
     fleet.waits = fleet.waits.map((other) => (other === wait ? { ...wait, cursor } : other));
   }
@@ -185,8 +186,8 @@ function isPending(fleet: Fleet, wait: Wait, group: Group | undefined): boolean 
   const isStopped = ({ index, ending }: Hold): boolean => ending !== null && isAbout(wait, { name: group.name, index });
   if (wait.kind === 'pause' ? group.holds.length > 0 : wait.kind === 'stop' && group.holds.some(isStopped)) return true;
   if (wait.kind === 'stop') return allInstances(group).some((one) => isAbout(wait, one) && hasRun(one) && !one.wanted);
-  if (wait.kind === 'pause')
-    return allInstances(group).some((one) => hasRun(one) && !(group.job && one.serial === wait.caller?.serial));
+  const isCaller = (one: Instance): boolean => callersOf(fleet.waits, wait).some(({ serial }) => serial === one.serial);
+  if (wait.kind === 'pause') return allInstances(group).some((one) => hasRun(one) && !(group.job && isCaller(one)));
   const isLeaving = (extra: Instance): boolean => !extra.wanted && !servesPausedDependents(fleet, group, extra);
   if (wait.kind === 'scale' && [...group.extras.values()].some(isLeaving)) return true;
   if (fleet.pausedAt !== null) return false;
@@ -290,7 +291,7 @@ function settleRun(draft: Draft, wait: Wait): void {
   if (instance && hasRun(instance)) return;
   const upstream = group && instance?.life.blocked ? upstreamOf(fleet, group) : undefined;
   if (!instance?.wanted) refuse(draft, wait.request, `${name} was not run: it was stopped before it began`);
-  else if (upstream?.supply === 'stuck' || (upstream && waitsForCaller(draft, wait))) {
+  else if (upstream?.supply === 'stuck' || (upstream && awaitedCallerOf(draft, wait))) {
     draft.update(instance, { wanted: false });
     const cause =
       upstream.supply === 'stuck' ? troubleOf(instance, upstream).text : 'waits for the process that asked for it';
@@ -298,11 +299,24 @@ function settleRun(draft: Draft, wait: Wait): void {
   }
 }
 
+/** The run that gave a command, then the one that waits for that in a `run`, and so on. */
+function callersOf(waits: readonly Wait[], wait: Wait): CallingRun[] {
+  const { caller } = wait;
+  if (!caller) return [];
+  const others = waits.filter(({ request }) => request !== wait.request);
+  const outer = others.find(({ kind, serial }) => kind === 'run' && serial === caller.serial);
+  return [caller, ...(outer ? callersOf(others, outer) : [])];
+}
+
+function awaitedCallerOf(draft: Draft, wait: Wait): CallingRun | undefined {
+  return callersOf(draft.fleet.waits, wait).find((caller) => waitsForCaller(draft, wait, caller));
+}
+
 /** A process that waits for its own command can neither end nor get ready, so that command must not wait for either. */
-function waitsForCaller({ fleet, clock }: Draft, wait: Wait): boolean {
-  const group = groupOf(fleet, wait.caller?.name ?? '');
-  const instance = wait.caller && instanceOf(group, wait.caller);
-  if (!group || !instance || instance.mark !== wait.caller?.mark || !hasRun(instance)) return false;
+function waitsForCaller({ fleet, clock }: Draft, wait: Wait, caller: CallingRun): boolean {
+  const group = groupOf(fleet, caller.name);
+  const instance = instanceOf(group, caller);
+  if (!group || !instance || instance.mark !== caller.mark || !hasRun(instance)) return false;
   // A job may pause all else around its work, but for what it depends on.
   if (wait.kind === 'pause' && group.job) {
     const needed = withDependencies([group.name], (name) => groupOf(fleet, name)?.order.needs ?? []);
