@@ -1,4 +1,4 @@
-import { A_RATE, ENDINGS, parseRate } from '../core/queue-spec.ts';
+import { A_RATE, FINAL_STATES, parseRate } from '../core/queue-spec.ts';
 import {
   count,
   delay,
@@ -38,7 +38,7 @@ export const queueKeys = {
   max_wait: described('The worker is failing while a message has waited longer.', durationLimit),
   free_unique: described(
     "Free a message's unique key as soon as it is done, failed, or either.",
-    oneOrMore(oneOf(ENDINGS)),
+    oneOrMore(oneOf(FINAL_STATES)),
   ),
   timeout: described('For one message.', durationLimit),
   prefix: described('Put before every Redis key.', word),

@@ -1,4 +1,4 @@
-import { ENDINGS, QUEUE_DEFAULTS, type QueueSpec } from '../core/queue-spec.ts';
+import { FINAL_STATES, QUEUE_DEFAULTS, type QueueSpec } from '../core/queue-spec.ts';
 import { retryDelayOf } from '../core/retry-delay.ts';
 import { isNodeScript } from './launch.ts';
 import type { Report } from './problems.ts';
@@ -34,7 +34,7 @@ export function resolveQueue(settings: Settings, scope: Scope, report: Report): 
     retryDelayMaxMs: retryDelay?.retryDelayMaxMs ?? null,
     rate: queue.rate ?? QUEUE_DEFAULTS.rate,
     maxWaitMs: queue.max_wait ?? QUEUE_DEFAULTS.maxWaitMs,
-    freeUnique: ENDINGS.filter((ending) => queue.free_unique?.includes(ending)),
+    freeUnique: FINAL_STATES.filter((state) => queue.free_unique?.includes(state)),
     timeoutMs: queue.timeout ?? QUEUE_DEFAULTS.timeoutMs,
     prefix: queue.prefix ?? QUEUE_DEFAULTS.prefix,
     keys: queue.keys ?? QUEUE_DEFAULTS.keys,

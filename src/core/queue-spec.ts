@@ -15,7 +15,7 @@ export interface QueueSpec {
   readonly rate: Rate | null;
   readonly maxWaitMs: number | null;
   /** The endings that free a message's unique key at once. Otherwise it is kept as long as the result. */
-  readonly freeUnique: readonly Ending[];
+  readonly freeUnique: readonly FinalState[];
   readonly timeoutMs: number | null;
   readonly prefix: string;
   readonly keys: 'current' | 'legacy';
@@ -24,8 +24,8 @@ export interface QueueSpec {
   readonly result: 'json' | 'text';
 }
 
-export const ENDINGS = ['done', 'failed'] as const;
-export type Ending = (typeof ENDINGS)[number];
+export const FINAL_STATES = ['done', 'failed'] as const;
+export type FinalState = (typeof FINAL_STATES)[number];
 
 /** No more than `count` messages start within any `periodMs`. */
 export interface Rate {

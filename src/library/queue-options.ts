@@ -1,8 +1,8 @@
 import { EXIT, Failure } from '../core/failure.ts';
 import {
   A_RATE,
-  ENDINGS,
-  type Ending,
+  FINAL_STATES,
+  type FinalState,
   type Namespace,
   parseRate,
   QUEUE_DEFAULTS,
@@ -52,7 +52,7 @@ export interface SubscribeOptions {
   /** Logs when a message has waited longer, and when the queue has caught up. */
   readonly maxWait?: string;
   /** Free a message's unique key as soon as it has ended in this way. Default: when its result expires. */
-  readonly freeUnique?: Ending | readonly Ending[];
+  readonly freeUnique?: FinalState | readonly FinalState[];
   /** For one message; counts as a failure. Default: none. */
   readonly timeout?: string;
   /** How long the result of a tracked message is kept. Default: `24h`. */
@@ -118,7 +118,9 @@ export function specOf(names: readonly string[], namespace: Namespace, options: 
     maxWaitMs: maxWait === undefined ? QUEUE_DEFAULTS.maxWaitMs : positiveDurationMs('maxWait', maxWait),
     freeUnique: [freeUnique]
       .flat()
-      .map((one) => (ENDINGS.includes(one) ? one : refuse('freeUnique', one, 'done, failed, or an array of them'))),
+      .map((one) =>
+        FINAL_STATES.includes(one) ? one : refuse('freeUnique', one, 'done, failed, or an array of them'),
+      ),
     timeoutMs: timeout === undefined ? QUEUE_DEFAULTS.timeoutMs : positiveDurationMs('timeout', timeout),
     resultTtlMs: resultTtl === undefined ? QUEUE_DEFAULTS.resultTtlMs : positiveDurationMs('resultTtl', resultTtl),
   };

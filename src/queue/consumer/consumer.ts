@@ -77,7 +77,7 @@ export class Consumer {
   #outage: 'none' | 'away' | 'refused' = 'none';
   #mayHaveMessages = true;
   /** The reply to the last request for messages. */
-  #lastHeard = { more: false, standsBy: false, isCalm: false, atMs: 0 };
+  #lastHeard = { more: false, standsBy: false, isQuiet: false, atMs: 0 };
   #probe: Delivery | undefined;
   /** When it last saw that another consumer had the serial turn. */
   #stoodByAtMs = Number.NEGATIVE_INFINITY;
@@ -201,9 +201,9 @@ export class Consumer {
     const expected = held.count;
     const sentAtMs = uptimeMs();
     if (request.want > 0) this.#mayHaveMessages = false;
-    // A calm standby does not ask, so for all it knows the other has had the turn until now.
-    if (this.#lastHeard.isCalm) this.#stoodByAtMs = sentAtMs;
-    if (request.want > 0) this.#lastHeard.isCalm = false;
+    // A standby of quiet queues does not ask, so for all it knows the other has had the turn until now.
+    if (this.#lastHeard.isQuiet) this.#stoodByAtMs = sentAtMs;
+    if (request.want > 0) this.#lastHeard.isQuiet = false;
     try {
       const reply = await exchange(this.#store, this.#participant, registration.json, request).catch((error) => {
         held.restore(request.settlements);
@@ -278,9 +278,9 @@ export class Consumer {
   }
 
   #onClaims({ probe }: ExchangeRequest, reply: ExchangeReply): void {
-    const { claims, more, waitMs, standsBy, isCalm, streak, paused, rateWaitMs } = reply;
+    const { claims, more, waitMs, standsBy, isQuiet, streak, paused, rateWaitMs } = reply;
     const [held, nowMs] = [this.#held, uptimeMs()];
-    this.#lastHeard = { more, standsBy, isCalm, atMs: nowMs };
+    this.#lastHeard = { more, standsBy, isQuiet, atMs: nowMs };
     if (paused.length > 0 && held.ready.some(({ lane }) => paused.includes(lane))) held.giveBackReady();
     if (standsBy && this.#participant.serial) this.#stoodByAtMs = nowMs;
     const isIdle = claims.length + held.count === 0 && !standsBy && probe !== 'untried';
@@ -291,7 +291,7 @@ export class Consumer {
     // What was claimed before a give-back was decided goes back with the rest, in order.
     if (!held.mustGiveBack && claims.length > 0) this.#admit(claims);
     if (held.mustGiveBack || more) this.#mayHaveMessages = true;
-    else if (isCalm) this.#arrivals.expect(0, { paused, standsBy });
+    else if (isQuiet) this.#arrivals.expect(0, { paused, standsBy });
     else this.#arrivals.expect(rateWaitMs || (probe === 'untried' ? POLL_MS : waitMs), { paused, standsBy: false });
   }
 
@@ -372,7 +372,7 @@ export class Consumer {
     this.#lease.showResponsive();
     this.#options.onRenewed?.(this.#lease.renewedAtMs);
     if (nowMs - this.#lease.renewedAtMs >= CUT_OFF_MS) this.#stopHandlers('it is cut off from Redis');
-    this.#lease.showIdle(held.count === 0 && (!this.#lastHeard.standsBy || this.#lastHeard.isCalm));
+    this.#lease.showIdle(held.count === 0 && (!this.#lastHeard.standsBy || this.#lastHeard.isQuiet));
     const waitedMs = held.ready.reduce((most, { readySinceMs }) => Math.max(most, nowMs - readySinceMs), 0);
     if (waitedMs >= this.#prefetch.staleMs) {
       this.#prefetch.stalled(waitedMs);

@@ -109,11 +109,11 @@ local holding = 0
 for _, key in ipairs(held) do holding = holding + call('HLEN', key) end
 
 local claimed, suspects, wait_ms, more, paused_lanes, rate_wait_ms = {}, {}, 0, false, {}, 0
-local function reply(is_calm)
+local function reply(is_quiet)
   local streak_length = call('SCARD', streak)
   return {
     lost and 1 or 0, holding, streak_length, wait_ms, more and 1 or 0, claimed, suspects, paused_lanes, rate_wait_ms,
-    is_calm and 1 or 0,
+    is_quiet and 1 or 0,
   }
 end
 if request.want == 0 then return reply() end
@@ -128,13 +128,13 @@ for number, lane in ipairs(lanes) do
 end
 if request.serial then
   -- Consumers that are not serial, as during a rolling change, stop at the turn but finish what they have.
-  local is_calm = true
+  local is_quiet = true
   for _, key in ipairs(held_by_others) do
-    if call('EXISTS', key) == 1 then wait_ms, is_calm = request.pollMs, false end
+    if call('EXISTS', key) == 1 then wait_ms, is_quiet = request.pollMs, false end
   end
   if wait_ms > 0 then
-    for _, lane in ipairs(lanes) do is_calm = is_calm and call('EXISTS', lane.key) == 0 end
-    return reply(is_calm)
+    for _, lane in ipairs(lanes) do is_quiet = is_quiet and call('EXISTS', lane.key) == 0 end
+    return reply(is_quiet)
   end
   for _, lane in ipairs(lanes) do wait_ms = math.max(wait_ms, call('PTTL', base .. 'pause:' .. lane.queue)) end
   if not holds_turn then

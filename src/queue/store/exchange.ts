@@ -105,7 +105,7 @@ export interface ExchangeReply {
   /** It waits because another consumer has the turn, or messages, or for a costly probe. */
   readonly standsBy: boolean;
   /** It stands by for a serial turn, and no message is waiting or held. */
-  readonly isCalm: boolean;
+  readonly isQuiet: boolean;
   /** More could have been claimed. */
   readonly more: boolean;
   readonly paused: readonly Lane[];
@@ -124,7 +124,7 @@ type Reply = [
   suspects: [ticket: number, digest: Buffer, deaths: number, alone: number][],
   paused: number[],
   rateWaitMs: number,
-  isCalm: number,
+  isQuiet: number,
 ];
 
 export async function exchange(
@@ -178,7 +178,7 @@ export async function exchange(
 
   const args = [consumer, registrationJson, header, ...texts];
   const reply = await store.run<Reply>('exchange', keys, args, { once: true });
-  const [lost, holding, streak, waitMs, more, claimed, suspects, paused, rateWaitMs, isCalm] = reply;
+  const [lost, holding, streak, waitMs, more, claimed, suspects, paused, rateWaitMs, isQuiet] = reply;
   const records = new Map(
     suspects.map(([ticket, digest, deaths, alone]) => [ticket, { digest: String(digest), deaths, alone: alone === 1 }]),
   );
@@ -195,7 +195,7 @@ export async function exchange(
     streak,
     waitMs: Math.abs(waitMs),
     standsBy: waitMs > 0,
-    isCalm: isCalm === 1,
+    isQuiet: isQuiet === 1,
     more: more === 1,
     paused: paused.flatMap((number) => lanes[number - 1] ?? []),
     rateWaitMs,
