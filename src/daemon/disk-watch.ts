@@ -29,7 +29,7 @@ export class DiskWatch {
 
   private look(): void {
     const { stateDir, machine, journal, saver } = this.supervisor;
-    const { state } = saver.failures;
+    const state = saver.failures.state ?? saver.shortage;
     const troubles: DiskTrouble[] = [...journal.logs.troubles(), ...(state ? [{ path: stateDir, text: state }] : [])];
     if (machine.fleet.role.kind === 'supervising') {
       const { incident, alert } = judgeDisk(this.incident, troubles, monotonicMs());
@@ -37,6 +37,7 @@ export class DiskWatch {
       if (alert) this.supervisor.alert(alert.event, alert.summary);
     }
     journal.logs.recheck();
+    if (saver.shortage) saver.save('soon');
     const isOver = this.incident === null && troubles.length === 0;
     this.timer = isOver ? undefined : setTimeout(() => this.look(), RECHECK_MS).unref();
   }

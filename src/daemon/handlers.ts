@@ -7,7 +7,7 @@ import type { Caller, Handlers } from '../control/server.ts';
 import type { Definition } from '../core/definition.ts';
 import { EXIT, Failure } from '../core/failure.ts';
 import { assertDeployed, assertSupervising } from '../core/fleet/commands.ts';
-import type { Outcome } from '../core/fleet/events.ts';
+import type { Outcome, Request } from '../core/fleet/events.ts';
 import { linkRule } from '../core/fleet/instance.ts';
 import { groupOf } from '../core/fleet/queries.ts';
 import { select } from '../core/fleet/report.ts';
@@ -27,6 +27,12 @@ import type { Supervisor } from './supervisor.ts';
 export function handlersFor(supervisor: Supervisor): Handlers {
   const { machine, locks, journal, installation, waiting } = supervisor;
   const targetsOf = (labels: readonly string[]): Target[] => targetsIn(machine.fleet, labels);
+  const askToKeep = async (request: Request, caller: Caller): Promise<Outcome> => {
+    const outcome = await waiting.ask(request, caller);
+    const cause = supervisor.saver.failures.state;
+    const text = `is in effect but could not be recorded, so the next supervisor would undo it: ${cause}`;
+    return cause ? { ...outcome, troubles: [...outcome.troubles, { label: 'the change', text, output: [] }] } : outcome;
+  };
   const reload = (
     type: 'reload' | 'apply',
     caller: Caller,
@@ -38,7 +44,7 @@ export function handlersFor(supervisor: Supervisor): Handlers {
       if (programDir !== installation.programDir) supervisor.standby.outdate();
       installation.moveTo(programDir);
       caller.tell({ plan });
-      return waiting.ask({ type, definitions, hasStarted }, caller);
+      return askToKeep({ type, definitions, hasStarted }, caller);
     });
   return {
     ping() {
@@ -58,7 +64,7 @@ export function handlersFor(supervisor: Supervisor): Handlers {
       const unrecorded = supervisor.saver.failures[names.length > 0 ? 'state' : 'mark'];
       return { ...outcome, ...(unrecorded !== null && { unrecorded }) };
     },
-    pauseJob: ({ name }, caller) => waiting.ask({ type: 'pauseJob', name }, caller),
+    pauseJob: ({ name }, caller) => askToKeep({ type: 'pauseJob', name }, caller),
     restart({ names }, caller) {
       assertSupervising(machine.fleet);
       const targets = targetsOf(names);
@@ -72,9 +78,9 @@ export function handlersFor(supervisor: Supervisor): Handlers {
         return instances === null || instances > MOST_PROCESSES ? spec : { ...spec, instances, maxInstances: null };
       });
       assertEnoughDescriptors(specs);
-      return waiting.ask({ type: 'scale', name, count }, caller);
+      return askToKeep({ type: 'scale', name, count }, caller);
     },
-    pause: ({ isOn }, caller) => waiting.ask({ type: 'pause', isOn }, caller),
+    pause: ({ isOn }, caller) => askToKeep({ type: 'pause', isOn }, caller),
     reload({ dryRun, programDir }, caller) {
       assertSupervising(machine.fleet);
       locks.refresh();

@@ -11,6 +11,8 @@ const RETRY_MS = 2000;
 export class Saver {
   /** Why the state, or the mark of a deliberate stop, is not on the disk. */
   readonly failures: Record<'state' | 'mark', string | null> = { state: null, mark: null };
+  /** Why the state is being saved in spare room. */
+  shortage: string | null = null;
   private timer: NodeJS.Timeout | undefined;
   private delayMs = SOON_MS;
   private durable = false;
@@ -20,7 +22,7 @@ export class Saver {
     private readonly stateDir: string,
     private readonly journal: Journal,
     private readonly onFailure: () => void,
-    private readonly write: (durable: boolean) => void,
+    private readonly write: (durable: boolean) => string | null,
   ) {}
 
   save(when: 'soon' | 'now' | 'durable'): void {
@@ -34,7 +36,8 @@ export class Saver {
     this.timer = undefined;
     this.durable ||= when === 'durable';
     try {
-      this.write(this.durable);
+      this.shortage = this.write(this.durable);
+      if (this.shortage) this.onFailure();
       this.durable = false;
       if (this.failures.state) this.journal.note(null, 'the state is being saved again');
       this.failures.state = null;

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
-import { cannotWrite, codeOf, Failure } from '../core/failure.ts';
+import { attempt, cannotWrite, codeOf, Failure } from '../core/failure.ts';
+import { reserveRoom, writeToSpare } from './spares.ts';
 
 /**
  * Of every file in the state directory. A new field needs only a default, in `setup.ts` or in the core's constructors.
@@ -8,20 +9,29 @@ import { cannotWrite, codeOf, Failure } from '../core/failure.ts';
  */
 export const FORMAT = 2;
 
-/** Whole or not at all. `durable` also waits for the disk, for what cannot be rebuilt after a power cut. */
-export function writeStateFile(path: string, data: unknown, { durable }: { durable: boolean }): void {
+export interface WriteOptions {
+  /** Also wait for the disk, for what cannot be rebuilt after a power cut. */
+  readonly durable: boolean;
+  /** Keep room for the next write, in case the disk fills. */
+  readonly keepsRoom?: boolean;
+}
+
+/** Whole or not at all. Returns null, or why it had to use the room that was kept. */
+export function writeStateFile(path: string, data: unknown, { durable, keepsRoom }: WriteOptions): string | null {
   const json = JSON.stringify(data);
+  const text = `{"format":${FORMAT},"checksum":"${checksum(json)}","data":${json}}\n`;
   const temporary = `${path}.new`;
   try {
-    writeFileSync(temporary, `{"format":${FORMAT},"checksum":"${checksum(json)}","data":${json}}\n`, {
-      mode: 0o600,
-      flush: durable,
-    });
+    writeFileSync(temporary, text, { mode: 0o600, flush: durable });
     renameSync(temporary, path);
   } catch (error) {
     rmSync(temporary, { force: true });
-    throw cannotWrite(path, error);
+    const failure = cannotWrite(path, error);
+    if (attempt(() => writeToSpare(path, temporary, text, durable))) return failure.message;
+    throw failure;
   }
+  if (keepsRoom) attempt(() => reserveRoom(path, text.length));
+  return null;
 }
 
 export interface StateFile {

@@ -65,8 +65,11 @@ export class FleetStore {
     };
   }
 
-  /** An attendant has no `setup` to save. `setup.json` goes first, and keeps what the `state.json` before this one needs. */
-  save(setup: Setup | null, { deploy, groups, pausedAt }: Saved, durable: boolean): void {
+  /**
+   * An attendant has no `setup` to save. `setup.json` goes first, and keeps what the `state.json` before this one needs.
+   * Returns null, or why it had to use spare room.
+   */
+  save(setup: Setup | null, { deploy, groups, pausedAt }: Saved, durable: boolean): string | null {
     const referred: Tables = { specs: new Map(), environments: new Map() };
     const refer = ({ spec, inherited, folders }: Definition): StoredDefinition => ({
       spec: this.enter(referred.specs, spec),
@@ -83,8 +86,9 @@ export class FleetStore {
       this.written.keys.has(key),
     );
     if (setup && (setup !== this.written.setup || !isCovered)) this.saveSetup(setup, referred);
-    writeStateFile(statePath(this.stateDir, 'snapshot'), file, { durable });
+    const shortage = writeStateFile(statePath(this.stateDir, 'snapshot'), file, { durable, keepsRoom: true });
     this.referred = referred;
+    return shortage;
   }
 
   /** The next save writes every file. */
@@ -105,7 +109,7 @@ export class FleetStore {
       specs: Object.fromEntries(specs),
       environments: Object.fromEntries(environments),
     };
-    writeStateFile(statePath(this.stateDir, 'setup'), file, { durable: true });
+    writeStateFile(statePath(this.stateDir, 'setup'), file, { durable: true, keepsRoom: true });
     this.written = { setup, keys: new Set([...specs.keys(), ...environments.keys()]) };
   }
 

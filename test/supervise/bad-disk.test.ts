@@ -88,6 +88,8 @@ describe('a state directory or project that goes away', { concurrency: 3 }, () =
     const fill = () => shell(`cd ${project.home}; while mktemp -p . >/dev/null 2>&1; do :; done`);
     fill();
     assert.match((await project.expect(1, ['stop', 'b'], inside)).stderr, /could not be recorded.*no space/);
+    for (const command of [['reload'], ['scale', 'a', '1']])
+      assert.match((await project.expect(1, command, inside)).stderr, /could not be recorded.*no space/);
     fill();
     const { pid, workers } = await project.status(inside);
     await project.ok(['stop'], inside);

@@ -41,7 +41,7 @@ describe('a full disk', { concurrency: 3 }, () => {
     await until(() => events().length > 0);
     assert.match(events()[0].text, new RegExp(`cannot write ${project.home}\\S+: .*(disk is full|no space)`));
     const status = async () => (await project.ok(['status'], inside)).stdout;
-    await until(async () => /state cannot be saved.*\nOutput is being dropped/.test(await status()));
+    await until(async () => /Output is being dropped/.test(await status()));
 
     free();
     await until(() => events().length > 1);
@@ -83,6 +83,27 @@ describe('a full disk', { concurrency: 3 }, () => {
       },
     );
   }
+
+  test('a deploy and the result of a job outlive the supervisor', NEEDS_ROOT, async (t) => {
+    const config = (V) => ({
+      workers: { a: sleeper({ env: { V } }) },
+      jobs: { pay: { command: 'echo $V; exit 3', env: { V }, schedule: '0 0 1 1 *' } },
+    });
+    const project = createProject(t, config('old'));
+    const { inside, fill } = await onSmallDisk(project);
+    await project.start(inside);
+    fill();
+    project.configure(config('new'));
+    await project.ok(['reload'], inside);
+    await project.expect(3, ['run', 'pay'], inside);
+    fill();
+    await project.ok(['stop', 'a'], inside);
+    await project.killSupervisor(inside);
+    await project.ok(['watchdog'], inside);
+    const { config_changed, workers, jobs } = await project.status(inside);
+    assert.deepEqual([config_changed, workers[0].state, jobs[0].last_run.code], [false, 'stopped', 3]);
+    assert.equal((await project.expect(3, ['run', 'pay'], inside)).stdout, 'new\n');
+  });
 
   test('web serves with the token that it has, and otherwise names the file', NEEDS_ROOT, async (t) => {
     const project = createProject(t, { workers: { a: sleeper() } });
