@@ -182,6 +182,61 @@ test('a migration that had succeeded is retried after a reboot, and one of a new
   }
 });
 
+const HOUR_MS = 3_600_000;
+const hourly = (changes, job) =>
+  specFor('pay', {
+    restart: 'never',
+    job: { schedule: HOUR_MS, timezone: null, overlap: 'skip', catchUp: false, oneHost: null, timeoutMs: null, ...job },
+    ...changes,
+  });
+const payOf = ({ daemon }) => daemon.fleet.groups.find(({ name }) => name === 'pay');
+
+test('a slot whose run still waited at a stop, reboot or kill is caught up once, or shows as missed', () => {
+  for (const catchUp of [true, false])
+    for (const ending of ['stop', 'reboot', 'kill']) {
+      const world = running([specFor('db'), hourly({ dependsOn: ['db'] }, { catchUp })]);
+      const targets = [{ name: 'db', instance: null }];
+      world.ask({ type: 'stop', targets, force: false });
+      world.run(HOUR_MS, () => false);
+      if (ending === 'stop') world.ask({ type: 'shutdown', cause: 'stop', isDeliberate: true, force: false });
+      world.run(600_000, () => false);
+      for (let round = 0; round < 2; round++) {
+        if (ending === 'reboot') world.reboot();
+        else world.killDaemon();
+        world.startDaemon(ending === 'stop' ? 'start' : 'recover');
+        world.ask({ type: 'start', targets });
+        world.run(60_000, () => false);
+      }
+      const { totals, job } = payOf(world);
+      const isRun = catchUp || ending === 'kill';
+      assert.deepEqual(
+        [totals.succeeded, job.unserved?.slots],
+        isRun ? [1, undefined] : [0, 1],
+        `${ending} ${catchUp}`,
+      );
+    }
+});
+
+test('a run that a reboot has cut short has failed, and is not repeated', () => {
+  const world = running([hourly({}, { catchUp: true })]);
+  assert.ok(world.run(HOUR_MS, () => world.rules.living.length > 0));
+  world.reboot();
+  world.startDaemon('recover');
+  world.run(60_000, () => false);
+  const { totals, incidents } = payOf(world);
+  assert.deepEqual([totals.succeeded, totals.failed, incidents.open], [0, 1, ['job_failed']]);
+});
+
+test('the rollback of a migration closes its incident, so that the next failure alerts', () => {
+  const migrate = specFor('migrate', { restart: 'never', ready: { kind: 'exit', timeoutMs: null }, isMigration: true });
+  const world = running([migrate, specFor('app', { dependsOn: ['migrate'] })]);
+  world.project.change('migrate', { env: { FLAW: 'crashes at once' } });
+  const asked = world.ask({ type: 'reload', definitions: world.project.definitions() });
+  world.run(60_000, () => false);
+  assert.ok(asked.outcome.isRolledBack);
+  assert.deepEqual(world.daemon.fleet.groups[0].incidents.open, []);
+});
+
 test('once a reload has chosen stop_first, a crashed instance does not start again beside its successor', () => {
   const world = running([specFor('app', { replace: 'start_first' })]);
   const [old] = world.processes;

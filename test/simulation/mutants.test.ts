@@ -11,7 +11,7 @@ const MOST_SEEDS = 200;
 /** Each breaks one rule in the machine's source: the rule, the file, the text, and what takes its place. */
 const MUTANTS = [
   ['never two', 'adopt.ts', 'survivor && survivor.mark !== saved.mark', 'false'],
-  ['saved before spawned', 'job.ts', "draft.save(group.definition.spec.job?.catchUp ? 'durable' : 'now');", ''],
+  ['saved before spawned', 'instance.ts', "draft.save(definition.spec.job?.catchUp ? 'durable' : 'now');", ''],
   ['start order', 'settle.ts', "upstream.supply !== 'ready' ||", ''],
   ['stop order', 'rollout.ts', 'else if (!isNeeded) replace', 'else replace'],
   ['true exit code', 'rollout.ts', "purpose === 'rollback' || hasProvedItself(life, spec)", 'true'],

@@ -173,7 +173,8 @@ function resume(draft: Draft, saved: Instance, survivor: Survivor | undefined, i
   if (survivor?.alive || (phase.kind === 'ending' && phase.exit !== null)) return;
   const cause = isSameBoot ? instance.detail : 'the host or container was restarted';
   const detail = survivor?.exit ? null : [cause, 'no supervisor saw it end'].filter(Boolean).join('; ');
-  takeRunEvent(draft, { type: 'exited', key: instance, mark, exit: survivor?.exit ?? { kind: 'unknown' }, detail });
+  const exit = survivor?.exit ?? { kind: 'unknown', ...(!isSameBoot && { wentWithHost: true }) };
+  takeRunEvent(draft, { type: 'exited', key: instance, mark, exit, detail });
 }
 
 /** For a run that was spawned after the last save. */

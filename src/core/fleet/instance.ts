@@ -135,6 +135,11 @@ function spawn(draft: Draft, group: Group, instance: Instance): Instance {
   draft.fleet.nextMark += 2;
   const [followLinks, args] = [linkRule(draft.fleet, group), group.job ? instance.args : []];
   draft.emit({ type: 'spawn', key: keyOf(instance), mark, definition, args, followLinks });
+  if (group.job) {
+    if (!group.job.queued) draft.edit(group.name).job = { ...group.job, owedSlot: null };
+    // A killed supervisor's successor must not run this slot again. With `catch_up`, neither must one after a power cut.
+    draft.save(definition.spec.job?.catchUp ? 'durable' : 'now');
+  }
   // A restart whose turn had not come is served by this run.
   const isOwed = instance.replacement?.stage === 'due' && instance.replacement.purpose === 'restart';
   const served = { stage: 'starting', afterRun: instance.life.runs - 1 } as const;
@@ -262,8 +267,8 @@ function exitOf(instance: Instance, ending: Ending, spec: Spec, evidence: Eviden
     signal: exit.kind === 'signal' ? exit.signal : null,
     at: new Date(wall).toISOString(),
     uptime_ms: ending.uptimeMs,
-    // An exit code that went with a killed supervisor may as well have been 0.
-    failed: failed && reason !== 'unknown',
+    // An exit code that went with a killed supervisor may as well have been 0. But a job that went with its host was cut short.
+    failed: failed && (reason !== 'unknown' || (spec.job !== null && 'wentWithHost' in exit)),
     forced,
     ...(diedOfStop(instance, ending, spec, evidence) && { unhandled_signal: spec.stopSignal }),
     detail:

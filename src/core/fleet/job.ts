@@ -27,16 +27,28 @@ export function planSchedule(draft: Draft, name: string): void {
   const following = draft.fleet.pausedAt === null ? schedule : schedule && spec?.catchUp ? NOT_FOLLOWED_YET : null;
   if (following === NOT_FOLLOWED_YET) updateJob(draft, name, { following, nextAt: null, queued: false });
   if (following === job.following || following === NOT_FOLLOWED_YET) return;
-  const cursor = job.following === NOT_FOLLOWED_YET ? job.cursor : Math.max(job.cursor, clock.wall);
+  const isResumed = job.following === NOT_FOLLOWED_YET && following !== null;
+  const cursor = isResumed ? reopenLostSlot(draft, name, job) : Math.max(job.cursor, clock.wall);
   const nextAt = following && spec ? clock.nextSlot(spec, cursor) : null;
   updateJob(draft, name, {
     following,
     cursor,
     nextAt,
     queued: job.queued && following !== null,
-    ...(following === null && { unserved: null }),
+    ...(following === null && { unserved: null, owedSlot: null }),
   });
   if (nextAt !== null) draft.emit({ type: 'remind', event: { type: 'scheduleDue' }, at: clock.now });
+}
+
+/** A slot whose run was still waiting at a stop or reboot counts as one that passed meanwhile. Returns the cursor to go on from. */
+function reopenLostSlot(draft: Draft, name: string, { owedSlot, queued, cursor }: Job): number {
+  const { instances, definition } = draft.group(name);
+  if (owedSlot === null || queued || instances.some((one) => one.wanted && !hasRun(one))) return cursor;
+  updateJob(draft, name, { owedSlot: null });
+  if (!definition.spec.job?.oneHost) return owedSlot - 1;
+  // Redis has it as taken.
+  missSlot(draft, name, owedSlot);
+  return cursor;
 }
 
 /** Begins the jobs whose slot has come. */
@@ -73,15 +85,19 @@ function takeSlot(draft: Draft, name: string, from: number, supervisedSince: num
   if (slot === null) return nextAt;
   const isLate = clock.wall - Math.max(slot, supervisedSince) > ON_TIME_MS || slot < supervisedSince - owedMs;
   if (isLate && !spec.catchUp) {
-    leaveUnserved(draft, name, `missed its run at ${new Date(slot).toISOString()}`, false);
+    missSlot(draft, name, slot);
   } else if (isBusy(group) && spec.overlap === 'queue' && !group.job?.queued) {
-    updateJob(draft, name, { queued: true });
+    updateJob(draft, name, { queued: true, owedSlot: slot });
   } else {
     // A slot that was queued before a reload changed `overlap` gives way to this one.
     if (spec.overlap !== 'queue') updateJob(draft, name, { queued: false });
     beginRun(draft, name, null);
   }
   return nextAt;
+}
+
+function missSlot(draft: Draft, name: string, slot: number): void {
+  leaveUnserved(draft, name, `missed its run at ${new Date(slot).toISOString()}`, false);
 }
 
 function leaveUnserved(draft: Draft, name: string, cause: string, wasBusy: boolean): void {
@@ -133,7 +149,7 @@ export function takeLockAnswer(draft: Draft, name: string, token: string, answer
   else holdLock(draft, name, { ...lock, state: 'held' });
   if (answer === 'acquired') seatRun(draft, name, request, draft.group(name).job?.nextArgs ?? []);
   else if (answer === 'held') turnDown(draft, name, request, 'a run is in progress on another host', EXIT.busy);
-  else if (answer === 'slot_taken') updateJob(draft, name, { unserved: null });
+  else if (answer === 'slot_taken') updateJob(draft, name, { unserved: null, owedSlot: null });
   else turnDown(draft, name, request, answer.error, EXIT.failed);
 }
 
@@ -153,9 +169,7 @@ function seatRun(draft: Draft, name: string, request: number | null, args: reado
     return;
   }
   draft.update(free, { wanted: true, args });
-  updateJob(draft, name, { unserved: null });
-  // A killed supervisor's successor must not run this slot again. With `catch_up`, neither must one after a power cut.
-  draft.save(group.definition.spec.job?.catchUp ? 'durable' : 'now');
+  updateJob(draft, name, { unserved: null, ...(request === null && { owedSlot: group.job?.cursor ?? null }) });
   if (request === null) return;
   fleet.waits = fleet.waits.map((wait) => (wait.request === request ? { ...wait, serial: free.serial } : wait));
   draft.emit({ type: 'began', request, key: keyOf(free) });

@@ -155,7 +155,7 @@ function reportWorker(view: View, group: Group, instance: Instance): WorkerStatu
     state: holder !== null && !hasRun(instance) ? 'held' : isPaused ? 'paused' : state,
     held_by: holder,
     failing: isTroubled || ofGroup !== null,
-    succeeded: finishedAs(life) === 'done' && instance.lastExit?.code === 0 && !isTroubled && holder === null,
+    succeeded: finishedAs(life) === 'done' && !isTroubled && holder === null,
     // Its own trouble is the likely cause of a backlog, and must not be hidden by that.
     problem: consumerTrouble(fleet, instance)?.text ?? (isTroubled ? null : ofGroup),
     ...reportRun(view, group, instance),

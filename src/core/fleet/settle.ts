@@ -182,7 +182,8 @@ function checkRecovery(draft: Draft, group: Group): void {
       const isConsuming = isQueueWell(draft.fleet, group.name) && consumerOf(draft.fleet, instance)?.kind === 'well';
       return isConsuming && phase.kind === 'alive' && phase.run.stable;
     }
-    if (hasSucceeded(instance.life)) return true;
+    // A rollback leaves a one-off done, though its last run has failed.
+    if (hasSucceeded(instance.life) || phase.kind === 'done') return true;
     return phase.kind === 'alive' && phase.run.ready && (phase.run.passedHealth || !specOf(group, instance).health);
   };
   const wanted = [

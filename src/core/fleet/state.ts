@@ -215,6 +215,8 @@ export interface Job {
   readonly cursor: number;
   readonly nextAt: number | null;
   readonly queued: boolean;
+  /** A slot that was to get a run, until that has begun. */
+  readonly owedSlot: number | null;
   /** For the run that is waiting for its lock. */
   readonly nextArgs: readonly string[];
   readonly skipped: number;
@@ -343,7 +345,8 @@ export const NOT_FOLLOWED_YET = 'unknown';
 
 export function newJob(wall: number): Job {
   const results = { skipped: 0, unserved: null, lastSkip: null, lastRun: null, lastSuccess: null };
-  return { following: NOT_FOLLOWED_YET, cursor: wall, nextAt: null, queued: false, nextArgs: [], ...results };
+  const waiting = { queued: false, owedSlot: null, nextArgs: [] };
+  return { following: NOT_FOLLOWED_YET, cursor: wall, nextAt: null, ...waiting, ...results };
 }
 
 const NOTHING: readonly string[] = [];

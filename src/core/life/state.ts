@@ -66,7 +66,7 @@ export type ProcessExit =
   | { readonly kind: 'exit'; readonly code: number }
   | { readonly kind: 'signal'; readonly signal: string }
   | { readonly kind: 'spawn_failed' }
-  | { readonly kind: 'unknown' };
+  | { readonly kind: 'unknown'; readonly wentWithHost?: true };
 export type Reason = Cause | ProcessExit['kind'] | 'killed';
 
 export interface Ending {
