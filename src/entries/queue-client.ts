@@ -1,5 +1,6 @@
 export { Consumer } from '../queue/consumer/consumer.ts';
 export { FunctionRunner } from '../queue/handlers/function-runner.ts';
+export { TRUSTED_SHARE } from '../queue/lock.ts';
 export { startRenewalThread } from '../queue/renewal/thread.ts';
 export { usingLocks } from '../queue/shared-locks.ts';
 export { cancelMessage } from '../queue/store/cancel.ts';

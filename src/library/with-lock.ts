@@ -25,6 +25,7 @@ export class LockLost extends Error {
 }
 
 const SHORTEST_TTL_MS = 100;
+const MOST_STALE_GRANTS = 5;
 /** Drawn at random up to this, or those who wait would all ask at once, and only one of them succeed. */
 const RETRY_MS = { first: 4, longest: 64 } as const;
 /** Long enough for each other process to ask once. */
@@ -43,11 +44,17 @@ export async function withLock<T>(
   const waitMs = durationMs('wait', options.wait ?? 0);
   const term = { name: nonEmptyText('The lock name', name), token: randomUUID(), ttlMs };
 
-  const { usingLocks, startRenewalThread } = await import('../entries/queue-client.ts');
+  const { usingLocks, startRenewalThread, TRUSTED_SHARE } = await import('../entries/queue-client.ts');
   const keepRenewing = await startRenewalThread();
   const deadlineMs = uptimeMs() + waitMs;
   const hold = async (locks: Locks, waiters: LockWaiters): Promise<T> => {
-    const requestedAtMs = await acquire(locks, waiters, term, deadlineMs);
+    let requestedAtMs = await acquire(locks, waiters, term, deadlineMs);
+    // Other code may have blocked the event loop since the grant. Nothing is awaited between this check and the work.
+    for (let tries = 1; uptimeMs() - requestedAtMs >= ttlMs * TRUSTED_SHARE; tries++) {
+      if (tries === MOST_STALE_GRANTS)
+        throw new LockLost(`The lock "${name}" ran out each time before the work could begin.`);
+      requestedAtMs = await acquire(locks, waiters, term, deadlineMs);
+    }
     const lost = new AbortController();
     const lose = (why: string): void => lost.abort(new LockLost(`The lock "${name}" was lost: ${why}`.trim()));
     const renewal = { kind: 'lock', url: options.redis, term, requestedAtMs } as const;

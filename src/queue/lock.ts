@@ -17,6 +17,9 @@ export interface LockRequest extends LockTerm {
 
 export type LockAnswer = 'acquired' | 'held' | 'slot_taken';
 
+/** The part of its term for which a lock is trusted. The rest is its holder's time to stop. */
+export const TRUSTED_SHARE = 0.5;
+
 /** Locks are never prefixed. */
 const BASE = '{redis-queue}-';
 const NOTE_KEPT_MS = 365 * 86_400_000;

@@ -96,6 +96,24 @@ describe('withLock', { concurrency: true }, () => {
     assert.equal(await withLock('report', () => 'mine', { redis: server.url, wait: '1m' }), 'mine');
   });
 
+  it('does not begin under a grant that ran out while other code blocked the event loop', async (t) => {
+    const { server, redis, start, write } = await setUp(t);
+    const program = `const { withLock } = require('tsup-ervisor');
+      const options = { redis: '${server.url}', ttl: '2s' };
+      const block = () => { console.log('blocking'); while (!require('node:fs').existsSync('gate')); };
+      withLock('warm', String, options).then(() => {
+        withLock('other', block, options).catch(String);
+        withLock('report', () => 'ran', options).catch(({ name }) => name).then(console.log);
+      })`;
+    const holder = start([process.execPath, write('two.cjs', program)]);
+    await until(() => holder.output.includes('blocking'));
+    await until(() => redis.set(KEY, 'rival', 'NX'));
+    write('gate');
+    await holder.exited;
+    await until(() => holder.output.endsWith('\n') && holder.output !== 'blocking\n');
+    assert.equal(holder.output, 'blocking\nLockHeld\n');
+  });
+
   it('keeps alive a process whose work only waits for the loss', async (t) => {
     const { server, redis, start, write } = await setUp(t);
     const work = "(lost) => { console.log('leading'); return require('node:events').once(lost, 'abort') }";

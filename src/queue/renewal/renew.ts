@@ -2,7 +2,7 @@ import { writeSync } from 'node:fs';
 import { messageOf } from '../../core/failure.ts';
 import { formatDuration } from '../../core/units.ts';
 import { after, pause, uptimeMs } from '../clock.ts';
-import type { Locks } from '../lock.ts';
+import { type Locks, TRUSTED_SHARE } from '../lock.ts';
 import { usingLocks } from '../shared-locks.ts';
 import { CUT_OFF_MS, giveBack, HEARTBEAT_MS, type Heard, type Heartbeat, heartbeat, promote } from '../store/lease.ts';
 import { Store } from '../store/store.ts';
@@ -11,8 +11,6 @@ import { type LeaseRenewal, type LockRenewal, type Notice, type Renewal, SHARED 
 
 type Notify = (notice: Notice) => void;
 
-/** The part of its term for which a lock is trusted. The rest is its holder's time to stop. */
-const TRUSTED_SHARE = 0.5;
 /** Often enough to take back in time a lock that Redis has forgotten. */
 const LONGEST_LOCK_RENEWAL_MS = 500;
 
