@@ -159,6 +159,13 @@ describe('a lines handler', { concurrency: 3 }, () => {
     );
   });
 
+  it('has its whole timeout from when it reads the message', async (t) => {
+    const box = await setUp(t);
+    const body = "usleep(2000000); answer(['result' => $data]); if ($data === 1) usleep(2500000);";
+    box.consumer(phpLines(box, body), { handler: 'lines', timeoutMs: 4000, ...ONCE });
+    assert.deepEqual((await results(box, [1, 2])).map(summary), [1, 2]);
+  });
+
   it('may retire between messages, and keeps its stdout as a log', async (t) => {
     const box = await setUp(t);
     const body = `echo "log $data\\n"; answer(['result' => getmypid()]); if ($data % 3 === 2) exit(0);`;

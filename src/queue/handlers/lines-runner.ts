@@ -12,6 +12,7 @@ const EXIT_PATIENCE_MS = 2000;
 /** PHP's die() exits 0, as does a handler that retires when idle. Only the first does so at once. */
 const SHORTEST_IDLE_MS = 1000;
 const SILENCE_MS = 30_000;
+const READ_CHECK_MS = 50;
 const NOTES = {
   silent:
     'The handler has not answered its first message in 30s. It must write one line to descriptor 3 for each, and flush it.',
@@ -131,12 +132,22 @@ class LinesProcess {
     this.#everAsked = true;
     this.#child.write(lineOf(delivery));
     const { timeoutMs, noteOnce } = this.#settings;
-    if (timeoutMs !== null) this.#timer = after(timeoutMs, () => this.#kill(timedOut(timeoutMs)));
+    if (timeoutMs !== null) this.#limitTime(timeoutMs, uptimeMs());
     else if (isFirst) this.#timer = after(SILENCE_MS, () => noteOnce(NOTES.silent));
     return new Promise((finish, fail) => {
       this.#asked = { delivery, settle, finish };
       // It could not be started.
       if (isFirst) this.#ended.catch(fail).finally(() => clearTimeout(this.#timer));
+    });
+  }
+
+  /** The time starts anew when it has read the message. Until then it may be starting, or tidying up after the last one. */
+  #limitTime(timeoutMs: number, writtenAtMs: number): void {
+    const timeOut = (): void => this.#kill(timedOut(timeoutMs));
+    this.#timer = after(READ_CHECK_MS, () => {
+      if (!this.#child.hasReadNothing()) this.#timer = after(timeoutMs, timeOut);
+      else if (uptimeMs() - writtenAtMs < timeoutMs) this.#limitTime(timeoutMs, writtenAtMs);
+      else timeOut();
     });
   }
 
