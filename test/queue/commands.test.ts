@@ -183,6 +183,15 @@ describe('the queue commands', { concurrency: 3 }, () => {
     assert.equal((await cli('purge', '--failed', '--all-queues')).stdout, 'Deleted 2 failed messages.\n');
   });
 
+  it('purge forgets the failures of what it deletes, and tells of what consumers hold', async (t) => {
+    const { cli, redis, push, consumer, handler, notes } = await setUp(t);
+    await push([1, 2, 3]);
+    consumer(handler("if (data < 3) throw new Error('bad'); note(data); await gate();"), { retryDelayMs: 3_600_000 });
+    await until(async () => notes().length > 0 && (await redis.scard('{redis-queue}-streak:q')) === 2);
+    assert.match((await cli('purge', 'q')).stdout, /2 delayed.*\nConsumers have already claimed 1 message,/);
+    assert.equal(await redis.exists('{redis-queue}-streak:q'), 0);
+  });
+
   it("purge --failed and retry --all leave another app's messages alone, and in order", async (t) => {
     const { configured, write, server, redis, failed, waiting } = await setUpCli(t);
     write('supervisor.yaml', `redis: ${server.url}\nworkers:\n  q: { command: cat, queue: q }`);

@@ -1,6 +1,7 @@
 import { EXIT, Failure } from '../../core/failure.ts';
 import { plural } from '../../core/text.ts';
 import { printable } from '../printable.ts';
+import { countsOf, readOverview } from '../store/counts.ts';
 import { removeFailed } from '../store/failed.ts';
 import { purgeQueue } from '../store/purge.ts';
 import type { Namespaces } from './namespaces.ts';
@@ -30,4 +31,6 @@ export async function purge(
   const { store, queue } = namespaces.locate(name);
   const { waiting, delayed } = await purgeQueue(store, queue);
   await print(`Deleted ${waiting} waiting and ${plural(delayed, 'delayed message')} of ${printable(queue)}.`);
+  const { running } = countsOf([queue], await readOverview(store, [queue]), {});
+  if (running > 0) await print(`Consumers have already claimed ${plural(running, 'message')}, which will still run.`);
 }

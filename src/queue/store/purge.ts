@@ -23,6 +23,8 @@ export async function purgeQueue(store: Store, queue: string): Promise<{ waiting
     // Two requests at a time, so that Redis does not wait for us.
     await Promise.all([purgePages(), purgePages()]);
   }
+  // Or the failures of the deleted messages would count against the next handler.
+  await store.connection.call((client) => client.del(...store.keys(`streak:${queue}`, `probes:${queue}`)));
   for (let skipped = 0; ; ) {
     const [count, kept] = await store.run<[number, number]>('purge-delayed', store.keys('delayed'), [queue, skipped]);
     if (count + kept === 0) return purged;
