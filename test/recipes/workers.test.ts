@@ -3,6 +3,7 @@ import { mkdirSync, symlinkSync } from 'node:fs';
 import { describe, test } from 'node:test';
 import { ROOT } from '../support/project.ts';
 import { startRedis } from '../support/redis.ts';
+import { CURRENT } from '../support/releases.ts';
 import { until } from '../support/until.ts';
 import { assertKeepsItsPromises, assertScalesByBacklog, blockOf, createShop } from './support.ts';
 
@@ -37,5 +38,10 @@ describe('the recipes for workers', { concurrency: 3 }, () => {
     for (const folder of ['orders', 'node_modules']) mkdirSync(shop.path(folder));
     symlinkSync(ROOT, shop.path('node_modules/tsup-ervisor'));
     await assertKeepsItsPromises(shop, (id) => shop.write(`orders/${id}`, ''));
+
+    shop.release('r4', { 'job.mjs': "export function work() { throw new Error('no card'); }" });
+    await shop.start(CURRENT);
+    shop.write('orders/c', '');
+    await until(async () => (await shop.workers('orders')).some(({ crashes }) => crashes > 0));
   });
 });
