@@ -237,6 +237,18 @@ test('the rollback of a migration closes its incident, so that the next failure 
   assert.deepEqual(world.daemon.fleet.groups[0].incidents.open, []);
 });
 
+test('a one-off that exited just before a pause does not run again at the resume', () => {
+  const world = running([specFor('once', { restart: 'never' })]);
+  world.ask({ type: 'restart', targets: [{ name: 'once', instance: null }], resolved: [] });
+  assert.ok(world.run(1000, () => world.rules.living.length > 0));
+  world.end(world.rules.living[0], { kind: 'exit', code: 0 });
+  for (const isOn of [true, false]) {
+    world.ask({ type: 'pause', isOn });
+    world.run(60_000, () => false);
+  }
+  assert.equal(world.daemon.fleet.groups[0].instances[0].life.runs, 2);
+});
+
 test('once a reload has chosen stop_first, a crashed instance does not start again beside its successor', () => {
   const world = running([specFor('app', { replace: 'start_first' })]);
   const [old] = world.processes;

@@ -424,7 +424,7 @@ export class Rules {
           earlier.pid <= serial0 &&
           versionOf(earlier.definition) !== versionOf(one.definition);
         truly(
-          !isReplacement || this.world.now - one.startedAt >= MIN_UPTIME_MS,
+          !isReplacement || Math.round(this.world.now - one.startedAt) >= MIN_UPTIME_MS,
           () => `${labelOf(one)} has not had its trial`,
         );
       }

@@ -8,7 +8,16 @@ import type { Draft } from './draft.ts';
 import { fit, resize, retire, want, whole, withStoppedDependencies } from './group.ts';
 import { send } from './instance.ts';
 import { endsByItself, isUnreplaced, rewire } from './order.ts';
-import { allInstances, findFrom, groupOf, isDeploying, isLiving, isRelief, isStartedByHand } from './queries.ts';
+import {
+  allInstances,
+  findFrom,
+  groupOf,
+  isDeploying,
+  isLiving,
+  isPaused,
+  isRelief,
+  isStartedByHand,
+} from './queries.ts';
 import { enlist, setStage } from './rollout.ts';
 import { type Deploy, type Fleet, type Group, type Instance, newGroup, newJob, type Wait } from './state.ts';
 import { isRolling, replacesRuns, report } from './waits.ts';
@@ -312,7 +321,7 @@ export function advanceDeploy(draft: Draft): void {
   const isUnfinished = (group: Group): boolean =>
     group.change !== null &&
     (deploy.kind === 'migrating'
-      ? group.change.isEarly && group.instances.some(isUnreplaced)
+      ? group.change.isEarly && !isPaused(fleet, group) && group.instances.some(isUnreplaced)
       : isRolling(fleet, group));
   const cursor = findFrom(fleet.groups, fleet.cursor, isUnfinished);
   fleet.cursor = Math.max(0, cursor);

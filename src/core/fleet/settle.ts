@@ -166,9 +166,17 @@ function follow(draft: Draft, group: Group, before: Instance, blocked: boolean, 
   const mayFinish = instance.wanted && isRunningMigration(group) && fleet.role.kind !== 'stopping';
   const mustGoOn = mayFinish || (isNeeded && (life.phase.kind === 'alive' || comesBack));
   // A one-off stays finished through a shutdown or a removal, either of which may be undone.
-  const staysFinished = !group.job && finishedAs(life) !== null;
+  const staysFinished =
+    !group.job && (finishedAs(life) !== null || (fleet.pausedAt !== null && isFinishing(group, instance)));
   if (isStarted(life) && !mustGoOn && !staysFinished) instance = send(draft, instance, { type: 'stop' });
   return instance;
+}
+
+/** A one-off has exited by itself, and what it left behind is ending. A stop would make it run again. */
+function isFinishing(group: Group, instance: Instance): boolean {
+  const { phase } = instance.life;
+  const hasExited = phase.kind === 'ending' && phase.cause === null && phase.exit !== null;
+  return hasExited && instance.wanted && specOf(group, instance).restart !== 'always';
 }
 
 function checkRecovery(draft: Draft, group: Group): void {
