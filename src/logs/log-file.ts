@@ -31,6 +31,8 @@ const { O_WRONLY, O_APPEND, O_CREAT, O_NOFOLLOW, O_NONBLOCK } = constants;
 // No symlink is followed: a worker's user may own the folder while we are root.
 const OPEN_FLAGS = O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK;
 const RECHECK_MS = 1000;
+/** For larger writes the kernel takes large blocks of memory, which a virtual machine must often fetch from its host first. */
+const WRITE_BYTES = 128 * 1024;
 
 /** A log that rotates by size, between lines. It never throws: what cannot be written is dropped. */
 export class LogFile {
@@ -52,7 +54,8 @@ export class LogFile {
       while (rest.length > 0) {
         const file = this.current();
         const room = file.isRegular ? rotation.maxSizeBytes - file.size : Number.POSITIVE_INFINITY;
-        let length = rest.length <= room ? rest.length : room > 0 ? rest.lastIndexOf(10, room - 1) + 1 : 0;
+        const piece = rest.length <= WRITE_BYTES ? rest.length : rest.indexOf(10, WRITE_BYTES) + 1;
+        let length = piece <= room ? piece : room > 0 ? rest.lastIndexOf(10, room - 1) + 1 : 0;
         if (length === 0) {
           if (file.size > 0) {
             this.rotate(rotation.keep);
