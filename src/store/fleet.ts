@@ -85,8 +85,13 @@ export class FleetStore {
     const isCovered = [...referred.specs.keys(), ...referred.environments.keys()].every((key) =>
       this.written.keys.has(key),
     );
-    if (setup && (setup !== this.written.setup || !isCovered)) this.saveSetup(setup, referred);
-    const shortage = writeStateFile(statePath(this.stateDir, 'snapshot'), file, { durable, keepsRoom: true });
+    let shortage: string | null;
+    try {
+      if (setup && (setup !== this.written.setup || !isCovered)) this.saveSetup(setup, referred);
+    } finally {
+      // Even without the new definitions, the next supervisor must know which slots have run.
+      shortage = writeStateFile(statePath(this.stateDir, 'snapshot'), file, { durable, keepsRoom: true });
+    }
     this.referred = referred;
     return shortage;
   }

@@ -105,6 +105,22 @@ describe('a full disk', { concurrency: 3 }, () => {
     assert.equal((await project.expect(3, ['run', 'pay'], inside)).stdout, 'new\n');
   });
 
+  test("a config that outgrows its room does not cost a job's result", NEEDS_ROOT, async (t) => {
+    const jobs = { pay: { command: 'exit 3' } };
+    const project = createProject(t, { jobs });
+    const { inside, fill } = await onSmallDisk(project);
+    await project.start(inside);
+    fill();
+    project.configure({
+      jobs: { ...jobs, large: { command: 'true', env: { A: 'a'.repeat(1e5), B: 'b'.repeat(1e5) } } },
+    });
+    assert.match((await project.expect(1, ['reload'], inside)).stderr, /could not be recorded/);
+    await project.expect(3, ['run', 'pay'], inside);
+    await project.expect(1, ['stop', 'large'], inside);
+    await project.killSupervisor(inside);
+    assert.equal((await project.status(inside)).jobs[0].last_run.code, 3);
+  });
+
   test('web serves with the token that it has, and otherwise names the file', NEEDS_ROOT, async (t) => {
     const project = createProject(t, { workers: { a: sleeper() } });
     const { inside, fill } = await onSmallDisk(project);
