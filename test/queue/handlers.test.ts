@@ -242,8 +242,9 @@ describe('a lines handler', { concurrency: 3 }, () => {
       const box = await setUp(t);
       await box.push([1, 'x'.repeat(2 ** 20), 2]);
       const body = `file_put_contents('notes', json_decode($line)->attempts . "\\n", FILE_APPEND); answer([]); ${ending};`;
-      box.consumer(phpLines(box, body), { handler: 'lines', timeoutMs: 3000, ...ONCE });
+      const consumer = box.consumer(phpLines(box, body), { handler: 'lines', timeoutMs: 3000, ...ONCE });
       await until(() => box.notes().length === 3);
+      assert.equal(consumer.output.includes('did not read its next message'), ending === 'sleep(100)');
       assert.deepEqual([box.notes(), await box.failed()], [['0', '0', '0'], []]);
     });
   }

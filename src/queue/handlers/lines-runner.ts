@@ -18,6 +18,7 @@ const NOTES = {
     'The handler has not answered its first message in 30s. It must write one line to descriptor 3 for each, and flush it.',
   noRef:
     'The handler\'s answer has no "ref", so its process is replaced after each message. To keep it running, which is much faster, copy "ref" from each message into its answer.',
+  deaf: 'The handler did not read its next message within the timeout. It is killed, with whatever it was doing.',
   stray:
     'The handler wrote an answer that belongs to no waiting message. That is ignored, and its process is replaced.',
 } as const;
@@ -147,7 +148,10 @@ class LinesProcess {
     this.#timer = after(READ_CHECK_MS, () => {
       if (!this.#child.hasReadNothing()) this.#timer = after(timeoutMs, timeOut);
       else if (uptimeMs() - writtenAtMs < timeoutMs) this.#limitTime(timeoutMs, writtenAtMs);
-      else timeOut();
+      else {
+        this.#settings.noteOnce(NOTES.deaf);
+        timeOut();
+      }
     });
   }
 
