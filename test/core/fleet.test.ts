@@ -217,6 +217,36 @@ test('a slot whose run still waited at a stop, reboot or kill is caught up once,
     }
 });
 
+test('a waiting slot that a pause or a stop by name calls off is missed', () => {
+  for (const request of [
+    { type: 'pause', isOn: true },
+    { type: 'stop', targets: [{ name: 'pay', instance: null }], force: false },
+  ]) {
+    const world = running([specFor('db'), hourly({ dependsOn: ['db'] })]);
+    world.ask({ type: 'stop', targets: [{ name: 'db', instance: null }], force: false });
+    world.run(HOUR_MS, () => false);
+    world.ask(request);
+    world.run(60_000, () => false);
+    assert.match(payOf(world).job.unserved.cause, /^missed its run/);
+  }
+});
+
+test('a migration that is being retried after a reboot is still retried after a failed deploy', () => {
+  const migrate = specFor('migrate', { restart: 'never', ready: { kind: 'exit', timeoutMs: null }, isMigration: true });
+  const world = running([migrate, specFor('app', { dependsOn: ['migrate'] })]);
+  const { project } = world;
+  world.reboot();
+  project.flawOf = ({ spec }) => (spec.isMigration ? 'crashes at once' : null);
+  world.startDaemon('recover');
+  world.run(20_000, () => false);
+  project.newRelease(false);
+  const asked = world.ask({ type: 'reload', definitions: project.definitions() });
+  world.run(60_000, () => false);
+  assert.ok(asked.outcome.isRolledBack);
+  project.flawOf = () => null;
+  assert.ok(world.run(60_000, () => world.rules.living.some(({ key }) => key.name === 'app')));
+});
+
 test('a run that a reboot has cut short has failed, and is not repeated', () => {
   const world = running([hourly({}, { catchUp: true })]);
   assert.ok(world.run(HOUR_MS, () => world.rules.living.length > 0));

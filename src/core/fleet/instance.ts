@@ -145,7 +145,10 @@ function spawn(draft: Draft, group: Group, instance: Instance): Instance {
   const served = { stage: 'starting', afterRun: instance.life.runs - 1 } as const;
   const replacement = isOwed && instance.replacement ? { ...instance.replacement, ...served } : instance.replacement;
   const { launched } = instance;
-  const isRepeatAfterBoot = instance.isRepeatAfterBoot && launched !== null && !needsNewProcess(launched, definition);
+  // A rollback runs a migration that has succeeded only if the deploy had interrupted its repeat.
+  const isRepeatAfterBoot =
+    (instance.isRepeatAfterBoot && launched !== null && !needsNewProcess(launched, definition)) ||
+    (replacement?.purpose === 'rollback' && definition.spec.isMigration && group.hasSucceeded);
   return draft.update(instance, {
     launched: definition,
     mark,

@@ -35,20 +35,22 @@ export function planSchedule(draft: Draft, name: string): void {
     cursor,
     nextAt,
     queued: job.queued && following !== null,
-    ...(following === null && { unserved: null, owedSlot: null }),
+    ...(following === null && { unserved: null }),
   });
   if (nextAt !== null) draft.emit({ type: 'remind', event: { type: 'scheduleDue' }, at: clock.now });
 }
 
 /** A slot whose run was still waiting at a stop or reboot counts as one that passed meanwhile. Returns the cursor to go on from. */
-function reopenLostSlot(draft: Draft, name: string, { owedSlot, queued, cursor }: Job): number {
-  const { instances, definition } = draft.group(name);
-  if (owedSlot === null || queued || instances.some((one) => one.wanted && !hasRun(one))) return cursor;
+function reopenLostSlot(draft: Draft, name: string, { owedSlot, cursor }: Job): number {
+  const group = draft.touch(name);
+  // With `one_host`, Redis may have the slot as taken, so it can only be missed.
+  if (owedSlot === null || hasWaitingRun(group) || group.definition.spec.job?.oneHost) return cursor;
   updateJob(draft, name, { owedSlot: null });
-  if (!definition.spec.job?.oneHost) return owedSlot - 1;
-  // Redis has it as taken.
-  missSlot(draft, name, owedSlot);
-  return cursor;
+  return owedSlot - 1;
+}
+
+function hasWaitingRun({ job, instances }: Group): boolean {
+  return job?.queued === true || instances.some((one) => one.wanted && !hasRun(one));
 }
 
 /** Begins the jobs whose slot has come. */
@@ -180,6 +182,7 @@ function turnDown(draft: Draft, name: string, request: number | null, cause: str
     refuse(draft, request, `${name} was not run: ${cause}`, exitCode);
     return;
   }
+  if (!hasWaitingRun(draft.group(name))) updateJob(draft, name, { owedSlot: null });
   const skipped = (draft.group(name).job?.skipped ?? 0) + 1;
   updateJob(draft, name, { skipped, lastSkip: { at: new Date(draft.clock.wall).toISOString(), cause } });
   leaveUnserved(draft, name, `skipped a run: ${cause}`, exitCode === EXIT.busy);
@@ -215,7 +218,13 @@ export function settleJob(draft: Draft, name: string): void {
   if (isBusy(group)) return;
   releaseLock(draft, name);
   const { kind } = draft.fleet.role;
-  if (!group.job?.queued || kind === 'attending') return;
+  const { queued, owedSlot = null, following } = group.job ?? {};
+  // The run that it waited for was called off, and no later start or resume will reopen it.
+  if (owedSlot !== null && !queued && kind === 'supervising' && following !== NOT_FOLLOWED_YET) {
+    updateJob(draft, name, { owedSlot: null });
+    missSlot(draft, name, owedSlot);
+  }
+  if (!queued || kind === 'attending') return;
   updateJob(draft, name, { queued: false });
   if (kind === 'supervising') beginRun(draft, name, null);
 }

@@ -199,8 +199,9 @@ function checkRecovery(draft: Draft, group: Group): void {
     ...[...group.extras.values()].filter(isRelief),
   ];
   const hasScaledToNothing = group.instances.length === 0 && fleet.backlogs.has(group.name);
+  const news = group.change && 'cause' in fleet.deploy ? 'is back on its previous definition' : 'has recovered';
   if ((wanted.length > 0 || hasScaledToNothing) && wanted.every(isWell))
-    draft.alert(group.name, 'recovered', `${group.name} has recovered`);
+    draft.alert(group.name, 'recovered', `${group.name} ${news}`);
 }
 
 function checkEssential(draft: Draft, group: Group): void {
