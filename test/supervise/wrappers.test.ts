@@ -161,6 +161,10 @@ for (const [name, command] of Object.entries({
 }
 
 describe('a stop ends without SIGKILL', { concurrency: 4 }, () => {
+  // Not `signal.pause()`, which sleeps for ever if the signal has come just before it.
+  const AWAIT_SIGNAL = `got = []; signal.signal(15, lambda *_: got.append(1)); record("began")
+while not got: time.sleep(0.01)`;
+
   async function ledgerOfStop(t, command, script) {
     const project = setUp(t, command, { stop_timeout: '8s' });
     project.write(
@@ -185,12 +189,12 @@ record(str(endless.wait()))`;
   });
 
   test('of a worker that writes more than a pipe holds once its reader is dead', async (t) => {
-    const script = `signal.signal(15, lambda *_: None); record("began"); signal.pause(); print("x" * 2**22); record("finished")`;
+    const script = `${AWAIT_SIGNAL}\nprint("x" * 2**22); record("finished")`;
     assert.deepEqual(await ledgerOfStop(t, 'out=$(python3 w.py)', script), ['began', 'finished']);
   });
 
   test('of a loop whose trap does not end it', async (t) => {
-    const script = `signal.signal(15, lambda *_: None); record("began"); signal.pause(); time.sleep(0.5); record("finished")`;
+    const script = `${AWAIT_SIGNAL}\ntime.sleep(0.5); record("finished")`;
     const command = bash(`trap 'rm -f lock' EXIT INT TERM; while true; do python3 w.py; sleep 0.2; done`);
     assert.match((await ledgerOfStop(t, command, script)).join(), /^began,finished(,began,finished)?$/);
   });
