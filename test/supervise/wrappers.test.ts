@@ -195,7 +195,8 @@ record(str(endless.wait()))`;
 
   test('of a loop whose trap does not end it', async (t) => {
     const script = `${AWAIT_SIGNAL}\ntime.sleep(0.5); record("finished")`;
-    const command = bash(`trap 'rm -f lock' EXIT INT TERM; while true; do python3 w.py; sleep 0.2; done`);
+    // By its path: a shim such as pyenv's runs scripts of its own, and picks another Python if one of them is signalled.
+    const command = bash(`trap 'rm -f lock' EXIT INT TERM; while true; do /usr/bin/python3 w.py; sleep 0.2; done`);
     assert.match((await ledgerOfStop(t, command, script)).join(), /^began,finished(,began,finished)?$/);
   });
 
