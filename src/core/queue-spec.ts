@@ -14,7 +14,7 @@ export interface QueueSpec {
   readonly retryDelayMaxMs: number | null;
   readonly rate: Rate | null;
   readonly maxWaitMs: number | null;
-  /** The endings that free a message's unique key at once. Otherwise it is kept as long as the result. */
+  /** The final states that free a message's unique key at once. Otherwise it is kept as long as the result. */
   readonly freeUnique: readonly FinalState[];
   readonly timeoutMs: number | null;
   readonly prefix: string;

@@ -42,9 +42,10 @@ export function planSchedule(draft: Draft, name: string): void {
 
 /** A slot whose run was still waiting at a stop or reboot counts as one that passed meanwhile. Returns the cursor to go on from. */
 function reopenLostSlot(draft: Draft, name: string, { owedSlot, cursor }: Job): number {
+  if (owedSlot === null) return cursor;
   const group = draft.touch(name);
   // With `one_host`, Redis may have the slot as taken, so it can only be missed.
-  if (owedSlot === null || hasWaitingRun(group) || group.definition.spec.job?.oneHost) return cursor;
+  if (hasWaitingRun(group) || group.definition.spec.job?.oneHost) return cursor;
   updateJob(draft, name, { owedSlot: null });
   return owedSlot - 1;
 }

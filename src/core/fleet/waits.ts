@@ -186,8 +186,10 @@ function isPending(fleet: Fleet, wait: Wait, group: Group | undefined): boolean 
   const isStopped = ({ index, ending }: Hold): boolean => ending !== null && isAbout(wait, { name: group.name, index });
   if (wait.kind === 'pause' ? group.holds.length > 0 : wait.kind === 'stop' && group.holds.some(isStopped)) return true;
   if (wait.kind === 'stop') return allInstances(group).some((one) => isAbout(wait, one) && hasRun(one) && !one.wanted);
-  const isCaller = (one: Instance): boolean => callersOf(fleet.waits, wait).some(({ serial }) => serial === one.serial);
-  if (wait.kind === 'pause') return allInstances(group).some((one) => hasRun(one) && !(group.job && isCaller(one)));
+  if (wait.kind === 'pause') {
+    const callers = group.job ? callersOf(fleet.waits, wait).map(({ serial }) => serial) : [];
+    return allInstances(group).some((one) => hasRun(one) && !callers.includes(one.serial));
+  }
   const isLeaving = (extra: Instance): boolean => !extra.wanted && !servesPausedDependents(fleet, group, extra);
   if (wait.kind === 'scale' && [...group.extras.values()].some(isLeaving)) return true;
   if (fleet.pausedAt !== null) return false;
