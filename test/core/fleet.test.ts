@@ -19,6 +19,11 @@ function running(specs, seed = 1) {
   return world;
 }
 
+function runningWithMigration() {
+  const migrate = specFor('migrate', { restart: 'never', ready: { kind: 'exit', timeoutMs: null }, isMigration: true });
+  return running([migrate, specFor('app', { dependsOn: ['migrate'] })]);
+}
+
 /** A fleet with every instance spawned, made without a world, which would be slow at this size. */
 function largeFleet(specs) {
   const clock = { now: 0, wall: 0 };
@@ -145,8 +150,7 @@ test('a worker that a reload turns into a job does not run beside the exec that 
 });
 
 test('a migration that a reboot has cut short does not count as done, also if the config was edited meanwhile', () => {
-  const migrate = specFor('migrate', { restart: 'never', ready: { kind: 'exit', timeoutMs: null }, isMigration: true });
-  const world = running([migrate, specFor('app', { dependsOn: ['migrate'] })]);
+  const world = runningWithMigration();
   world.project.newRelease(false);
   world.ask({ type: 'reload', definitions: world.project.definitions() });
   world.run(10, () => false);
@@ -159,13 +163,12 @@ test('a migration that a reboot has cut short does not count as done, also if th
 });
 
 test('a migration that had succeeded is retried after a reboot, and one of a new release is not', () => {
-  const migrate = specFor('migrate', { restart: 'never', ready: { kind: 'exit', timeoutMs: null }, isMigration: true });
   for (const [mode, isNewRelease] of [
     ['recover', false],
     ['start', false],
     ['start', true],
   ]) {
-    const world = running([migrate, specFor('app', { dependsOn: ['migrate'] })]);
+    const world = runningWithMigration();
     if (mode === 'start') world.ask({ type: 'shutdown', cause: 'stop', isDeliberate: true, force: false });
     world.run(600_000, () => false);
     world.reboot();
@@ -232,8 +235,7 @@ test('a waiting slot that a pause or a stop by name calls off is missed', () => 
 });
 
 test('a migration that is being retried after a reboot is still retried after a failed deploy', () => {
-  const migrate = specFor('migrate', { restart: 'never', ready: { kind: 'exit', timeoutMs: null }, isMigration: true });
-  const world = running([migrate, specFor('app', { dependsOn: ['migrate'] })]);
+  const world = runningWithMigration();
   const { project } = world;
   world.reboot();
   project.flawOf = ({ spec }) => (spec.isMigration ? 'crashes at once' : null);
@@ -258,8 +260,7 @@ test('a run that a reboot has cut short has failed, and is not repeated', () => 
 });
 
 test('the rollback of a migration closes its incident, so that the next failure alerts', () => {
-  const migrate = specFor('migrate', { restart: 'never', ready: { kind: 'exit', timeoutMs: null }, isMigration: true });
-  const world = running([migrate, specFor('app', { dependsOn: ['migrate'] })]);
+  const world = runningWithMigration();
   world.project.change('migrate', { env: { FLAW: 'crashes at once' } });
   const asked = world.ask({ type: 'reload', definitions: world.project.definitions() });
   world.run(60_000, () => false);

@@ -115,6 +115,7 @@ describe('a full disk', { concurrency: 3 }, () => {
       jobs: { ...jobs, large: { command: 'true', env: { A: 'a'.repeat(1e5), B: 'b'.repeat(1e5) } } },
     });
     assert.match((await project.expect(1, ['reload'], inside)).stderr, /could not be recorded/);
+    assert.match((await project.ok(['status'], inside)).stdout, /state cannot be saved/);
     await project.expect(3, ['run', 'pay'], inside);
     await project.expect(1, ['stop', 'large'], inside);
     await project.killSupervisor(inside);
